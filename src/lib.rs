@@ -1,0 +1,9 @@
+//! The memory of a voice callbot: bounded prompts on every turn, a caller profile at hang-up, erasure on request.
+//!
+//! `docs/architecture.md` maps the modules and states the invariants.
+
+pub mod prompt;
+
+pub mod speech;
+
+pub mod tokens;

@@ -1,0 +1,3 @@
+//! The `callmem` command.
+
+fn main() {}

@@ -1,0 +1,122 @@
+//! The prompt in a form that belongs to no provider: `call` builds it, and `llm` renders it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// Everything the answering model is shown on one turn.
+///
+/// A message with tool calls is followed at once by one result for each call, in the order of the calls. Call ids are
+/// the client's own: they may have any shape, and may repeat from one message to another.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Prompt {
+    /// The tools the model may call.
+    pub tools: Arc<[Tool]>,
+    /// The messages, those that change least first.
+    pub messages: Vec<Arc<Message>>,
+    /// How many leading messages the next turn is expected to repeat: a provider's cache breakpoint goes after them.
+    pub stable_len: usize,
+}
+
+/// One message of a prompt.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Message {
+    /// Who speaks.
+    pub role: Role,
+    /// The part of the prompt that it belongs to.
+    pub layer: Layer,
+    /// The text. Empty only beside tool calls, or in a tool's empty result.
+    pub text: Arc<str>,
+    /// The tools that an assistant message calls.
+    pub tool_calls: Vec<ToolCall>,
+    /// The call that a tool message answers.
+    pub tool_call_id: Option<Arc<str>>,
+    /// Whether a tool message reports a failure.
+    pub failed: bool,
+    /// What a provider asked to be given back with this assistant message.
+    pub reasoning: Option<Arc<Reasoning>>,
+}
+
+impl Message {
+    /// A message that is only text.
+    pub fn text(role: Role, layer: Layer, text: impl Into<Arc<str>>) -> Self {
+        Self {
+            role,
+            layer,
+            text: text.into(),
+            tool_calls: Vec::new(),
+            tool_call_id: None,
+            failed: false,
+            reasoning: None,
+        }
+    }
+}
+
+/// The author of a prompt message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Role {
+    /// The operator: instructions, pins and notices. Never the caller's words.
+    System,
+    /// The operator, under the name that some OpenAI models prefer.
+    Developer,
+    /// The caller, and the blocks that quote the caller.
+    User,
+    /// The agent.
+    Assistant,
+    /// A tool's result.
+    Tool,
+}
+
+/// The parts of a prompt, in their usual order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Layer {
+    /// The instructions and the pins.
+    Instructions,
+    /// What earlier calls left.
+    Profile,
+    /// What stands for the turns that left the prompt.
+    Summary,
+    /// Earlier turns, word for word.
+    History,
+    /// The facts and the actions.
+    Memory,
+    /// Turns that had left the prompt and matter again.
+    Recalled,
+    /// The text that the platform retrieved for this turn.
+    Retrieved,
+    /// The latest caller message and its tool loop.
+    Turn,
+}
+
+/// A function that the model may call.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tool {
+    /// The function's name.
+    pub name: String,
+    /// What it does, for the model.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub description: String,
+    /// The JSON Schema of its arguments, as JSON text. Empty when it takes none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub parameters: String,
+}
+
+/// The model's request to run a tool.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// The id that its result will name.
+    pub id: Arc<str>,
+    /// The function's name.
+    pub name: Arc<str>,
+    /// The arguments as the model wrote them: usually a JSON object, but not always.
+    pub arguments: Arc<str>,
+}
+
+/// A provider's thinking blocks or signatures. Only `llm` reads or writes the content.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Reasoning(pub String);

@@ -1,0 +1,141 @@
+//! What a call remembers: one fact, with where it came from.
+
+use serde::{Deserialize, Serialize};
+
+/// One thing known about a call.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fact {
+    /// What sort of thing it is.
+    pub kind: Kind,
+    /// The canonical form: `+33612345678`, `2026-03-10`, `120.50 EUR`.
+    pub value: String,
+    /// What tells it from others of its kind: "contract", "daughter".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// The words that it came from.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub said: String,
+    /// Who gave it.
+    pub source: Source,
+    /// The position in the call of the message that gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<u32>,
+    /// How far it can be relied on.
+    pub status: Status,
+    /// The words had several readings, so `value` keeps them as said.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub uncertain: bool,
+    /// When a commitment falls due.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub due: Option<jiff::civil::Date>,
+}
+
+impl Fact {
+    /// A stated fact with no label and no source message.
+    pub fn new(kind: Kind, value: impl Into<String>, source: Source) -> Self {
+        Self {
+            kind,
+            value: value.into(),
+            label: None,
+            said: String::new(),
+            source,
+            message: None,
+            status: Status::Stated,
+            uncertain: false,
+            due: None,
+        }
+    }
+
+    /// Whether no later fact has replaced it.
+    pub fn stands(&self) -> bool {
+        self.status != Status::Superseded
+    }
+}
+
+/// The sorts of fact.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::IntoStaticStr,
+    strum::EnumString,
+    strum::EnumIter,
+    strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Kind {
+    /// The caller's own name, without title.
+    Name,
+    /// A phone number, in E.164 form.
+    Phone,
+    /// An e-mail address, in lower case.
+    Email,
+    /// A postal address, from the number and street on.
+    Address,
+    /// A postcode.
+    Postcode,
+    /// A contract, order or other reference, with its leading zeros.
+    Identifier,
+    /// An IBAN, without spaces.
+    Iban,
+    /// The caller's date of birth.
+    BirthDate,
+    /// Any other date.
+    Date,
+    /// A time of day, as `14:30`.
+    Time,
+    /// A sum of money, as `120.50 EUR`.
+    Amount,
+    /// The name of someone other than the caller. The label says who they are, when that is known.
+    Person,
+    /// Why the caller calls.
+    Reason,
+    /// Something that is wrong.
+    Problem,
+    /// Something that was settled.
+    Decision,
+    /// Something that was promised.
+    Commitment,
+    /// How the caller likes things done.
+    Preference,
+    /// How the caller feels: `positive`, `neutral` or `negative`.
+    Sentiment,
+}
+
+/// Who gave a fact.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Source {
+    /// The caller said it.
+    Caller,
+    /// The agent said it.
+    Agent,
+    /// A tool returned it.
+    Tool,
+    /// The platform or the CRM set it.
+    Host,
+    /// An earlier call left it.
+    Profile,
+}
+
+/// How far a fact can be relied on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    /// It was given, and not checked.
+    Stated,
+    /// It was read back and accepted.
+    Confirmed,
+    /// A later fact replaced it.
+    Superseded,
+}

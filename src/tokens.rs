@@ -1,0 +1,61 @@
+//! Exact token counts, with OpenAI's `o200k_base` vocabulary.
+
+use std::collections::HashSet;
+
+/// What a chat message costs besides its text: the delimiters and the role.
+pub const PER_MESSAGE: u32 = 4;
+
+/// What a request costs besides its messages: the priming of the reply.
+pub const PER_REQUEST: u32 = 3;
+
+/// Loads the vocabulary, which takes a third of a second: do it before reporting ready.
+pub fn warm_up() {
+    count("warm");
+}
+
+/// The number of tokens in `text`, in which special tokens are ordinary text.
+pub fn count(text: &str) -> u32 {
+    // The splitter gives up on huge runs of one character. No token is shorter than a byte, so this stays a bound.
+    let tokens = tiktoken_rs::o200k_base_singleton().count(text, &HashSet::new()).unwrap_or(text.len());
+    u32::try_from(tokens).unwrap_or(u32::MAX)
+}
+
+/// A start of `text` that is at most `tokens_max` tokens long, and nearly the longest such.
+pub fn truncate(text: &str, tokens_max: u32) -> &str {
+    let mut kept = text;
+    loop {
+        let tokens = count(kept);
+        if tokens <= tokens_max {
+            return kept;
+        }
+        let share = kept.len() as u64 * u64::from(tokens_max) / u64::from(tokens);
+        kept = &kept[..kept.floor_char_boundary(share as usize)];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_match_the_published_vocabulary() {
+        assert_eq!(count("hello world"), 2);
+        assert_eq!(count(""), 0);
+        assert!(count("<|endoftext|>") > 1, "a special token in a caller's text is ordinary text");
+    }
+
+    #[test]
+    fn a_megabyte_of_spaces_is_counted_without_a_panic() {
+        assert!(count(&" ".repeat(1 << 20)) > 1000);
+    }
+
+    #[test]
+    fn truncation_fits_and_keeps_whole_characters() {
+        let text = "été 東京 مرحبا 0612345678 ".repeat(50);
+        for limit in [0, 1, 7, 100] {
+            let kept = count(truncate(&text, limit));
+            assert!(kept <= limit && kept + 2 + limit / 5 >= limit, "{kept} for {limit}");
+        }
+        assert_eq!(truncate("short", 10), "short");
+    }
+}
