@@ -6,4 +6,6 @@ pub mod prompt;
 
 pub mod speech;
 
+pub mod summary;
+
 pub mod tokens;
