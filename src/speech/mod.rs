@@ -53,7 +53,7 @@ pub struct Setting {
     /// The call's locale.
     pub locale: Locale,
     /// The call's clock and zone.
-    pub started_at: jiff::Zoned,
+    pub started_at: jiff::ZonedDateTime,
     /// The operator's own identifiers.
     pub identifiers: Arc<[IdentifierRule]>,
 }
