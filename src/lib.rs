@@ -2,6 +2,8 @@
 //!
 //! `docs/architecture.md` maps the modules and states the invariants.
 
+pub mod llm;
+
 pub mod prompt;
 
 pub mod speech;

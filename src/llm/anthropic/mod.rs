@@ -1,0 +1,5 @@
+//! Anthropic's messages.
+
+mod request;
+
+pub use request::render;

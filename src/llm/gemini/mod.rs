@@ -1,0 +1,5 @@
+//! Google's `generateContent`.
+
+mod request;
+
+pub use request::render;

@@ -1,0 +1,31 @@
+//! The models: one request body for each provider's API, and the settings that say where they are.
+
+mod anthropic;
+mod gemini;
+mod layout;
+mod mistral;
+pub mod openai;
+mod options;
+mod reasoning;
+mod reply;
+pub mod settings;
+
+use serde_json::Value;
+
+pub use options::{InvalidOption, Options, ResponseFormat, ToolChoice};
+pub use reply::Usage;
+pub use settings::{Api, Model};
+
+use crate::prompt::Prompt;
+
+/// The body of a request that `api` accepts. Gemini takes the model and the choice to stream in its URL instead.
+pub fn render(api: Api, prompt: &Prompt, options: &Options) -> Value {
+    let mut body = match api {
+        Api::Openai => openai::render(prompt, options),
+        Api::Anthropic => anthropic::render(prompt, options),
+        Api::Mistral => mistral::render(prompt, options),
+        Api::Gemini => gemini::render(prompt, options),
+    };
+    options::fill_in(&mut body, &options.model_fields);
+    body
+}

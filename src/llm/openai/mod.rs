@@ -1,0 +1,6 @@
+//! OpenAI's chat completions, which many other servers also speak.
+
+mod request;
+
+pub use request::{messages, tools};
+pub(super) use request::{render, shared_fields, tool_call};

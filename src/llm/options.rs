@@ -1,0 +1,191 @@
+//! How a reply is to be generated, in a form that every provider's request can be made from.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::{Api, Model};
+
+/// Everything in a request but the prompt.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Options {
+    /// The provider's name for the model.
+    pub model: String,
+    /// Whether the reply is wanted as it comes.
+    pub stream: bool,
+    /// The longest reply.
+    pub max_tokens: Option<u32>,
+    /// The sampling temperature, on OpenAI's scale.
+    pub temperature: Option<f64>,
+    /// The nucleus to sample from.
+    pub top_p: Option<f64>,
+    /// The sampling seed.
+    pub seed: Option<i64>,
+    /// Texts that end the reply.
+    pub stop: Vec<String>,
+    /// Whether the model may or must call a tool.
+    pub tool_choice: Option<ToolChoice>,
+    /// Whether it may call several at once.
+    pub parallel_tool_calls: Option<bool>,
+    /// The reply's form, when it is not free text.
+    pub response_format: Option<ResponseFormat>,
+    /// What groups requests that share a prefix, for OpenAI and Mistral. It must hold no personal data.
+    pub cache_key: Option<String>,
+    /// Whether to mark the end of the stable prefix for OpenAI. It always is for Anthropic.
+    pub cache_breakpoints: bool,
+    /// The fields of an OpenAI request that have no place above. Only OpenAI-compatible upstreams get them.
+    pub openai_fields: Map<String, Value>,
+    /// The model's own `request_fields`.
+    pub model_fields: Map<String, Value>,
+}
+
+/// Whether the model may or must call a tool.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ToolChoice {
+    /// It decides.
+    Auto,
+    /// It must not.
+    None,
+    /// It must call one.
+    Required,
+    /// It must call this one.
+    Named(String),
+}
+
+/// A reply that is not free text.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ResponseFormat {
+    /// Any JSON object. Anthropic has no such mode.
+    JsonObject,
+    /// OpenAI's `json_schema` object: `name`, `schema`, and optionally `strict` and `description`.
+    JsonSchema(Value),
+}
+
+/// A field of an OpenAI request has the wrong type.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{field}` must be {expected}")]
+pub struct InvalidOption {
+    /// The field, for the error's `param`.
+    pub field: &'static str,
+    expected: &'static str,
+}
+
+impl Options {
+    /// Reads an OpenAI chat request. Its `messages` are ignored.
+    pub fn from_openai(request: &Map<String, Value>) -> Result<Self, InvalidOption> {
+        let given = request.iter().filter(|(name, value)| *name != "messages" && !value.is_null());
+        let mut fields: Map<String, Value> = given.map(|(name, value)| (name.clone(), value.clone())).collect();
+        // These two stay among the fields, so that the limit goes upstream under the name that the client chose.
+        let max_tokens = read(&fields, "max_completion_tokens", "a positive integer")?.or(read(
+            &fields,
+            "max_tokens",
+            "a positive integer",
+        )?);
+        if let Some(stop) = fields.get_mut("stop").filter(|stop| stop.is_string()) {
+            *stop = Value::Array(vec![stop.take()]);
+        }
+        Ok(Self {
+            model: take(&mut fields, "model", "a string")?.unwrap_or_default(),
+            stream: take(&mut fields, "stream", "a boolean")?.unwrap_or(false),
+            max_tokens,
+            temperature: take(&mut fields, "temperature", "a number")?,
+            top_p: take(&mut fields, "top_p", "a number")?,
+            seed: take(&mut fields, "seed", "an integer")?,
+            stop: take(&mut fields, "stop", "a string or a list of strings")?.unwrap_or_default(),
+            tool_choice: take_known(&mut fields, "tool_choice", tool_choice),
+            parallel_tool_calls: take(&mut fields, "parallel_tool_calls", "a boolean")?,
+            response_format: take_known(&mut fields, "response_format", response_format),
+            cache_key: take(&mut fields, "prompt_cache_key", "a string")?,
+            openai_fields: fields,
+            ..Self::default()
+        })
+    }
+
+    /// These options as `model` takes them.
+    pub fn for_model(&self, model: &Model, api: Api) -> Self {
+        let sampling = model.sampling.unwrap_or(api != Api::Anthropic);
+        Self {
+            model: model.upstream_name.clone(),
+            temperature: self.temperature.filter(|_| sampling),
+            top_p: self.top_p.filter(|_| sampling),
+            cache_breakpoints: model.cache_breakpoints,
+            model_fields: model.request_fields.clone(),
+            ..self.clone()
+        }
+    }
+
+    /// Whether the OpenAI request asked for a last chunk with the usage.
+    pub fn wants_usage_chunk(&self) -> bool {
+        self.openai_fields.get("stream_options").is_some_and(|options| options["include_usage"] == true)
+    }
+
+    /// The stop texts that a provider with this limit accepts.
+    pub(super) fn stop_texts(&self, count_max: usize) -> Option<Vec<&str>> {
+        let texts = self.stop.iter().map(String::as_str).filter(|text| !text.trim().is_empty());
+        Some(texts.take(count_max).collect::<Vec<_>>()).filter(|texts| !texts.is_empty())
+    }
+}
+
+type Fields = Map<String, Value>;
+
+fn read<T: DeserializeOwned>(
+    fields: &Fields,
+    field: &'static str,
+    expected: &'static str,
+) -> Result<Option<T>, InvalidOption> {
+    fields.get(field).map(T::deserialize).transpose().map_err(|_| InvalidOption { field, expected })
+}
+
+fn take<T: DeserializeOwned>(
+    fields: &mut Fields,
+    field: &'static str,
+    expected: &'static str,
+) -> Result<Option<T>, InvalidOption> {
+    let value = read(fields, field, expected);
+    fields.shift_remove(field);
+    value
+}
+
+/// A form that is not recognised stays among the fields, for an upstream that knows it.
+fn take_known<T>(fields: &mut Fields, field: &str, recognise: fn(&Value) -> Option<T>) -> Option<T> {
+    let known = recognise(fields.get(field)?)?;
+    fields.shift_remove(field);
+    Some(known)
+}
+
+fn tool_choice(value: &Value) -> Option<ToolChoice> {
+    match value.as_str() {
+        Some("auto") => Some(ToolChoice::Auto),
+        Some("none") => Some(ToolChoice::None),
+        Some("required") => Some(ToolChoice::Required),
+        _ => Some(ToolChoice::Named(value["function"]["name"].as_str()?.to_owned())),
+    }
+}
+
+fn response_format(value: &Value) -> Option<ResponseFormat> {
+    match (value["type"].as_str()?, value.as_object()?.len()) {
+        ("json_object", 1) => Some(ResponseFormat::JsonObject),
+        ("json_schema", _) if value["json_schema"]["schema"].is_object() => {
+            Some(ResponseFormat::JsonSchema(value["json_schema"].clone()))
+        }
+        _ => None,
+    }
+}
+
+/// Sets a field of a JSON object, when there is a value for it.
+pub(super) fn set(object: &mut Value, field: &str, value: Option<impl Into<Value>>) {
+    if let (Some(object), Some(value)) = (object.as_object_mut(), value) {
+        object.insert(field.to_owned(), value.into());
+    }
+}
+
+/// Adds the fields that `object` lacks, at any depth.
+pub(super) fn fill_in(object: &mut Value, fields: &Fields) {
+    let Some(object) = object.as_object_mut() else { return };
+    for (name, value) in fields {
+        match (object.get_mut(name), value) {
+            (Some(present), Value::Object(inner)) => fill_in(present, inner),
+            (Some(_), _) => {}
+            (None, _) => drop(object.insert(name.clone(), value.clone())),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Reasoning state, sealed with a fingerprint of what it is valid for.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::prompt::Message;
+
+const VERSION: u32 = 1;
+
+/// The stored form.
+#[derive(Serialize, Deserialize)]
+struct Sealed {
+    version: u32,
+    fingerprint: String,
+    items: Vec<Value>,
+}
+
+/// A running hash of whatever a provider ties its reasoning state to.
+#[derive(Clone)]
+pub struct Fingerprint(Sha256);
+
+impl Fingerprint {
+    /// No state outlives a change of model.
+    pub fn new(model: &str) -> Self {
+        let mut fingerprint = Self(Sha256::new());
+        fingerprint.add(&model.into());
+        fingerprint
+    }
+
+    pub fn add(&mut self, value: &Value) {
+        self.0.update(value.to_string());
+        self.0.update([0]);
+    }
+
+    /// The message's state, if it was sealed under this very fingerprint.
+    pub fn open(&self, message: &Message) -> Option<Vec<Value>> {
+        let sealed: Sealed = serde_json::from_str(&message.reasoning.as_ref()?.0).ok()?;
+        (sealed.version == VERSION && sealed.fingerprint == self.digest()).then_some(sealed.items)
+    }
+
+    fn digest(&self) -> String {
+        hex::encode(self.0.clone().finalize())
+    }
+}
