@@ -1,12 +1,16 @@
 //! Text in, facts out: French and English as people speak them on the phone. Pure: no clock, no I/O, no model.
 
 mod fact;
+mod health;
+mod phone;
 mod reading;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use fact::{Fact, Kind, Source, Status};
+pub use health::mentions_health;
+pub use phone::normalise_phone;
 pub use reading::{Ask, Moment, Overwrite, Reading, Signal, Speaker, Utterance};
 
 /// Builds the tables that are otherwise built at first use.
