@@ -4,6 +4,8 @@
 
 pub mod llm;
 
+pub mod call;
+
 pub mod prompt;
 
 pub mod speech;

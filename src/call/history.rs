@@ -1,0 +1,365 @@
+//! The messages of a call, and all that is derived from them. Messages are appended or amended, never removed, so a
+//! position names the same message for the whole call.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::actions::Action;
+use super::block::{Counted, escape};
+use super::wording::Wording;
+use super::{ActionStatus, Delivery, Message, Role, Signal, SignalKind, ToolRules, secrets};
+use crate::speech::{self, Dialogue, Fact, Moment, Overwrite, Reading, Setting, Speaker, Utterance};
+use crate::tokens;
+
+/// A rewind starts from the last of these states before the amended message, or else from the start of the call.
+const CHECKPOINT_INTERVAL: usize = 4;
+const CHECKPOINTS_MAX: usize = 3;
+
+/// A PIN or a password stays readable for the answering model for this many messages.
+const SECRET_MESSAGES: usize = 6;
+
+/// A message as the call keeps it.
+#[derive(Debug, Clone, Default)]
+pub struct Kept {
+    /// Masked: this is what the journal holds.
+    pub message: Message,
+    /// The text as prompts show it. Empty if they show none.
+    pub shown: Counted,
+    /// The ledger's entries that it calls, or the one that it answers.
+    pub actions: Vec<usize>,
+    pub signals: Vec<Signal>,
+    pub moment: Moment,
+    pub courtesy: bool,
+    pub question: bool,
+    pub agrees: bool,
+    pub refers_back: bool,
+    /// `shown` must be made again.
+    stale: bool,
+}
+
+impl Kept {
+    pub fn is_caller(&self) -> bool {
+        self.message.role == Role::Caller && self.message.delivery != Delivery::Withdrawn
+    }
+
+    /// Whether these are words that the other end is known to have heard.
+    pub fn was_heard(&self) -> bool {
+        matches!(self.message.delivery, Delivery::Whole | Delivery::CutShort) && !self.message.is_blank()
+    }
+}
+
+/// What the history needs to know of its call.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub rules: &'a ToolRules,
+    pub wording: &'static Wording,
+    /// Facts that did not come from the dialogue.
+    pub added_facts: &'a [Arc<Fact>],
+}
+
+#[derive(Debug, Clone)]
+pub struct History {
+    pub messages: Vec<Kept>,
+    pub actions: Vec<Action>,
+    /// How many system and developer messages open the call. They count as instructions.
+    pub leading: usize,
+    /// The positions of the later system and developer messages.
+    pub notices: Vec<usize>,
+    pub bytes: usize,
+    /// What all the messages would cost in one prompt.
+    pub tokens: u32,
+    positions: HashMap<Arc<str>, usize>,
+    setting: Arc<Setting>,
+    dialogue: Dialogue,
+    /// How many messages `dialogue` has heard.
+    heard: usize,
+    checkpoints: Vec<(usize, Dialogue)>,
+    /// Recent messages with their PIN or password still in them. They live nowhere else.
+    confided: Vec<(usize, Counted)>,
+}
+
+impl History {
+    pub fn new(setting: Arc<Setting>) -> Self {
+        Self {
+            messages: Vec::new(),
+            actions: Vec::new(),
+            leading: 0,
+            notices: Vec::new(),
+            bytes: 0,
+            tokens: 0,
+            positions: HashMap::new(),
+            dialogue: Dialogue::new(setting.clone()),
+            setting,
+            heard: 0,
+            checkpoints: Vec::new(),
+            confided: Vec::new(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.messages.len()
+    }
+
+    pub fn position(&self, id: &str) -> Option<usize> {
+        self.positions.get(id).copied()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.positions.keys()
+    }
+
+    /// The position of the latest caller message before `end`.
+    pub fn caller_before(&self, end: usize) -> Option<usize> {
+        self.messages[..end].iter().rposition(Kept::is_caller)
+    }
+
+    /// The facts of the dialogue, without the promises that may never have been heard.
+    pub fn facts(&self) -> impl Iterator<Item = &Arc<Fact>> {
+        self.dialogue.facts().iter().filter(|fact| {
+            let source = || self.messages.get(fact.message? as usize);
+            !matches!(fact.kind, speech::Kind::Commitment | speech::Kind::Decision)
+                || source().is_none_or(|kept| kept.message.delivery != Delivery::Interrupted)
+        })
+    }
+
+    /// Whether the tool ran or may be running, as against a call in a reply that the client threw away.
+    pub fn counts(&self, action: &Action) -> bool {
+        action.result.is_some() || self.messages[action.message].message.delivery != Delivery::Withdrawn
+    }
+
+    /// The action that a result with this call id belongs to: ids may be used again, so the latest that is open, or
+    /// else the latest.
+    pub fn action_for(&self, call_id: &str) -> Option<usize> {
+        let named = || self.actions.iter().enumerate().rev().filter(|(_, action)| &*action.call.id == call_id);
+        let (latest, action) = named().next()?;
+        let same_message = named().take_while(|(_, other)| other.message == action.message);
+        Some(
+            same_message
+                .filter(|(_, other)| other.status == ActionStatus::Pending)
+                .last()
+                .map_or(latest, |open| open.0),
+        )
+    }
+
+    /// A message's text for the answering model, which may still see a recent secret.
+    pub fn text_for_answer(&self, index: usize) -> &Counted {
+        self.confided.iter().find(|(at, _)| *at == index).map_or(&self.messages[index].shown, |(_, text)| text)
+    }
+
+    /// Masks what must not be kept of a message that is not speech. Speech is masked as it is heard.
+    pub fn screen(&self, message: &mut Message) {
+        let words =
+            |(index, text): &(usize, Counted)| secrets::confided_words(&text.text, &self.messages[*index].shown.text);
+        let confided: Vec<_> = self.confided.iter().flat_map(words).collect();
+        for call in &mut message.tool_calls {
+            let masked = secrets::without_secrets(&call.arguments, &confided);
+            if masked != call.arguments {
+                // The model's reasoning may quote what its arguments held.
+                message.reasoning = None;
+            }
+            call.arguments = masked;
+        }
+        match message.role {
+            Role::Tool => message.text = secrets::without_secrets(&message.text, &confided),
+            role if role.is_operator() && self.len() > self.leading => {
+                message.text = secrets::without_cards(&message.text)
+            }
+            _ => {}
+        }
+    }
+
+    /// Appends the message, or amends the one at `index`. Nothing is derived until [`Self::settle`].
+    pub fn place(&mut self, index: usize, mut message: Message, context: Context<'_>) {
+        let index = index.min(self.len());
+        if index == self.len() {
+            self.open(&message);
+            self.tokens += tokens::PER_MESSAGE;
+        }
+        let earlier = std::mem::take(&mut self.messages[index].message);
+        self.bytes = self.bytes.saturating_sub(earlier.text.len()) + message.text.len();
+        self.confided.retain(|(at, _)| *at != index);
+
+        // An amendment undoes neither a tool call nor a mask.
+        message.mask_digits |= earlier.mask_digits || (speech::has_mask(&earlier.text) && !earlier.secret);
+        message.secret |= earlier.secret;
+        message.tool_calls.retain(|call| !earlier.has_call(&call.id));
+        for call in &message.tool_calls {
+            self.bytes += call.arguments.len();
+            let action = Action::pending(call.clone(), index);
+            self.tokens += action.call_tokens;
+            self.messages[index].actions.push(self.actions.len());
+            self.actions.push(action);
+        }
+        message.tool_calls.splice(..0, earlier.tool_calls);
+        message.id = earlier.id.or(message.id);
+        message.reasoning = message.reasoning.or(earlier.reasoning);
+
+        let kept = &mut self.messages[index];
+        kept.stale = message.role != Role::Tool;
+        if let (Role::Tool, Some(&action)) = (message.role, kept.actions.first()) {
+            let result = self.actions[action].resolve(index, &message, context.rules, context.wording);
+            self.set_shown(index, shown(&result));
+        }
+        self.messages[index].message = message;
+        self.rewind(index);
+    }
+
+    fn open(&mut self, message: &Message) {
+        let index = self.len();
+        if let Some(id) = &message.id {
+            self.positions.insert(id.clone(), index);
+        }
+        match message.role.is_operator() {
+            true if index == self.leading => self.leading += 1,
+            true => self.notices.push(index),
+            false => {}
+        }
+        let answered = message.tool_call_id.as_deref().and_then(|id| self.action_for(id));
+        self.messages.push(Kept { actions: Vec::from_iter(answered), ..Kept::default() });
+    }
+
+    /// Hears whatever was placed. Returns the first position whose text had to be masked, if any.
+    pub fn settle(&mut self, context: Context<'_>) -> Option<usize> {
+        let mut first_masked = None;
+        while self.heard < self.len() {
+            let index = self.heard;
+            if index.is_multiple_of(CHECKPOINT_INTERVAL) && self.checkpoints.last().is_none_or(|(at, _)| *at < index) {
+                if self.checkpoints.len() == CHECKPOINTS_MAX {
+                    self.checkpoints.remove(0);
+                }
+                self.checkpoints.push((index, self.dialogue.clone()));
+            }
+            self.heard += 1;
+            let masked = self.read(index, context);
+            first_masked = first_masked.into_iter().chain(masked).min();
+        }
+        let recent = self.len().saturating_sub(SECRET_MESSAGES);
+        self.confided.retain(|(index, _)| *index >= recent);
+        first_masked
+    }
+
+    fn rewind(&mut self, index: usize) {
+        if index < self.heard {
+            self.checkpoints.retain(|(at, _)| *at <= index);
+            (self.heard, self.dialogue) =
+                self.checkpoints.last().cloned().unwrap_or_else(|| (0, Dialogue::new(self.setting.clone())));
+        }
+    }
+
+    /// Derives one message, and returns the first position that it caused to be masked.
+    fn read(&mut self, index: usize, context: Context<'_>) -> Option<usize> {
+        let reading = self.hear(index);
+        let signals = self.signals(index, &reading, context);
+        let kept = &mut self.messages[index];
+        (kept.moment, kept.question, kept.agrees) = (reading.moment, reading.question, reading.agrees);
+        (kept.courtesy, kept.refers_back, kept.signals) = (reading.courtesy, reading.refers_back, signals);
+
+        let masked = reading.masked.is_some_and(|masked| kept.mask(masked));
+        if let Some(text) = reading.with_secret.filter(|text| masked && *text != *kept.message.text) {
+            self.confided.push((index, shown(&text.into())));
+        }
+        if std::mem::take(&mut kept.stale) {
+            let text = show(&kept.message, context.wording);
+            self.set_shown(index, text);
+        }
+        let overwritten = reading.overwrites.iter().filter_map(|overwrite| self.overwrite(overwrite)).min();
+        if let Some(first) = overwritten {
+            self.rewind(first);
+        }
+        overwritten.or(masked.then_some(index))
+    }
+
+    fn set_shown(&mut self, index: usize, text: Counted) {
+        self.tokens += text.tokens;
+        self.tokens -= std::mem::replace(&mut self.messages[index].shown, text).tokens;
+    }
+
+    fn hear(&mut self, index: usize) -> Reading {
+        let message = &self.messages[index].message;
+        match message.role.speaker() {
+            Some(Speaker::Agent) if message.is_blank() => Reading::default(),
+            Some(speaker) if message.delivery != Delivery::Withdrawn => self.dialogue.hear(&Utterance {
+                alternatives: &message.alternatives,
+                keypad: message.keypad,
+                secret: message.secret,
+                mask_digits: message.mask_digits,
+                ..Utterance::new(index as u32, speaker, &message.text)
+            }),
+            _ => Reading::default(),
+        }
+    }
+
+    fn overwrite(&mut self, overwrite: &Overwrite) -> Option<usize> {
+        let index = overwrite.index as usize;
+        let kept = self.messages.get_mut(index)?;
+        let changed = kept.mask(speech::mask_spans(&kept.message.text, &overwrite.spans));
+        self.confided.retain(|(at, _)| !changed || *at != index);
+        changed.then_some(index)
+    }
+
+    fn signals(&self, index: usize, reading: &Reading, context: Context<'_>) -> Vec<Signal> {
+        let mut signals: Vec<_> = reading.signals.iter().map(|heard| Signal::new(index, (*heard).into(), "")).collect();
+        for ask in &reading.asks {
+            let earlier = |fact: &&Arc<Fact>| fact.message.is_none_or(|at| at as usize <= index);
+            let mut held = self.facts().chain(context.added_facts).filter(earlier);
+            if held.any(|fact| answers(fact, ask)) {
+                let subject = ask.label.as_deref().unwrap_or(ask.kind.into());
+                signals.push(Signal::new(index, SignalKind::FactAskedAgain, subject));
+            }
+        }
+        let kept = &self.messages[index];
+        for action in kept.actions.iter().map(|action| &self.actions[*action]) {
+            let kind = match kept.message.role {
+                Role::Tool => (action.status == ActionStatus::Failed).then_some(SignalKind::ToolFailed),
+                _ => super::guards::objection(self, index, &action.call, context.rules),
+            };
+            signals.extend(kind.map(|kind| Signal::new(index, kind, &action.call.name)));
+        }
+        signals
+    }
+}
+
+impl Kept {
+    /// Replaces the text by its masked form, and tells whether anything was lost.
+    fn mask(&mut self, masked: String) -> bool {
+        let changed = *self.message.text != masked || !self.message.alternatives.is_empty();
+        if changed {
+            (self.message.text, self.stale) = (masked.into(), true);
+            self.message.alternatives = Vec::new();
+            self.message.reasoning = None;
+        }
+        changed
+    }
+}
+
+/// A caller has one name, but a second date or amount is another question, and so is an identifier of another label.
+fn answers(fact: &Fact, ask: &speech::Ask) -> bool {
+    use speech::Kind::{Address, BirthDate, Email, Iban, Identifier, Name, Phone, Postcode};
+    let same_label = || ask.label.is_some() && fact.label == ask.label;
+    fact.kind == ask.kind
+        && fact.stands()
+        && !fact.uncertain
+        && match ask.kind {
+            Name | Phone | Email | Address | Postcode | Iban | BirthDate => ask.label.is_none() || same_label(),
+            Identifier => same_label(),
+            _ => false,
+        }
+}
+
+fn show(message: &Message, wording: &Wording) -> Counted {
+    match message.delivery {
+        Delivery::Withdrawn => Counted::default(),
+        _ if message.is_blank() && message.role == Role::Caller => Counted::new(wording.silence.as_str()),
+        _ if message.is_blank() => Counted::default(),
+        _ if message.role.is_operator() => Counted::new(message.text.clone()),
+        Delivery::Interrupted => shown(&format!("{} {}", message.text, wording.interrupted).into()),
+        Delivery::Whole | Delivery::CutShort => shown(&message.text),
+    }
+}
+
+fn shown(text: &Arc<str>) -> Counted {
+    match escape(text) {
+        std::borrow::Cow::Borrowed(_) => Counted::new(text.clone()),
+        std::borrow::Cow::Owned(escaped) => Counted::new(escaped),
+    }
+}

@@ -1,0 +1,89 @@
+//! What a call knows, for those who read it: the platform, the end-of-call record, a model's jobs.
+
+use std::sync::Arc;
+
+use super::summariser::{self, Source};
+use super::{Action, Call, Message, Pin, Policy, SignalKind, guards};
+use crate::prompt::ToolCall;
+use crate::speech::{Fact, Setting};
+use crate::summary::{Line, Summary};
+
+/// The size of the brief that a person reads before taking a call over.
+const BRIEF_TOKENS: u32 = 400;
+
+impl Call {
+    /// Its settings.
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// Its locale and clock.
+    pub fn setting(&self) -> &Setting {
+        &self.setting
+    }
+
+    /// Every fact, superseded ones included: first those from outside the dialogue, then the others, oldest first.
+    pub fn all_facts(&self) -> impl Iterator<Item = &Arc<Fact>> {
+        self.added_facts.iter().chain(self.history.facts())
+    }
+
+    /// The facts that stand.
+    pub fn facts(&self) -> impl Iterator<Item = &Fact> {
+        self.all_facts().map(Arc::as_ref).filter(|fact| fact.stands())
+    }
+
+    /// The ledger of tool calls.
+    pub fn actions(&self) -> impl Iterator<Item = &Action> {
+        self.history.actions.iter().filter(|action| self.history.counts(action))
+    }
+
+    /// The messages, masked, by position.
+    pub fn messages(&self) -> impl ExactSizeIterator<Item = &Message> + DoubleEndedIterator {
+        self.history.messages.iter().map(|kept| &kept.message)
+    }
+
+    /// The message at a position.
+    pub fn message(&self, index: usize) -> Option<&Message> {
+        self.history.messages.get(index).map(|kept| &kept.message)
+    }
+
+    /// The pins.
+    pub fn pins(&self) -> impl Iterator<Item = &Pin> {
+        self.pinned.pins()
+    }
+
+    /// Whether a payment is in progress.
+    pub fn in_payment(&self) -> bool {
+        self.payment
+    }
+
+    /// How many compactions have come into force.
+    pub fn compaction_count(&self) -> u32 {
+        self.compactions.count
+    }
+
+    /// What was heard and done from this position on.
+    pub fn transcript(&self, from: usize) -> Vec<Line> {
+        summariser::transcript(&self.history, from..self.history.len(), self.wording)
+    }
+
+    /// The whole call so far in a few lines, for whoever takes it over.
+    pub fn brief(&self) -> Summary {
+        let compacted = self.compactions.current();
+        let source = Source {
+            history: &self.history,
+            range: compacted.evicted.max(self.history.leading)..self.history.len(),
+            previous: compacted.summary.as_deref(),
+            facts: &self.all_facts().collect::<Vec<_>>(),
+            beside_memory: false,
+            locale: &self.setting.locale,
+            wording: self.wording,
+        };
+        source.summarise(BRIEF_TOKENS)
+    }
+
+    /// Why a tool call should not run, were the agent to make it now.
+    pub fn objection(&self, call: &ToolCall) -> Option<SignalKind> {
+        guards::objection(&self.history, self.history.len(), call, &self.policy.tools)
+    }
+}

@@ -1,0 +1,146 @@
+//! The memory as the model sees it: one JSON object a line, within a budget. Every fact is kept; this only chooses
+//! which are shown.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::ActionStatus;
+use super::actions::Action;
+use super::block::{Counted, Frame};
+use crate::speech::{Fact, Kind, Source, Status};
+
+/// Each further few facts of one kind drop a rank, so that no kind crowds out the others.
+const PER_RANK: usize = 3;
+
+/// The rank of an action that may be redone at no cost, among those of [`rank`].
+const ACTION_RANK: usize = 2;
+
+/// How many actions are considered: those at either end of the call.
+const ACTIONS_MAX: usize = 48;
+
+/// The lines of the facts last shown, so that each is written and counted once.
+#[derive(Debug, Clone, Default)]
+pub struct Lines(HashMap<usize, (Arc<Fact>, Counted)>);
+
+/// An action that has left the prompt.
+pub struct Past<'a> {
+    pub action: &'a Action,
+    pub irreversible: bool,
+}
+
+struct Candidate<'a> {
+    rank: usize,
+    order: usize,
+    line: &'a Counted,
+    fuller: Option<&'a Counted>,
+}
+
+impl Lines {
+    /// The block, and the tokens that did not fit in it.
+    pub fn render(
+        &mut self,
+        facts: &[&Arc<Fact>],
+        actions: &[Past<'_>],
+        frame: &Frame,
+        tokens_max: u32,
+    ) -> (Option<Counted>, u32) {
+        self.refresh(facts);
+        let mut candidates = self.fact_candidates(facts);
+        candidates.extend(action_candidates(actions, facts.len()));
+        candidates.sort_unstable_by_key(|candidate| (candidate.rank, usize::MAX - candidate.order));
+
+        let mut left = tokens_max.saturating_sub(frame.tokens());
+        let mut take = |tokens: u32| left.checked_sub(tokens).inspect(|rest| left = *rest).is_some();
+        let wanted: u32 = candidates.iter().map(|candidate| candidate.line.tokens).sum();
+        candidates.retain(|candidate| take(candidate.line.tokens));
+        let left_out = wanted - candidates.iter().map(|candidate| candidate.line.tokens).sum::<u32>();
+        for candidate in &mut candidates {
+            if let Some(fuller) =
+                candidate.fuller.filter(|fuller| take(fuller.tokens.saturating_sub(candidate.line.tokens)))
+            {
+                candidate.line = fuller;
+            }
+        }
+        candidates.sort_unstable_by_key(|candidate| candidate.order);
+        (frame.around(candidates.iter().map(|candidate| candidate.line)), left_out)
+    }
+
+    fn refresh(&mut self, facts: &[&Arc<Fact>]) {
+        for fact in facts {
+            self.0.entry(key(fact)).or_insert_with(|| (Arc::clone(fact), line(fact)));
+        }
+        if self.0.len() > facts.len() + 8 {
+            self.0 = facts.iter().filter_map(|fact| self.0.remove_entry(&key(fact))).collect();
+        }
+    }
+
+    fn fact_candidates(&self, facts: &[&Arc<Fact>]) -> Vec<Candidate<'_>> {
+        let group = |fact: &Fact| 2 * fact.kind as usize + usize::from(fact.source == Source::Agent);
+        // For each group: how many facts it has, and how many of them have been seen.
+        let mut groups = vec![(0, 0); facts.iter().map(|fact| group(fact) + 1).max().unwrap_or(0)];
+        facts.iter().for_each(|fact| groups[group(fact)].0 += 1);
+        let each = facts.iter().enumerate().filter_map(|(order, fact)| {
+            let (count, seen) = &mut groups[group(fact)];
+            let place = from_both_ends(*seen, *count);
+            *seen += 1;
+            Some(Candidate {
+                rank: rank(fact) + place / PER_RANK,
+                order,
+                line: &self.0.get(&key(fact))?.1,
+                fuller: None,
+            })
+        });
+        each.collect()
+    }
+}
+
+/// The cache holds the `Arc`, so its address cannot pass to another fact.
+fn key(fact: &Arc<Fact>) -> usize {
+    Arc::as_ptr(fact) as usize
+}
+
+fn action_candidates<'a>(actions: &[Past<'a>], first_order: usize) -> impl Iterator<Item = Candidate<'a>> {
+    actions.iter().enumerate().filter_map(move |(position, past)| {
+        let place = from_both_ends(position, actions.len());
+        let rank = match past.action.status {
+            ActionStatus::Pending => 0,
+            ActionStatus::Done if past.irreversible => 0,
+            _ if place >= ACTIONS_MAX => return None,
+            ActionStatus::Done => ACTION_RANK,
+            ActionStatus::Failed => ACTION_RANK + 2,
+        };
+        let lines = past.action.lines();
+        let order = first_order + position;
+        Some(Candidate { rank: rank + place / (2 * PER_RANK), order, line: &lines.brief, fuller: Some(&lines.full) })
+    })
+}
+
+/// The newest comes first, then the oldest, and so on inwards: a call's opening matters as long as its last minute.
+fn from_both_ends(position: usize, count: usize) -> usize {
+    (2 * (count - 1 - position)).min(2 * position + 1)
+}
+
+/// Identity and open commitments come first.
+fn rank(fact: &Fact) -> usize {
+    let of_kind = match fact.kind {
+        Kind::Name | Kind::Identifier | Kind::Commitment => 0,
+        Kind::Reason | Kind::BirthDate | Kind::Phone | Kind::Email | Kind::Address | Kind::Postcode | Kind::Iban => 1,
+        Kind::Person | Kind::Amount | Kind::Decision => 2,
+        Kind::Problem | Kind::Date | Kind::Time | Kind::Preference | Kind::Sentiment => 3,
+    };
+    of_kind + usize::from(fact.source == Source::Agent && fact.kind != Kind::Commitment)
+}
+
+fn line(fact: &Fact) -> Counted {
+    let mut object = Map::new();
+    let mut put = |key: &str, value: Option<Value>| object.extend(value.map(|value| (key.to_owned(), value)));
+    put(fact.kind.into(), Some(fact.value.as_str().into()));
+    put("label", fact.label.as_deref().map(Value::from));
+    put("due", fact.due.map(|due| due.to_string().into()));
+    put("from", (fact.source != Source::Caller).then(|| <&str>::from(fact.source).into()));
+    put("confirmed", (fact.status == Status::Confirmed).then_some(true.into()));
+    put("uncertain", fact.uncertain.then_some(true.into()));
+    Counted::line(&Value::Object(object).to_string())
+}

@@ -1,0 +1,84 @@
+//! The last resort: makes the current turn fit when it is larger than all the room there is.
+
+use super::actions::TOKENS_PER_CALL;
+use super::block::Counted;
+use super::exchange::{Exchange, Part, total};
+use super::history::History;
+use super::wording::Wording;
+use crate::tokens;
+
+/// A text cut shorter than this says nothing.
+const TEXT_TOKENS_MIN: u32 = 16;
+
+/// Shrinks `turn` to `room` tokens. Its first exchange is the caller's message, if the caller has spoken.
+pub fn squeeze(turn: &mut Vec<Exchange>, room: u32, history: &History, wording: &Wording) {
+    let older = turn.len().saturating_sub(1);
+    let mut tokens = total(turn);
+    for exchange in &mut turn[..older] {
+        if tokens > room {
+            tokens -= exchange.tokens();
+            exchange.stub(history, wording);
+            tokens += exchange.tokens();
+        }
+    }
+    // The newest result is what the model must answer from: earlier steps may take half the room at most.
+    let newest = turn.last().map_or(0, Exchange::tokens);
+    while turn.len() > 2 && tokens > room && tokens - newest > room / 2 {
+        tokens -= turn.remove(1).tokens();
+    }
+    if level(turn, room).is_none() {
+        parts(turn).for_each(empty_arguments);
+    }
+    while level(turn, room).is_none() && !turn.is_empty() {
+        turn.remove(usize::from(turn.len() > 1));
+    }
+    if let Some(level) = level(turn, room) {
+        parts(turn).filter(|part| part.text_tokens > level).for_each(|part| cut(part, level, history, wording));
+    }
+}
+
+fn parts(turn: &mut [Exchange]) -> impl Iterator<Item = &mut Part> {
+    turn.iter_mut().flat_map(|exchange| &mut exchange.parts)
+}
+
+/// The longest that any text may be if the turn is to fit: short ones stay whole, and long ones share the rest.
+fn level(turn: &[Exchange], room: u32) -> Option<u32> {
+    let mut sizes: Vec<_> = turn.iter().flat_map(|exchange| &exchange.parts).map(|part| part.text_tokens).collect();
+    sizes.sort_unstable();
+    let mut left = room.checked_sub(total(turn) - sizes.iter().sum::<u32>())?;
+    for (position, size) in sizes.iter().enumerate() {
+        let share = left / (sizes.len() - position) as u32;
+        if *size > share {
+            return (share >= TEXT_TOKENS_MIN).then_some(share);
+        }
+        left -= size;
+    }
+    Some(u32::MAX)
+}
+
+/// Arguments must stay valid JSON, so they go whole.
+fn empty_arguments(part: &mut Part) {
+    part.call_tokens = 0;
+    for call in &mut part.message.tool_calls {
+        call.arguments = "{}".into();
+        part.call_tokens += TOKENS_PER_CALL + tokens::count(&call.name) + tokens::count(&call.arguments);
+    }
+}
+
+fn cut(part: &mut Part, tokens_max: u32, history: &History, wording: &Wording) {
+    let text = &part.message.text;
+    let shorter = match part.result_of.map(|action| &history.actions[action]) {
+        None => format!("{} {text}", wording.cut),
+        Some(action) => {
+            // Without its white space a result may fit whole.
+            let compact = serde_json::from_str::<serde_json::Value>(text).map(|json| json.to_string());
+            let compact = compact.map_or_else(|_| text.to_string(), |json| super::block::escape(&json).into_owned());
+            if tokens::count(&compact) <= tokens_max {
+                compact
+            } else {
+                format!("{}\n{} {compact}", action.stub(wording).text, wording.cut)
+            }
+        }
+    };
+    part.set_text(Counted::new(tokens::truncate(&shorter, tokens_max)));
+}

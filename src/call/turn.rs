@@ -1,0 +1,182 @@
+//! A turn: check everything, take the messages in, compact if it is time, build the prompt.
+
+use std::sync::Arc;
+
+use super::block::Counted;
+use super::budget::Budget;
+use super::intake::Intake;
+use super::journal::Entry;
+use super::{ActionStatus, Call, Error, Level, Message, Outcome, Role, Sensitivity, Step, Update, Warning, secrets};
+use crate::prompt::Prompt;
+use crate::speech::Moment;
+use crate::tokens;
+
+/// What has happened since the last turn.
+#[derive(Debug, Clone, Default)]
+pub struct Turn {
+    /// The messages.
+    pub messages: Messages,
+    /// Changes that apply before them.
+    pub update: Update,
+    /// Text that the platform retrieved for this turn, the most relevant first. It lasts until the caller speaks again.
+    pub retrieved: Vec<Arc<str>>,
+    /// How delicate the moment is, if the platform knows better.
+    pub sensitivity: Option<Level>,
+    /// A window smaller than the policy's, for a model whose own tokenizer counts more.
+    pub window_tokens: Option<u32>,
+}
+
+/// The two ways in which clients send messages.
+#[derive(Debug, Clone)]
+pub enum Messages {
+    /// The new and the changed ones. Ids tell retries and amendments.
+    Latest(Vec<Message>),
+    /// The client's whole history after its instructions, which is aligned with the call's.
+    Resent(Vec<Message>),
+}
+
+impl Default for Messages {
+    fn default() -> Self {
+        Self::Latest(Vec::new())
+    }
+}
+
+impl From<Vec<Message>> for Turn {
+    fn from(messages: Vec<Message>) -> Self {
+        Self { messages: Messages::Latest(messages), ..Self::default() }
+    }
+}
+
+impl Call {
+    /// Takes a turn in and returns its prompt. After an error the call is as it was.
+    pub fn turn(&mut self, turn: Turn) -> Result<Outcome, Error> {
+        let level = turn.sensitivity;
+        let (budget, touched) = self.take_turn_in(turn)?;
+        let sensitivity = level.map_or_else(|| self.sensitivity(), |level| Sensitivity { level, cause: "platform" });
+        let (layout, compaction, summary_job) = self.compact(budget, sensitivity.level);
+
+        let near_trigger = layout.irreducible() + budget.percent_of_window(10)
+            > budget.percent_of_window(self.policy.compact_at_percent);
+        let warnings = [
+            (!self.setting.locale.is_supported()).then_some(Warning::UnsupportedLocale),
+            (near_trigger && (compaction.step == Step::Futile || budget.room < budget.window / 2))
+                .then_some(Warning::WindowTooSmall),
+        ];
+        let (prompt, tokens, cuts) = self.assemble(layout);
+        Ok(Outcome {
+            prompt,
+            fill: f64::from(tokens.total() - tokens.recalled + tokens.reply) / f64::from(tokens.window),
+            tokens,
+            cuts,
+            compaction,
+            sensitivity,
+            courtesy: self.anchor().is_some_and(|anchor| self.history.messages[anchor].courtesy),
+            signals: touched.into_iter().flat_map(|index| self.history.messages[index].signals.clone()).collect(),
+            warnings: warnings.into_iter().flatten().collect(),
+            summary_job,
+        })
+    }
+
+    /// Takes messages in when no prompt is wanted: the agent's reply, or the last words before the hang-up.
+    pub fn listen(&mut self, turn: Turn) -> Result<(), Error> {
+        self.take_turn_in(turn).map(drop)
+    }
+
+    /// The current prompt, cut to fit another window. Nothing is compacted.
+    pub fn refit(&mut self, window_tokens: u32) -> Result<Prompt, Error> {
+        let budget = Budget::new(&self.policy, window_tokens, self.pinned.tokens() + self.leading_tokens())?;
+        let layout = self.layout(budget);
+        Ok(self.assemble(layout).0)
+    }
+
+    /// Returns the turn's budget, and the positions of its messages.
+    fn take_turn_in(&mut self, turn: Turn) -> Result<(Budget, Vec<usize>), Error> {
+        let update = self.check_update(turn.update)?;
+        let retrieved = self.check_retrieved(&turn.retrieved)?;
+        let mut intake = match turn.messages {
+            Messages::Latest(messages) => self.take_in(messages)?,
+            Messages::Resent(messages) => Intake { retries: Vec::new(), ..self.align(messages)? },
+        };
+        self.check_growth(&intake)?;
+        let pinned_tokens =
+            update.pinned.as_ref().unwrap_or(&self.pinned).tokens() + self.leading_tokens_after(&intake);
+        let window =
+            turn.window_tokens.map_or(self.policy.window_tokens, |smaller| smaller.min(self.policy.window_tokens));
+        let budget = Budget::new(&self.policy, window, pinned_tokens)?;
+
+        self.apply_update(update);
+        if intake.reset {
+            self.open_segment(&intake, budget);
+        }
+        let mut touched = std::mem::take(&mut intake.retries);
+        touched.extend(self.place(intake));
+        touched.sort_unstable();
+        touched.dedup();
+        let is_held = || {
+            retrieved.iter().map(|text| Counted::paragraph_text(text)).eq(self.retrieved.iter().map(|held| &*held.text))
+        };
+        if !retrieved.is_empty() && !is_held() {
+            self.record(Entry::Retrieved(retrieved));
+        }
+        Ok((budget, touched))
+    }
+
+    fn check_retrieved(&self, passages: &[Arc<str>]) -> Result<Vec<Arc<str>>, Error> {
+        let bytes = passages.iter().map(|passage| passage.len() + 1).sum();
+        Error::check_size(|| "context".into(), bytes, "limits.call.text_bytes", self.policy.limits.text_bytes)?;
+        Ok(passages.iter().filter(|passage| !passage.trim().is_empty()).map(secrets::without_cards).collect())
+    }
+
+    /// What the opening system and developer messages will cost once the edits are made.
+    fn leading_tokens_after(&self, intake: &Intake) -> u32 {
+        let mut costs: Vec<_> =
+            self.history.messages[..self.history.leading].iter().map(|kept| kept.shown.tokens).collect();
+        for (index, message) in intake.edits.iter().filter(|(_, message)| message.role.is_operator()) {
+            if *index == costs.len() {
+                costs.push(0);
+            }
+            if let Some(cost) = costs.get_mut(*index) {
+                *cost = tokens::count(&message.text);
+            }
+        }
+        costs.iter().map(|cost| tokens::PER_MESSAGE + cost).sum()
+    }
+
+    /// A client that only ever sends the caller's latest words has reset nothing, and needs the history more than any.
+    fn open_segment(&mut self, intake: &Intake, budget: Budget) {
+        self.record(Entry::Segment(self.history.len()));
+        if !matches!(intake.edits.as_slice(), [(_, only)] if only.role == Role::Caller) {
+            self.evict_before(self.history.len(), budget);
+        }
+    }
+
+    /// Makes the edits, and journals them once they are masked. Returns their positions.
+    fn place(&mut self, intake: Intake) -> Vec<usize> {
+        let mut positions = Vec::with_capacity(intake.edits.len());
+        for (index, mut message) in intake.edits {
+            message.mask_digits |= self.payment && message.role.speaker().is_some() && index >= self.history.len();
+            self.apply(Entry::Message(index, message));
+            positions.push(index);
+        }
+        self.needs_rewrite |= self.settle();
+        let kept = |index: &usize| Entry::Message(*index, self.history.messages[*index].message.clone());
+        self.unsaved.extend(positions.iter().map(kept));
+        positions
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        let mut spoken = self.history.messages.iter().rev().filter(|kept| kept.message.role.speaker().is_some());
+        let moment =
+            spoken.find(|kept| kept.is_caller() || kept.was_heard()).map_or(Moment::Ordinary, |kept| kept.moment);
+        let heard = Sensitivity::from(if self.payment { Moment::Payment } else { moment });
+        let mut recent = self.history.actions.iter().rev().take(self.policy.limits.tool_calls_per_message);
+        let is_awaited =
+            |action: &super::Action| action.status == ActionStatus::Pending && Some(action.message) > self.anchor();
+        // While a tool runs the caller is only waiting, whatever was said before it.
+        if !self.payment && recent.any(|action| is_awaited(action) && self.history.counts(action)) {
+            Sensitivity { level: Level::Low, cause: "tool_pending" }
+        } else {
+            heard
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What callmem itself writes in a prompt, in the call's language, so that it never draws the model into another.
+
+use std::sync::{LazyLock, OnceLock};
+
+use serde::Deserialize;
+
+use super::block::Frame;
+use crate::speech::Locale;
+
+/// The first language serves those that have no file.
+const FILES: [(&str, &str); 2] = [("en", include_str!("en.toml")), ("fr", include_str!("fr.toml"))];
+
+/// One language's headings and markers: see `en.toml`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Wording {
+    quoted: String,
+    profile: String,
+    summary: String,
+    memory: String,
+    recalled: String,
+    retrieved: String,
+    pub reason: String,
+    pub information: String,
+    pub actions: String,
+    pub decisions: String,
+    pub commitments: String,
+    pub open_questions: String,
+    pub status: String,
+    pub caller: String,
+    pub agent: String,
+    pub in_progress: String,
+    pub awaiting_tool: String,
+    pub silence: String,
+    pub interrupted: String,
+    pub pending: String,
+    pub empty: String,
+    pub failed: String,
+    pub shortened: String,
+    pub cut: String,
+    #[serde(skip)]
+    frames: OnceLock<Frames>,
+}
+
+/// The frame of each kind of block.
+#[derive(Debug)]
+pub struct Frames {
+    pub quoted: Frame,
+    pub profile: Frame,
+    pub summary: Frame,
+    pub memory: Frame,
+    pub recalled: Frame,
+    pub retrieved: Frame,
+}
+
+impl Wording {
+    pub fn of(locale: &Locale) -> &'static Self {
+        static ALL: LazyLock<[Wording; FILES.len()]> =
+            LazyLock::new(|| FILES.map(|(_, file)| toml::from_str(file).unwrap_or_default()));
+        &ALL[FILES.iter().position(|(language, _)| *language == locale.language()).unwrap_or(0)]
+    }
+
+    pub fn frames(&self) -> &Frames {
+        self.frames.get_or_init(|| Frames {
+            quoted: Frame::new("pin", &self.quoted),
+            profile: Frame::new("profile", &self.profile),
+            summary: Frame::new("summary", &self.summary),
+            memory: Frame::new("memory", &self.memory),
+            recalled: Frame::new("recalled", &self.recalled),
+            retrieved: Frame::new("retrieved", &self.retrieved),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_language_has_every_key() {
+        for (language, file) in FILES {
+            assert_eq!(toml::from_str::<Wording>(file).err(), None, "{language}");
+        }
+    }
+}
