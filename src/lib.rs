@@ -13,3 +13,7 @@ pub mod speech;
 pub mod summary;
 
 pub mod tokens;
+
+pub mod profile;
+
+pub mod store;

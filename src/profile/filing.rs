@@ -1,0 +1,56 @@
+//! Where the record of a call goes.
+
+use super::recognition::named;
+use super::{Disclosure, Identity, Profile, Recognised};
+
+/// Where a record goes. An untrusted call is listed in the profile but teaches it nothing, so that a stranger
+/// cannot plant an identifier and state it on their next call.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Filing<'a> {
+    /// Into a profile.
+    Into {
+        /// The profile.
+        profile: &'a Profile,
+        /// Whether the call's facts are merged.
+        trusted: bool,
+    },
+    /// Into a new profile, which is provisional unless the call has a customer id.
+    New {
+        /// Whether the call's facts are merged.
+        trusted: bool,
+    },
+    /// Under the call's number alone.
+    Unfiled,
+}
+
+/// Chooses among the `profiles` that the call's identifiers lead to. `name` is the one that the caller gave.
+pub fn file<'a>(
+    identity: &Identity,
+    vouched: bool,
+    recognised: &Recognised,
+    name: Option<&str>,
+    profiles: &'a [Profile],
+) -> Filing<'a> {
+    let with_id = |identity: &Identity| profiles.iter().find(|profile| profile.has_id_of(identity));
+    let known = recognised.profile_id.as_ref().and_then(|id| with_id(&Identity::of_profile(id)));
+    let into = |profile: &'a Profile| {
+        let proven = recognised.disclosure == Disclosure::Full && known.is_some_and(|known| known.id == profile.id);
+        // Otherwise a provisional profile could never come to hold an identifier.
+        let unprovable = profile.is_provisional() && profile.identifiers().next().is_none();
+        Filing::Into { profile, trusted: vouched || proven || unprovable }
+    };
+
+    if vouched && identity.customer_id.is_some() {
+        return with_id(identity).map_or(Filing::New { trusted: true }, into);
+    }
+    let by_name = || named(profiles.iter().filter(|profile| profile.has_contact_of(identity)), name?);
+    match with_id(identity).filter(|_| vouched).or(known).or_else(|| with_id(identity)) {
+        Some(profile) => into(profile),
+        None if identity.customer_id.is_some() => Filing::New { trusted: false },
+        None => by_name().map(into).unwrap_or_else(|| {
+            let reachable = identity.phone.is_some() || identity.email.is_some();
+            let stranger = name.is_some_and(|name| !profiles.iter().any(|profile| profile.answers_to(name)));
+            if reachable && stranger { Filing::New { trusted: true } } else { Filing::Unfiled }
+        }),
+    }
+}

@@ -1,0 +1,26 @@
+//! What is remembered between calls: who the caller is, what each call left, and how much the next one may see.
+//!
+//! Pure: no clock and no I/O. The store applies these rules inside its transactions.
+
+mod filing;
+mod identity;
+mod names;
+mod notice;
+mod person;
+mod policy;
+mod recognition;
+mod record;
+mod render;
+#[cfg(test)]
+mod tests;
+mod update;
+
+pub use filing::{Filing, file};
+pub use identity::{Identity, InvalidField, RawIdentity};
+pub use notice::{Notice, notice};
+pub use person::Profile;
+pub use policy::{Consent, ConsentState, Objection, Policy, Recognition, Remember};
+pub use recognition::{Candidates, Direction, Disclosure, History, Recognised, recognise};
+pub use record::{Action, ActionStatus, CallRecord, EndedCall, FollowUp, Satisfaction};
+pub use render::{render, render_previous_call};
+pub use update::ProfileUpdate;

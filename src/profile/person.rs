@@ -1,0 +1,224 @@
+//! A person's profile, and how calls and other profiles are merged into it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{CallRecord, Consent, ConsentState, Identity, names};
+use crate::speech::{Fact, Kind, Source};
+
+pub(super) const FACTS_MAX: usize = 200;
+pub(super) const CONTACTS_MAX: usize = 20;
+
+/// What is remembered of one person.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Profile {
+    /// Its id, which is never reused.
+    pub id: String,
+    /// The tenant's own id for the person.
+    pub customer_id: Option<String>,
+    /// The ids of the profiles that were merged into it.
+    pub former_ids: Vec<String>,
+    /// The customer ids of those profiles.
+    pub former_customer_ids: Vec<String>,
+    /// The person's name.
+    pub name: Option<String>,
+    /// Whether the CRM or the platform wrote the name, which then outranks what is heard.
+    pub name_from_host: bool,
+    /// Their numbers.
+    pub phones: Vec<String>,
+    /// Their e-mail addresses.
+    pub emails: Vec<String>,
+    /// Their language tag.
+    pub locale: Option<String>,
+    /// What else is known, oldest first.
+    pub facts: Vec<Fact>,
+    /// The CRM's own keys and values.
+    pub attributes: BTreeMap<String, String>,
+    /// The latest notice and answer.
+    pub consent: Consent,
+    /// Whether it is kept without being used or changed.
+    pub restricted: bool,
+    /// How many calls it has had.
+    pub call_count: u32,
+    /// When the latest call ended.
+    pub last_call_at: Option<Timestamp>,
+    /// When it was created.
+    pub created_at: Timestamp,
+    /// When it last changed.
+    pub updated_at: Timestamp,
+    /// When it is deleted, unless the person calls again.
+    pub expires_at: Timestamp,
+    /// How many times it was written.
+    pub revision: u64,
+}
+
+impl Profile {
+    /// Whether it rests only on a name heard on a number.
+    pub fn is_provisional(&self) -> bool {
+        self.customer_id.is_none()
+    }
+
+    /// A text that changes with every write.
+    pub fn etag(&self) -> String {
+        // The creation time tells it from an earlier profile of the same customer.
+        format!("{:x}-{}", self.created_at.as_microsecond(), self.revision)
+    }
+
+    /// Whether the identity has one of its ids, present or former.
+    pub fn has_id_of(&self, identity: &Identity) -> bool {
+        identity.profile_id.as_ref().is_some_and(|id| self.ids().any(|own| own == id))
+            || identity.customer_id.as_ref().is_some_and(|id| self.customer_ids().any(|own| own == id))
+    }
+
+    /// Whether the identity has one of its numbers or addresses.
+    pub fn has_contact_of(&self, identity: &Identity) -> bool {
+        identity.phone.as_ref().is_some_and(|phone| self.phones.contains(phone))
+            || identity.email.as_ref().is_some_and(|email| self.emails.contains(email))
+    }
+
+    /// Its id, then the former ones.
+    pub fn ids(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.id).chain(&self.former_ids)
+    }
+
+    /// Its customer id, then the former ones.
+    pub fn customer_ids(&self) -> impl Iterator<Item = &String> {
+        self.customer_id.iter().chain(&self.former_customer_ids)
+    }
+
+    /// Whether this may be the person's name.
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.name.as_deref().is_some_and(|own| names::compatible(own, name))
+    }
+
+    /// Whether this is a provisional profile of the same person as `other`.
+    pub fn is_provisional_for(&self, other: &Self) -> bool {
+        self.is_provisional()
+            && !other.is_provisional()
+            && self.name.as_deref().is_some_and(|name| other.answers_to(name))
+            && (self.phones.iter().any(|phone| other.phones.contains(phone))
+                || self.emails.iter().any(|email| other.emails.contains(email)))
+    }
+
+    /// What a CRM may see of it: only the ids while it is restricted.
+    pub fn for_crm(self) -> Self {
+        if !self.restricted {
+            return self;
+        }
+        let Self { id, customer_id, restricted, created_at, updated_at, expires_at, revision, .. } = self;
+        Self { id, customer_id, restricted, created_at, updated_at, expires_at, revision, ..Self::default() }
+    }
+
+    /// Notes that a call was filed here. A record that continues an earlier one is not `new`.
+    pub fn count_call(&mut self, record: &CallRecord, new: bool) {
+        self.call_count = self.call_count.saturating_add(u32::from(new));
+        self.last_call_at = self.last_call_at.max(Some(record.ended_at));
+        self.expires_at = self.expires_at.max(record.expires_at);
+    }
+
+    /// Takes in what a trusted call taught about the person. What the CRM wrote stays.
+    pub fn learn(&mut self, identity: &Identity, record: &CallRecord) {
+        self.add_contacts(identity);
+        self.locale.get_or_insert_with(|| record.locale.clone());
+        if record.consent.state == ConsentState::Granted
+            || (self.consent.state == ConsentState::Unknown && record.consent.notice_heard)
+        {
+            self.consent = record.consent.clone();
+        }
+        for fact in record.facts.iter().filter(|fact| !fact.uncertain) {
+            match fact.kind {
+                Kind::Name => self.learn_name(&fact.value, fact.source == Source::Host),
+                // A labelled number may be somebody else's, and must not lead to this profile.
+                Kind::Phone | Kind::Email if fact.label.is_none() && fact.source != Source::Agent => {
+                    self.add_contacts(&Identity::of_fact(fact).unwrap_or_default());
+                }
+                kind if is_lasting(kind) => self.learn_fact(fact.clone()),
+                _ => {}
+            }
+        }
+    }
+
+    /// Takes in another profile of the same person. Between values of equal rank, its own stay.
+    pub fn absorb(&mut self, other: Self) {
+        self.former_ids.extend(other.ids().cloned());
+        self.former_customer_ids.extend(other.customer_ids().cloned());
+        if self.customer_id.is_none() && !self.former_customer_ids.is_empty() {
+            self.customer_id = Some(self.former_customer_ids.remove(0));
+        }
+        if other.name.is_some() && (self.name.is_none() || (other.name_from_host && !self.name_from_host)) {
+            (self.name, self.name_from_host) = (other.name, other.name_from_host);
+        }
+        other.phones.iter().for_each(|phone| add_contact(&mut self.phones, phone));
+        other.emails.iter().for_each(|email| add_contact(&mut self.emails, email));
+        for own in std::mem::replace(&mut self.facts, other.facts) {
+            self.learn_fact(own);
+        }
+        for (key, value) in other.attributes {
+            self.attributes.entry(key).or_insert(value);
+        }
+        if self.consent.state == ConsentState::Unknown && other.consent != Consent::default() {
+            self.consent = other.consent;
+        }
+        self.locale = self.locale.take().or(other.locale);
+        self.call_count = self.call_count.saturating_add(other.call_count);
+        self.last_call_at = self.last_call_at.max(other.last_call_at);
+        self.expires_at = self.expires_at.max(other.expires_at);
+    }
+
+    /// Adds the identity's number and address.
+    pub fn add_contacts(&mut self, identity: &Identity) {
+        identity.phone.iter().for_each(|phone| add_contact(&mut self.phones, phone));
+        identity.email.iter().for_each(|email| add_contact(&mut self.emails, email));
+    }
+
+    /// The references that a caller can state to prove that the profile is theirs.
+    pub(super) fn identifiers(&self) -> impl Iterator<Item = &String> {
+        self.facts.iter().filter(|fact| fact.kind == Kind::Identifier).map(|fact| &fact.value)
+    }
+
+    fn learn_name(&mut self, name: &str, from_host: bool) {
+        let says_less = self.answers_to(name)
+            && self.name.as_ref().is_some_and(|own| own.split_whitespace().count() > name.split_whitespace().count());
+        if from_host || !(self.name_from_host || says_less) {
+            (self.name, self.name_from_host) = (Some(name.to_owned()), from_host);
+        }
+    }
+
+    fn learn_fact(&mut self, fact: Fact) {
+        let from_host = |fact: &Fact| fact.source == Source::Host;
+        if !from_host(&fact) && self.facts.iter().any(|known| from_host(known) && rivals(known, &fact)) {
+            return;
+        }
+        // The CRM may hold several values under one label, such as two contracts.
+        let both_stay = |known: &Fact| from_host(known) && fact.kind == Kind::Identifier && known.value != fact.value;
+        self.facts.retain(|known| !rivals(known, &fact) || both_stay(known));
+        self.facts.push(fact);
+        if self.facts.len() > FACTS_MAX {
+            let oldest_heard = self.facts.iter().position(|fact| !from_host(fact));
+            self.facts.remove(oldest_heard.unwrap_or(0));
+        }
+    }
+}
+
+/// Whether a fact describes the person, rather than one call.
+fn is_lasting(kind: Kind) -> bool {
+    use Kind::{Address, BirthDate, Email, Iban, Identifier, Phone, Postcode, Preference};
+    matches!(kind, Phone | Email | Address | Postcode | Identifier | Iban | BirthDate | Preference)
+}
+
+/// Whether only one of two facts can be current.
+fn rivals(a: &Fact, b: &Fact) -> bool {
+    let may_have_many = a.label.is_none() && matches!(a.kind, Kind::Identifier | Kind::Preference);
+    a.kind == b.kind && (a.value == b.value || (a.label == b.label && !may_have_many))
+}
+
+fn add_contact(contacts: &mut Vec<String>, contact: &String) {
+    if !contacts.contains(contact) {
+        // The first ones are the CRM's or the longest known, so the newest gives way.
+        contacts.truncate(CONTACTS_MAX - 1);
+        contacts.push(contact.clone());
+    }
+}

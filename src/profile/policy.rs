@@ -1,0 +1,166 @@
+//! What an agent may remember, and what a caller has said about it.
+
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Deserializer, Serialize};
+use strum::IntoEnumIterator;
+
+use super::{CallRecord, names};
+use crate::speech::{self, Fact, Kind, Locale};
+
+const RETENTION_DAYS_MAX: u32 = 3650;
+
+/// A shorter value would be found by chance in unrelated text.
+const BARRED_VALUE_CHARS_MIN: usize = 6;
+
+/// An agent's rules for what outlives a call.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    /// What a caller must show before the model sees their profile.
+    pub recognition: Recognition,
+    /// When a call leaves a record.
+    pub remember: Remember,
+    /// How long a record outlives its call, and a profile its last call.
+    #[serde(deserialize_with = "retention_days")]
+    pub retention_days: u32,
+    /// The kinds of fact that may be stored. By default, all but `iban`.
+    pub stored_kinds: BTreeSet<Kind>,
+    /// Whether text that mentions health may be stored.
+    pub store_health: bool,
+}
+
+/// What a caller must show before the model sees their profile.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Recognition {
+    /// Their name gives enough to greet them, and an identifier gives the rest.
+    #[default]
+    Confirm,
+    /// A number that only one profile has is enough.
+    CallerId,
+    /// The platform must vouch for them.
+    Host,
+}
+
+/// When a call leaves a record.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remember {
+    /// Unless the caller objects.
+    #[default]
+    UnlessRefused,
+    /// Only if the caller agrees, in this call or before.
+    WithConsent,
+    /// Never.
+    Never,
+}
+
+/// What a person was told about being remembered, and what they answered.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Consent {
+    /// Their answer.
+    pub state: ConsentState,
+    /// The version of the notice that they were given.
+    pub notice_version: Option<String>,
+    /// Whether the notice was played to its end.
+    pub notice_heard: bool,
+    /// When they answered.
+    pub updated_at: Option<Timestamp>,
+}
+
+/// A person's answer to being remembered.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ConsentState {
+    /// They have not said.
+    #[default]
+    Unknown,
+    /// They agreed.
+    Granted,
+    /// They objected, or withdrew their consent.
+    Refused,
+}
+
+/// A lasting request that keeps a caller from being recognised or remembered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Objection {
+    /// They refused to be remembered.
+    Refused,
+    /// Their data is kept, but neither used nor changed.
+    Restricted,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            recognition: Recognition::default(),
+            remember: Remember::default(),
+            retention_days: 180,
+            stored_kinds: Kind::iter().filter(|kind| *kind != Kind::Iban).collect(),
+            store_health: false,
+        }
+    }
+}
+
+impl Policy {
+    /// Whether a caller who gave this answer is remembered.
+    pub fn remembers(&self, answer: ConsentState) -> bool {
+        match self.remember {
+            Remember::UnlessRefused => answer != ConsentState::Refused,
+            Remember::WithConsent => answer == ConsentState::Granted,
+            Remember::Never => false,
+        }
+    }
+
+    /// When something stored at `from` expires.
+    pub fn expiry(&self, from: Timestamp) -> Timestamp {
+        from.checked_add(SignedDuration::from_hours(i64::from(self.retention_days) * 24)).unwrap_or(Timestamp::MAX)
+    }
+
+    /// Takes out of a record what may not be stored, whoever extracted it, and sets its expiry.
+    pub fn admit(&self, record: &mut CallRecord) {
+        let locale = Locale::parse(&record.locale).ok();
+        let may_store = |kind| self.stored_kinds.contains(&kind);
+        // A value of a barred kind must not get in by way of a sentence that quotes it.
+        let barred: Vec<String> = (record.facts.iter().filter(|fact| !may_store(fact.kind)))
+            .map(|fact| names::squash(&fact.value))
+            .filter(|value| value.len() >= BARRED_VALUE_CHARS_MIN)
+            .collect();
+        let admits = |kind, text: &str| {
+            let squashed = names::squash(text);
+            may_store(kind)
+                && !barred.iter().any(|value| squashed.contains(value))
+                && (self.store_health || !locale.as_ref().is_some_and(|locale| speech::mentions_health(text, locale)))
+        };
+        let admits_fact = |fact: &Fact| {
+            admits(fact.kind, &fact.value) && fact.label.as_ref().is_none_or(|label| admits(fact.kind, label))
+        };
+
+        record.reason.take_if(|reason| !admits(Kind::Reason, reason));
+        record.satisfaction.take_if(|_| !may_store(Kind::Sentiment));
+        record.decisions.retain(|decision| admits(Kind::Decision, decision));
+        record.follow_ups.retain(|follow_up| admits(Kind::Commitment, &follow_up.text));
+        record.facts.retain(admits_fact);
+        for fact in &mut record.facts {
+            // Transcripts are not kept, in whole or in part.
+            fact.said.clear();
+            fact.message = None;
+        }
+        for action in &mut record.actions {
+            action.ids.retain(|id| admits(Kind::Identifier, id));
+        }
+        record.bound();
+        record.expires_at = self.expiry(record.ended_at);
+    }
+}
+
+fn retention_days<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    match u32::deserialize(deserializer)? {
+        days @ 1..=RETENTION_DAYS_MAX => Ok(days),
+        _ => Err(serde::de::Error::custom(format!("retention_days must be from 1 to {RETENTION_DAYS_MAX}"))),
+    }
+}

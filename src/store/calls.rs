@@ -1,0 +1,258 @@
+//! The row of a call: its start, its state, and finding the idle ones.
+
+use jiff::Timestamp;
+
+use super::links::Identified;
+use super::session::{Session, transact};
+use super::sql::{Row, args};
+use super::{Error, Page, PageRequest, Result, Store, days_from};
+use crate::profile::{CallRecord, Identity};
+
+/// How long the row outlives the journal, so that a repeated end succeeds and a late turn is refused.
+const ROW_DAYS: i64 = 7;
+
+/// The columns that `CallRow::read` takes.
+pub(super) const COLUMNS: &str =
+    "calls.call_id, agent, locale, state, first_seq, head, started_at, idle_at, record_id, caller_hash";
+
+/// Where a call stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum CallState {
+    /// It takes turns.
+    Live,
+    /// It was ended, for good.
+    Ended,
+    /// It timed out, and [`Store::reopen_call`] continues it.
+    Idle,
+    /// Its caller was erased. It has no journal, takes no entry, and ends without a record.
+    Erased,
+}
+
+/// What the store knows of a call, without any of its content.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CallRow {
+    /// The call's id.
+    pub call_id: String,
+    /// The agent that takes it.
+    pub agent: String,
+    /// Its language tag.
+    pub locale: String,
+    /// Where it stands.
+    pub state: CallState,
+    /// The number of the journal's first entry. It is past `head` when the journal is empty.
+    pub first: u64,
+    /// The number of the latest entry. It starts at 1, and goes up by one with each entry and each change of state.
+    pub head: u64,
+    /// When it began.
+    pub started_at: Timestamp,
+    /// When it times out, unless it gets an entry.
+    pub idle_at: Timestamp,
+    /// The record that it left.
+    pub record_id: Option<String>,
+    caller_hash: String,
+}
+
+/// A call to start.
+#[derive(Debug, Clone, Copy)]
+pub struct NewCall<'a> {
+    /// The client's id for it.
+    pub call_id: &'a str,
+    /// The agent that takes it.
+    pub agent: &'a str,
+    /// Its language tag.
+    pub locale: &'a str,
+    /// Who is calling, as far as is known.
+    pub caller: &'a Identity,
+    /// When it began, by the server's clock. An erasure of the caller since then applies to it.
+    pub started_at: Timestamp,
+    /// When it times out.
+    pub idle_at: Timestamp,
+    /// The journal's first entry.
+    pub entry: &'a str,
+}
+
+/// The outcome of starting a call.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Started {
+    /// It is new: live, or erased if its caller was erased after `started_at`.
+    Created(CallRow),
+    /// The id is taken, and nothing was written.
+    Existing {
+        /// The call that has the id.
+        row: CallRow,
+        /// Whether it was started with the same identifiers, as by a retry.
+        same_caller: bool,
+    },
+}
+
+/// A call after an attempt to reopen it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reopened {
+    /// The row as it is now. It is live unless the call had been ended or erased.
+    pub row: CallRow,
+    /// What the call left when it timed out. Its next end continues this record.
+    pub record: Option<CallRecord>,
+}
+
+/// A live call that is past its deadline.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct IdleCall {
+    /// Its tenant.
+    pub tenant: String,
+    /// Its row. Ending it at this head fails if a turn has come since.
+    pub row: CallRow,
+}
+
+impl Store {
+    /// Starts a call. Read its candidates afterwards: an erasure then either precedes them or reaches the call.
+    pub async fn start_call(&self, tenant: &str, call: NewCall<'_>, now: Timestamp) -> Result<Started> {
+        let subjects = self.hasher.identity(tenant, call.caller);
+        let locks = [subjects.as_slice(), &[lock_name(tenant, call.call_id)]].concat();
+        transact!(self, tenant, now, locks, |session| session.start_call(call, &subjects))
+    }
+
+    /// Reads the row alone.
+    pub async fn call(&self, tenant: &str, call_id: &str) -> Result<Option<CallRow>> {
+        let sql = format!("SELECT {COLUMNS} FROM calls WHERE tenant = $1 AND call_id = $2");
+        self.database.query(&sql, args![tenant, call_id]).await?.first_mut().map(CallRow::read).transpose()
+    }
+
+    /// Whether the call was started with exactly these identifiers.
+    pub fn started_by(&self, tenant: &str, row: &CallRow, caller: &Identity) -> bool {
+        row.caller_hash == self.hasher.caller(tenant, caller)
+    }
+
+    /// Lists a tenant's live calls, in the order of their ids.
+    pub async fn live_calls(&self, tenant: &str, page: PageRequest<'_>) -> Result<Page<CallRow>> {
+        let sql = format!(
+            "SELECT {COLUMNS} FROM calls WHERE tenant = $1 AND call_id > $2 AND check_at IS NOT NULL
+             ORDER BY call_id LIMIT $3"
+        );
+        let mut rows = self.database.query(&sql, args![tenant, page.token, page.limit()]).await?;
+        let calls = rows.iter_mut().map(|row| CallRow::read(row).map(|call| (call.call_id.clone(), call)));
+        Ok(page.cut(calls.collect::<Result<_>>()?))
+    }
+
+    /// Makes a call that timed out live again, with an empty journal. In any other state it is left as it is.
+    pub async fn reopen_call(
+        &self,
+        tenant: &str,
+        call_id: &str,
+        idle_at: Timestamp,
+        now: Timestamp,
+    ) -> Result<Reopened> {
+        transact!(self, tenant, now, [], |session| session.reopen_call(call_id, idle_at))
+    }
+
+    /// Claims up to `count` idle calls of any tenant. No other replica gets them before `lease_until`.
+    pub async fn claim_idle_calls(
+        &self,
+        count: usize,
+        lease_until: Timestamp,
+        now: Timestamp,
+    ) -> Result<Vec<IdleCall>> {
+        // A call that has had turns since it was last looked at is only put off to its new deadline.
+        let sql = format!(
+            "WITH due AS MATERIALIZED (
+                 SELECT tenant, call_id FROM calls WHERE check_at <= $1 ORDER BY check_at LIMIT $3 FOR UPDATE SKIP LOCKED
+             )
+             UPDATE calls SET check_at = CASE WHEN idle_at > $1 THEN idle_at ELSE $2 END
+             WHERE (tenant, call_id) IN (SELECT tenant, call_id FROM due) RETURNING tenant, {COLUMNS}"
+        );
+        let lease_until = lease_until.as_microsecond().max(now.as_microsecond() + 1);
+        let mut idle = Vec::new();
+        while idle.len() < count {
+            let rows = self.database.query(&sql, args![now, lease_until, count - idle.len()]).await?;
+            if rows.is_empty() {
+                break;
+            }
+            for mut row in rows {
+                let call = IdleCall { tenant: row.take()?, row: CallRow::read(&mut row)? };
+                idle.extend((call.row.idle_at <= now).then_some(call));
+            }
+        }
+        Ok(idle)
+    }
+}
+
+impl CallRow {
+    pub(super) fn read(row: &mut Row) -> Result<Self> {
+        Ok(Self {
+            call_id: row.take()?,
+            agent: row.take()?,
+            locale: row.take()?,
+            state: row.take::<String>()?.parse().map_err(|_| Error::damaged("call state"))?,
+            first: row.take()?,
+            head: row.take()?,
+            started_at: row.take()?,
+            idle_at: row.take()?,
+            record_id: row.take()?,
+            caller_hash: row.take()?,
+        })
+    }
+}
+
+impl Session<'_> {
+    /// Reads a call's row and holds it until the transaction ends.
+    pub async fn held_call(&mut self, call_id: &str) -> Result<CallRow> {
+        let sql = format!("SELECT {COLUMNS} FROM calls WHERE tenant = $1 AND call_id = $2 FOR UPDATE");
+        let mut rows = self.query(&sql, args![self.tenant, call_id]).await?;
+        CallRow::read(rows.first_mut().ok_or(Error::NotFound("call"))?)
+    }
+
+    /// Takes calls out of the live state and deletes their journals. Those already ended stay as they are.
+    pub async fn close_calls(&mut self, call_ids: &[String], state: CallState, record_id: Option<&str>) -> Result<()> {
+        if call_ids.is_empty() {
+            return Ok(());
+        }
+        let sql = "UPDATE calls SET state = $3, record_id = $4, head = head + 1, first_seq = head + 2,
+                                    check_at = NULL, expires_at = $5
+                   WHERE tenant = $1 AND call_id = ANY($2) AND state <> 'ended'";
+        let name: &str = state.into();
+        self.execute(sql, args![self.tenant, call_ids, name, record_id, days_from(self.now, ROW_DAYS)]).await?;
+        // A statement of its own, so that it sees an entry whose commit the update waited for.
+        self.execute("DELETE FROM journal WHERE tenant = $1 AND call_id = ANY($2)", args![self.tenant, call_ids])
+            .await?;
+        if state != CallState::Idle {
+            let sql = "DELETE FROM call_subjects WHERE tenant = $1 AND call_id = ANY($2)";
+            self.execute(sql, args![self.tenant, call_ids]).await?;
+        }
+        self.scrub |= state == CallState::Erased;
+        Ok(())
+    }
+
+    async fn start_call(&mut self, call: NewCall<'_>, subjects: &[String]) -> Result<Started> {
+        let NewCall { call_id, agent, locale, caller, started_at, idle_at, entry } = call;
+        let caller_hash = self.hasher.caller(self.tenant, caller);
+        let sql = format!(
+            "INSERT INTO calls
+                 (tenant, call_id, agent, locale, caller_hash, state, first_seq, head, started_at, idle_at, check_at)
+             VALUES ($1, $2, $3, $4, $5, 'live', 1, 1, $6, $7, $7) ON CONFLICT DO NOTHING RETURNING {COLUMNS}"
+        );
+        let args = args![self.tenant, call_id, agent, locale, &caller_hash, started_at, idle_at];
+        let Some(row) = self.query(&sql, args).await?.first_mut().map(CallRow::read).transpose()? else {
+            let row = self.held_call(call_id).await?;
+            return Ok(Started::Existing { same_caller: row.caller_hash == caller_hash, row });
+        };
+        if self.link(&row, &[], subjects).await? == Identified::Erased {
+            return Ok(Started::Created(self.held_call(call_id).await?));
+        }
+        self.insert_entry(call_id, row.head, entry).await?;
+        Ok(Started::Created(row))
+    }
+
+    async fn reopen_call(&mut self, call_id: &str, idle_at: Timestamp) -> Result<Reopened> {
+        let sql = "UPDATE calls SET state = 'live', head = head + 1, first_seq = head + 2,
+                                    idle_at = $3, check_at = $3, expires_at = NULL
+                   WHERE tenant = $1 AND call_id = $2 AND state = 'idle'";
+        self.execute(sql, args![self.tenant, call_id, idle_at]).await?;
+        let row = self.held_call(call_id).await?;
+        Ok(Reopened { record: self.record(row.record_id.as_deref()).await?, row })
+    }
+}
+
+/// The lock that keeps a call's list of subjects still.
+pub(super) fn lock_name(tenant: &str, call_id: &str) -> String {
+    format!("call {tenant} {call_id}")
+}

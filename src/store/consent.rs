@@ -1,0 +1,180 @@
+//! Consent, objection, restriction and export.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::erasure::Person;
+use super::profiles::ids;
+use super::session::{Session, transact};
+use super::sql::args;
+use super::subject::{is_id, those};
+use super::{Erasure, Matches, Result, Store};
+use crate::profile::{CallRecord, Consent, ConsentState, Identity, Objection, Profile};
+
+const EXPORT_VERSION: u32 = 1;
+
+/// What a person may ask for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ConsentAction<'a> {
+    /// To be remembered. It lifts a refusal, and lets a CRM write them again after an erasure.
+    Grant {
+        /// The notice that they agreed to.
+        notice_version: Option<&'a str>,
+    },
+    /// To be erased, and not remembered again.
+    Refuse,
+    /// That their data be kept, but neither used nor changed.
+    Restrict,
+    /// That the restriction end.
+    Unrestrict,
+}
+
+/// What a consent action did.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ConsentOutcome {
+    /// The profiles that it applied to.
+    pub profile_ids: Vec<String>,
+    /// For a refusal, the erasure.
+    pub erasure: Option<Erasure>,
+}
+
+/// Everything kept about a person. Serialise it to give it to them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Export {
+    /// The version of this format.
+    pub version: u32,
+    /// When it was made.
+    pub exported_at: Timestamp,
+    /// Their profiles.
+    pub profiles: Vec<Profile>,
+    /// Their records, oldest first. Those under a number alone are left out if somebody else shares it.
+    pub call_records: Vec<CallRecord>,
+    /// A lasting refusal or restriction.
+    pub objection: Option<Objection>,
+    /// How many of their calls are in progress. What those hold is not exported.
+    pub live_calls: usize,
+}
+
+/// What is remembered of a subject even without a profile.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum Mark {
+    Refused,
+    Restricted,
+    /// A CRM may not create a profile with it.
+    Erased,
+}
+
+impl Store {
+    /// Records what a person asked for.
+    pub async fn update_consent(
+        &self,
+        tenant: &str,
+        caller: &Identity,
+        action: ConsentAction<'_>,
+        matches: Matches,
+        now: Timestamp,
+    ) -> Result<ConsentOutcome> {
+        let locks = self.hasher.identity(tenant, caller);
+        transact!(self, tenant, now, locks, |session| session.update_consent(caller, action, matches))
+    }
+
+    /// Gathers everything kept about a person, restricted or not.
+    pub async fn export(&self, tenant: &str, caller: &Identity, matches: Matches, now: Timestamp) -> Result<Export> {
+        let locks = self.hasher.identity(tenant, caller);
+        transact!(self, tenant, now, locks, |session| session.export(caller, matches))
+    }
+}
+
+impl Session<'_> {
+    pub async fn marks(&mut self, subjects: &[String]) -> Result<Vec<Mark>> {
+        let marks = self.texts("SELECT mark FROM marks WHERE subject = ANY($1)", args![subjects]).await?;
+        Ok(marks.iter().filter_map(|mark| mark.parse().ok()).collect())
+    }
+
+    /// The objection that binds a caller. One whose id has a profile is not bound by others on their number.
+    pub async fn objection(&mut self, subjects: &[String], known_by_id: bool) -> Result<Option<Objection>> {
+        let marks = self.marks(&those(subjects, |subject| !known_by_id || is_id(subject))).await?;
+        let objections = [(Mark::Restricted, Objection::Restricted), (Mark::Refused, Objection::Refused)];
+        Ok(objections.into_iter().find(|(mark, _)| marks.contains(mark)).map(|(_, objection)| objection))
+    }
+
+    pub async fn mark(&mut self, subjects: &[String], mark: Mark) -> Result<()> {
+        let sql = "INSERT INTO marks (mark, subject)
+                   SELECT $1, value FROM unnest($2) AS value WHERE true ON CONFLICT DO NOTHING";
+        self.execute(sql, args![<&str>::from(mark), subjects]).await
+    }
+
+    pub async fn unmark(&mut self, subjects: &[String], marks: &[Mark]) -> Result<()> {
+        let marks: Vec<String> = marks.iter().map(|mark| <&str>::from(mark).to_owned()).collect();
+        self.execute("DELETE FROM marks WHERE subject = ANY($1) AND mark = ANY($2)", args![subjects, marks]).await
+    }
+
+    async fn update_consent(
+        &mut self,
+        caller: &Identity,
+        action: ConsentAction<'_>,
+        matches: Matches,
+    ) -> Result<ConsentOutcome> {
+        let mut person = self.person(caller, matches).await?;
+        let mut outcome = ConsentOutcome { profile_ids: ids(&person.profiles), erasure: None };
+        match action {
+            ConsentAction::Refuse => outcome.erasure = Some(self.erase(person, true).await?),
+            ConsentAction::Restrict => self.restrict(person, true).await?,
+            ConsentAction::Unrestrict => self.restrict(person, false).await?,
+            ConsentAction::Grant { notice_version } => {
+                self.unmark(&person.subjects, &[Mark::Refused, Mark::Erased]).await?;
+                for profile in &mut person.profiles {
+                    profile.consent = Consent {
+                        state: ConsentState::Granted,
+                        notice_version: notice_version.map(str::to_owned),
+                        notice_heard: notice_version.is_some(),
+                        updated_at: Some(self.now),
+                    };
+                    self.save_profile(profile).await?;
+                }
+            }
+        }
+        Ok(outcome)
+    }
+
+    async fn restrict(&mut self, mut person: Person, restricted: bool) -> Result<()> {
+        if restricted {
+            self.mark(&person.own_subjects(), Mark::Restricted).await?;
+        } else {
+            self.unmark(&person.subjects, &[Mark::Restricted]).await?;
+        }
+        let unfiled = self.unfiled_record_ids(&person.subjects, Timestamp::MAX).await?;
+        let sql = "UPDATE records SET restricted = $1 WHERE profile_id = ANY($2) OR record_id = ANY($3)";
+        self.execute(sql, args![i64::from(restricted), ids(&person.profiles), unfiled]).await?;
+        for profile in person.profiles.iter_mut().filter(|profile| profile.restricted != restricted) {
+            profile.restricted = restricted;
+            self.save_profile(profile).await?;
+        }
+        Ok(())
+    }
+
+    async fn export(&mut self, caller: &Identity, matches: Matches) -> Result<Export> {
+        let person = self.person(caller, matches).await?;
+        let own = person.own_subjects();
+        let unfiled = self.unfiled_record_ids(&own, Timestamp::MAX).await?;
+        let clauses =
+            "expires_at > $1 AND (profile_id = ANY($2) OR record_id = ANY($3)) ORDER BY started_at, record_id";
+        let now = self.now;
+        Ok(Export {
+            version: EXPORT_VERSION,
+            exported_at: now,
+            call_records: self.records(clauses, args![now, ids(&person.profiles), unfiled]).await?,
+            objection: self.objection(&own, false).await?,
+            live_calls: self.calls_of(&own, Timestamp::MAX).await?.iter().filter(|(_, live)| *live).count(),
+            profiles: person.profiles.into_iter().filter(|profile| profile.expires_at > now).collect(),
+        })
+    }
+}
+
+impl Person {
+    /// The subjects that nobody else has.
+    fn own_subjects(&self) -> Vec<String> {
+        self.subjects.iter().filter(|subject| !self.shared.contains(subject)).cloned().collect()
+    }
+}

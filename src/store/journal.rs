@@ -1,0 +1,125 @@
+//! The journal of a live call. An entry is an opaque text, and every write compares and swaps the call's head.
+
+use jiff::Timestamp;
+
+use super::calls::COLUMNS;
+use super::session::{Session, transact};
+use super::sql::{Row, args};
+use super::{CallRow, Error, Result, Store};
+
+/// `check_at` keeps its value unless the deadline came closer, so that no index changes.
+macro_rules! advance {
+    () => {
+        "UPDATE calls SET head = head + 1, idle_at = $4, check_at = CASE WHEN $4 < check_at THEN $4 ELSE check_at END
+         WHERE tenant = $1 AND call_id = $2 AND head = $3 AND state = 'live' RETURNING head"
+    };
+}
+
+/// Postgres does both writes in one round trip.
+const ADVANCE_AND_INSERT: &str = concat!(
+    "WITH advanced AS (",
+    advance!(),
+    ") INSERT INTO journal (tenant, call_id, seq, entry) SELECT $1, $2, head, $5 FROM advanced RETURNING seq"
+);
+
+/// The outcome of a write to a journal.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Written {
+    /// It is durable, and this is the new head.
+    At(u64),
+    /// Nothing was written, because the call is not live or has another head.
+    Refused(CallRow),
+}
+
+/// A call's row and entries, as they were at one instant.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Journal {
+    /// The row.
+    pub row: CallRow,
+    /// The entries asked for, oldest first. The last is number `row.head`.
+    pub entries: Vec<String>,
+}
+
+impl Journal {
+    /// Whether the entries follow on from `head`. If not, the journal was replaced or emptied since then.
+    pub fn continues(&self, head: u64) -> bool {
+        (self.row.first..=self.row.head).contains(&head) || head == self.row.head
+    }
+}
+
+impl Store {
+    /// Appends an entry if the call is live at `expected_head`, and puts off its time-out.
+    pub async fn append(
+        &self,
+        tenant: &str,
+        call_id: &str,
+        expected_head: u64,
+        entry: &str,
+        idle_at: Timestamp,
+    ) -> Result<Written> {
+        let head = if self.database.is_postgres() {
+            let args = args![tenant, call_id, expected_head, idle_at, entry.as_bytes()];
+            Row::firsts(self.database.query(ADVANCE_AND_INSERT, args).await?)?.pop()
+        } else {
+            transact!(self, tenant, idle_at, [], |session| session.append(call_id, expected_head, entry, idle_at))?
+        };
+        self.written(tenant, call_id, head).await
+    }
+
+    /// Swaps the whole journal for one entry, on the same terms as [`Store::append`].
+    pub async fn replace(
+        &self,
+        tenant: &str,
+        call_id: &str,
+        expected_head: u64,
+        entry: &str,
+        idle_at: Timestamp,
+    ) -> Result<Written> {
+        let head =
+            transact!(self, tenant, idle_at, [], |session| session.replace(call_id, expected_head, entry, idle_at))?;
+        self.written(tenant, call_id, head).await
+    }
+
+    /// Reads a call's row and the entries after a head. After 0 comes the whole journal.
+    pub async fn journal(&self, tenant: &str, call_id: &str, after_head: u64) -> Result<Option<Journal>> {
+        let sql = format!(
+            "SELECT entry, {COLUMNS} FROM calls
+             LEFT JOIN journal ON journal.tenant = $1 AND journal.call_id = $2 AND seq > $3
+             WHERE calls.tenant = $1 AND calls.call_id = $2 ORDER BY seq"
+        );
+        let mut rows = self.database.query(&sql, args![tenant, call_id, after_head]).await?;
+        let entries = rows.iter_mut().filter_map(|row| row.take().transpose()).collect::<Result<_>>()?;
+        rows.first_mut().map(|row| Ok(Journal { row: CallRow::read(row)?, entries })).transpose()
+    }
+
+    async fn written(&self, tenant: &str, call_id: &str, head: Option<u64>) -> Result<Written> {
+        match head {
+            Some(head) => Ok(Written::At(head)),
+            None => self.call(tenant, call_id).await?.map(Written::Refused).ok_or(Error::NotFound("call")),
+        }
+    }
+}
+
+impl Session<'_> {
+    pub async fn insert_entry(&mut self, call_id: &str, seq: u64, entry: &str) -> Result<()> {
+        let sql = "INSERT INTO journal (tenant, call_id, seq, entry) VALUES ($1, $2, $3, $4)";
+        self.execute(sql, args![self.tenant, call_id, seq, entry.as_bytes()]).await
+    }
+
+    async fn append(&mut self, call_id: &str, expected: u64, entry: &str, idle_at: Timestamp) -> Result<Option<u64>> {
+        let head = Row::firsts(self.query(advance!(), args![self.tenant, call_id, expected, idle_at]).await?)?.pop();
+        if let Some(head) = head {
+            self.insert_entry(call_id, head, entry).await?;
+        }
+        Ok(head)
+    }
+
+    async fn replace(&mut self, call_id: &str, expected: u64, entry: &str, idle_at: Timestamp) -> Result<Option<u64>> {
+        let Some(head) = self.append(call_id, expected, entry, idle_at).await? else { return Ok(None) };
+        let args = args![self.tenant, call_id, head];
+        self.execute("UPDATE calls SET first_seq = $3 WHERE tenant = $1 AND call_id = $2", args.clone()).await?;
+        self.execute("DELETE FROM journal WHERE tenant = $1 AND call_id = $2 AND seq < $3", args).await?;
+        self.scrub = true;
+        Ok(Some(head))
+    }
+}

@@ -1,0 +1,102 @@
+//! The erasure ledger: proof of each erasure without the person's identifiers, and its replay after a restore.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::session::{Session, transact};
+use super::sql::{Row, args};
+use super::subject::{is_customer_id, is_id, is_profile_id, those};
+use super::{Counts, Error, Page, PageRequest, Result, Store, document};
+use crate::profile::Identity;
+
+/// One entry of the ledger.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Erasure {
+    /// Its id, which also seals its tenant and subjects.
+    pub id: String,
+    /// When it was done.
+    pub erased_at: Timestamp,
+    /// The fingerprint of the key that made the hashes.
+    pub hash_key_id: String,
+    /// Keyed hashes of the person's identifiers.
+    pub subjects: Vec<String>,
+    /// Whether the person also refused to be remembered.
+    pub refused: bool,
+    /// What was deleted.
+    pub counts: Counts,
+}
+
+impl Store {
+    /// Lists the ledger, or one person's entries, in the order in which they were committed.
+    pub async fn list_erasures(
+        &self,
+        tenant: &str,
+        caller: Option<&Identity>,
+        page: PageRequest<'_>,
+    ) -> Result<Page<Erasure>> {
+        let (condition, value) = match caller {
+            Some(caller) => (
+                "id IN (SELECT erasure FROM erased_subjects WHERE subject = ANY($1))",
+                self.hasher.identity(tenant, caller).into(),
+            ),
+            None => ("tenant = $1", super::sql::Value::from(tenant)),
+        };
+        let sql = format!("SELECT id, document FROM erasures WHERE {condition} AND id > $2 ORDER BY id LIMIT $3");
+        let rows = self.database.query(&sql, args![value, page.key::<u64>()?.unwrap_or(0), page.limit()]).await?;
+        let entries =
+            rows.into_iter().map(|mut row| Ok((row.take::<u64>()?, document::decode(&row.take::<String>()?)?)));
+        Ok(page.cut(entries.collect::<Result<_>>()?))
+    }
+
+    /// Applies an entry again, and returns what had come back. What the person has left since then stays.
+    pub async fn replay_erasure(&self, tenant: &str, erasure: &Erasure, now: Timestamp) -> Result<Counts> {
+        if erasure.hash_key_id != self.hasher.key_id() {
+            return Err(Error::invalid("hash_key_id", "is not that of this database's hash key"));
+        }
+        // Subjects are not looked up by tenant, so the seal is what keeps one tenant from replaying another's.
+        let nonce = erasure.id.split('.').next().unwrap_or_default();
+        if erasure.id != self.hasher.seal(tenant, nonce, &erasure.subjects) {
+            return Err(Error::invalid("the erasure", "was altered, or is another tenant's"));
+        }
+        let locks = [erasure.subjects.as_slice(), &[lock_name(tenant)]].concat();
+        transact!(self, tenant, now, locks, |session| session.replay(erasure))
+    }
+}
+
+impl Session<'_> {
+    /// Adds an entry and its marks, unless the ledger has it.
+    pub async fn enter_in_ledger(&mut self, erasure: &Erasure) -> Result<()> {
+        self.lock(&[lock_name(self.tenant)]).await?;
+        let sql = "INSERT INTO erasures (tenant, erasure_id, document) VALUES ($1, $2, $3)
+                   ON CONFLICT DO NOTHING RETURNING id";
+        let inserted = self.query(sql, args![self.tenant, &erasure.id, document::encode(erasure)?]).await?;
+        let Some(id) = Row::firsts::<u64>(inserted)?.pop() else { return Ok(()) };
+        let sql =
+            "INSERT INTO erased_subjects (erasure, erased_at, subject) SELECT $1, $2, value FROM unnest($3) AS value";
+        self.execute(sql, args![id, erasure.erased_at, erasure.subjects.as_slice()]).await?;
+        self.mark_erased(erasure).await
+    }
+
+    pub async fn customer_was_erased(&mut self, caller: &Identity) -> Result<bool> {
+        let subjects = those(&self.subjects(caller), is_customer_id);
+        let sql = "SELECT subject FROM erased_subjects WHERE subject = ANY($1)";
+        Ok(!self.texts(sql, args![subjects]).await?.is_empty())
+    }
+
+    async fn replay(&mut self, erasure: &Erasure) -> Result<Counts> {
+        // Profiles are matched by id alone, as others may share the number.
+        let mut profiles = self.locked_profiles(&those(&erasure.subjects, is_id)).await?;
+        profiles.retain(|profile| {
+            let own_ids = those(&self.hasher.profile(self.tenant, profile), is_profile_id);
+            profile.created_at < erasure.erased_at || own_ids.iter().any(|id| erasure.subjects.contains(id))
+        });
+        let counts = self.delete_person(&profiles, &erasure.subjects, erasure.erased_at).await?;
+        self.enter_in_ledger(erasure).await?;
+        Ok(counts)
+    }
+}
+
+/// The lock that makes a tenant's entries commit in the order of their numbers.
+pub(super) fn lock_name(tenant: &str) -> String {
+    format!("ledger {tenant}")
+}

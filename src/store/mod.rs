@@ -1,0 +1,135 @@
+//! Everything durable, on Postgres or SQLite: live calls and their journals, profiles, records and erasures.
+//!
+//! The logic is written once, over the thin layer in `sql`. Every operation names its tenant and is given `now`.
+//! Dropping a future is safe: its transaction either commits whole or rolls back.
+//!
+//! Writes about a person lock the keyed hashes of their identifiers (see `session`), which is what orders an
+//! erasure against the end of a call, an identification or a CRM's write on another replica.
+
+mod access;
+mod breakers;
+mod calls;
+mod changes;
+mod consent;
+mod crm;
+mod document;
+mod ending;
+mod erasure;
+mod error;
+mod journal;
+mod keys;
+mod ledger;
+mod links;
+mod migrate;
+mod page;
+mod profiles;
+mod records;
+mod session;
+mod sql;
+mod subject;
+mod sweep;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use access::Access;
+pub use breakers::Breaker;
+pub use calls::{CallRow, CallState, IdleCall, NewCall, Reopened, Started};
+pub use changes::{Change, ChangeKind, Changes};
+pub use consent::{ConsentAction, ConsentOutcome, Export};
+pub use crm::{Upsert, Upserted};
+pub use ending::{EndOutcome, Ending};
+pub use erasure::{Counts, Matches, Preview};
+pub use error::{Error, Result};
+pub use journal::{Journal, Written};
+pub use keys::{ApiKey, Scope};
+pub use ledger::Erasure;
+pub use links::Identified;
+pub use page::{Page, PageRequest};
+pub use records::RecordFilter;
+use sql::Database;
+use subject::Hasher;
+pub use sweep::Swept;
+
+/// A handle on the store. Clones share their connections.
+#[derive(Clone)]
+pub struct Store {
+    database: Arc<Database>,
+    hasher: Hasher,
+}
+
+/// Where the data lives.
+#[derive(Clone)]
+pub enum Location {
+    /// A Postgres URL, with `sslmode` and `sslrootcert` as in libpq.
+    Postgres(String),
+    /// A directory for SQLite's files. It is created if need be.
+    Sqlite(PathBuf),
+}
+
+/// How to open a store.
+#[derive(Clone)]
+pub struct Options {
+    /// The secret that identifiers are hashed with, of 32 characters or more.
+    ///
+    /// Without it the store makes one and keeps it in the database, where every backup includes it. With it, the
+    /// database keeps only a fingerprint, so that a stolen dump does not show who was erased. To move a key out,
+    /// pass the value of `hash_key` in the table `settings`: it is then deleted there.
+    pub hash_key: Option<String>,
+    /// The most connections to Postgres.
+    pub connections_max: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { hash_key: None, connections_max: 16 }
+    }
+}
+
+impl Store {
+    /// Opens a Postgres database with the default options.
+    pub async fn postgres(url: &str) -> Result<Self> {
+        Self::open(&Location::Postgres(url.to_owned()), &Options::default()).await
+    }
+
+    /// Opens the embedded store in a directory with the default options.
+    pub async fn sqlite(directory: impl AsRef<Path>) -> Result<Self> {
+        Self::open(&Location::Sqlite(directory.as_ref().to_owned()), &Options::default()).await
+    }
+
+    /// Connects, brings the schema up to date, and checks the hash key.
+    pub async fn open(location: &Location, options: &Options) -> Result<Self> {
+        let database = match location {
+            Location::Postgres(url) => Database::postgres(url, options.connections_max)?,
+            Location::Sqlite(directory) => Database::sqlite(directory).await?,
+        };
+        let hasher = migrate::prepare(&database, options.hash_key.as_deref()).await?;
+        Ok(Self { database: Arc::new(database), hasher })
+    }
+
+    /// `postgres` or `sqlite`.
+    pub fn backend(&self) -> &'static str {
+        if self.database.is_postgres() { "postgres" } else { "sqlite" }
+    }
+
+    /// Checks that the database answers.
+    pub async fn ping(&self) -> Result<()> {
+        self.database.query("SELECT version FROM migrations LIMIT 1", Vec::new()).await.map(drop)
+    }
+}
+
+impl std::fmt::Debug for Store {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_tuple("Store").field(&self.backend()).finish()
+    }
+}
+
+/// A random id, never reused.
+fn new_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
+/// The time so many days after `time`, or before it.
+fn days_from(time: jiff::Timestamp, days: i64) -> jiff::Timestamp {
+    time.checked_add(jiff::SignedDuration::from_hours(days * 24)).unwrap_or(time)
+}

@@ -1,0 +1,153 @@
+//! Reading, writing and removing call records.
+
+use jiff::Timestamp;
+
+use super::page::bad_token;
+use super::session::Session;
+use super::sql::{Value, args};
+use super::{ChangeKind, Page, PageRequest, Result, Store, document};
+use crate::profile::{CallRecord, History, Identity, Profile};
+
+/// How many of a profile's latest records, and of its records with open follow-ups, a history draws on.
+const RECENT_MAX: usize = 10;
+
+/// What every read but an export asks of a record. `$1` is the time.
+const USABLE: &str = "expires_at > $1 AND restricted = 0";
+const NEWEST_FIRST: &str = "ORDER BY started_at DESC, record_id DESC";
+const UNFILED: &str = "record_id IN (SELECT record_id FROM record_subjects WHERE subject = ANY($2))";
+
+/// Which records to list.
+#[derive(Debug, Clone, Copy)]
+pub enum RecordFilter<'a> {
+    /// All of the tenant's.
+    All,
+    /// Those of the profiles that an identifier leads to. A number or address adds those filed under it alone.
+    Caller(&'a Identity),
+    /// Those of one call id.
+    Call(&'a str),
+}
+
+impl Store {
+    /// The latest record of a call, such as the one that a transfer or redial names.
+    ///
+    /// Anyone can name a call: show its record only to a caller that it belongs to.
+    pub async fn call_record(&self, tenant: &str, call_id: &str, now: Timestamp) -> Result<Option<CallRecord>> {
+        let page = PageRequest { size: 1, token: "" };
+        Ok(self.list_records(tenant, RecordFilter::Call(call_id), page, now).await?.items.pop())
+    }
+
+    /// Lists records, newest first.
+    pub async fn list_records(
+        &self,
+        tenant: &str,
+        filter: RecordFilter<'_>,
+        page: PageRequest<'_>,
+        now: Timestamp,
+    ) -> Result<Page<CallRecord>> {
+        let (before, before_id) = match page.token.split_once('_') {
+            Some((time, id)) => (time.parse().map_err(|_| bad_token())?, id),
+            None if page.token.is_empty() => (i64::MAX, ""),
+            None => return Err(bad_token()),
+        };
+        let mut session = self.session(tenant, now).await?;
+        let (condition, values) = match filter {
+            RecordFilter::All => ("tenant = $5", args![tenant]),
+            RecordFilter::Call(call_id) => {
+                // Through a subquery, or a planner may walk all the tenant's records for the sake of their order.
+                let condition = "record_id IN (SELECT record_id FROM records WHERE tenant = $5 AND call_id = $6)";
+                (condition, args![tenant, call_id])
+            }
+            RecordFilter::Caller(caller) => {
+                let profile_ids = super::profiles::ids(&session.look_up(caller).await?);
+                let contacts = if caller.has_id() { Vec::new() } else { session.subjects(caller) };
+                let condition = "record_id IN (SELECT record_id FROM record_subjects WHERE subject = ANY($5)
+                                               UNION SELECT record_id FROM records WHERE profile_id = ANY($6))";
+                (condition, args![contacts, profile_ids])
+            }
+        };
+        let clauses =
+            format!("{USABLE} AND {condition} AND (started_at, record_id) < ($2, $3) {NEWEST_FIRST} LIMIT $4");
+        let records = session.records(&clauses, [args![now, before, before_id, page.limit()], values].concat()).await?;
+        let key = |record: &CallRecord| format!("{}_{}", record.started_at.as_microsecond(), record.id);
+        Ok(page.cut(records.into_iter().map(|record| (key(&record), record)).collect()))
+    }
+}
+
+impl Session<'_> {
+    /// The records that meet the clauses after `WHERE`.
+    pub async fn records(&mut self, clauses: &str, args: Vec<Value>) -> Result<Vec<CallRecord>> {
+        let rows = self.query(&format!("SELECT profile_id, document FROM records WHERE {clauses}"), args).await?;
+        // A merge moves records by their column alone, so the column is the one to believe.
+        rows.into_iter()
+            .map(|mut row| Ok(CallRecord { profile_id: row.take()?, ..document::decode(&row.take::<String>()?)? }))
+            .collect()
+    }
+
+    /// One usable record, held until the transaction ends.
+    pub async fn record(&mut self, id: Option<&str>) -> Result<Option<CallRecord>> {
+        let Some(id) = id else { return Ok(None) };
+        let clauses = format!("{USABLE} AND record_id = $2 AND tenant = $3 FOR UPDATE");
+        Ok(self.records(&clauses, args![self.now, id, self.tenant]).await?.pop())
+    }
+
+    pub async fn usable_records(&mut self, ids: Vec<String>) -> Result<Vec<CallRecord>> {
+        self.records(&format!("{USABLE} AND record_id = ANY($2)"), args![self.now, ids]).await
+    }
+
+    pub async fn history(&mut self, profile: Profile) -> Result<History> {
+        if profile.call_count == 0 {
+            return Ok(History { profile, ..History::default() });
+        }
+        let args = args![self.now, &profile.id, RECENT_MAX];
+        let latest = |also| format!("{USABLE} AND profile_id = $2 {also} {NEWEST_FIRST} LIMIT $3");
+        let records = self.records(&latest(""), args.clone()).await?;
+        let open = |records: &[CallRecord]| records.iter().flat_map(CallRecord::open_follow_ups).cloned().collect();
+        let open_follow_ups = match records.len() {
+            RECENT_MAX => open(&self.records(&latest("AND open_follow_ups > 0"), args).await?),
+            _ => open(&records),
+        };
+        Ok(History { profile, records, open_follow_ups })
+    }
+
+    /// The latest calls from the caller's number that have no profile.
+    pub async fn recent_unfiled_records(&mut self, caller: &Identity) -> Result<Vec<CallRecord>> {
+        let number = self.subjects(&Identity { phone: caller.phone.clone(), ..Identity::default() });
+        let clauses = format!("{USABLE} AND {UNFILED} {NEWEST_FIRST} LIMIT $3");
+        let mut records = self.records(&clauses, args![self.now, number, RECENT_MAX]).await?;
+        // The others only mentioned the number.
+        records.retain(|record| record.phone == caller.phone);
+        Ok(records)
+    }
+
+    /// The ids of the records without a profile that have any of the subjects, and began by `until`.
+    pub async fn unfiled_record_ids(&mut self, subjects: &[String], until: Timestamp) -> Result<Vec<String>> {
+        let sql = format!("SELECT record_id FROM records WHERE started_at <= $1 AND {UNFILED}");
+        self.texts(&sql, args![until, subjects]).await
+    }
+
+    pub async fn save_record(&mut self, record: &CallRecord) -> Result<()> {
+        let sql = "INSERT INTO records
+                       (record_id, tenant, call_id, profile_id, started_at, expires_at, open_follow_ups, document)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (record_id) DO UPDATE
+                   SET profile_id = $4, started_at = $5, expires_at = $6, open_follow_ups = $7, document = $8";
+        let CallRecord { id, call_id, started_at, expires_at, .. } = record;
+        let (profile_id, open) = (record.profile_id.as_deref(), record.open_follow_ups().count());
+        let document = document::encode(record)?;
+        self.execute(sql, args![id, self.tenant, call_id, profile_id, *started_at, *expires_at, open, document])
+            .await?;
+        self.note_change(ChangeKind::RecordUpdated, profile_id, Some(id), None).await
+    }
+
+    /// Deletes records, for erasure and expiry alike. Returns how many there were.
+    pub async fn remove_records(&mut self, ids: &[String], why: ChangeKind) -> Result<usize> {
+        if ids.is_empty() {
+            return Ok(0);
+        }
+        let removed =
+            self.texts("DELETE FROM records WHERE record_id = ANY($1) RETURNING record_id", args![ids]).await?;
+        let sql = "INSERT INTO changes (tenant, kind, changed_at, record_id) SELECT $1, $2, $3, value FROM unnest($4) AS value";
+        self.execute(sql, args![self.tenant, <&str>::from(why), self.now, removed.as_slice()]).await?;
+        self.scrub = true;
+        Ok(removed.len())
+    }
+}

@@ -1,0 +1,114 @@
+//! One tenant's work on one connection, and the locking that orders writes about a person.
+//!
+//! A transaction waits for the locks that it knows of at its start, in a fixed order. Those it discovers on the
+//! way are only tried: if one is held, it rolls back and starts again knowing it. So transactions never wait for
+//! each other in a circle. Changing a profile needs the lock of its id; giving a profile, a record or a call an
+//! identifier needs the lock of that identifier.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+
+use super::sql::{Connection, Row, Value};
+use super::subject::Hasher;
+use super::{Error, Result, Store};
+use crate::profile::Identity;
+
+const ATTEMPTS_MAX: u32 = 16;
+
+pub(super) struct Session<'a> {
+    pub tenant: &'a str,
+    pub now: Timestamp,
+    pub hasher: &'a Hasher,
+    /// Whether the commit must clear what was deleted from SQLite's files.
+    pub scrub: bool,
+    connection: Connection,
+    /// The locks of the transaction. `None` outside one, where nothing is locked.
+    locks: Option<BTreeSet<i64>>,
+}
+
+/// Runs `$work`, a future that uses `$session`, in a transaction that starts with the locks named.
+///
+/// It is a macro because a future that awaits a borrowed async closure cannot be shown to be `Send`.
+macro_rules! transact {
+    ($store:expr, $tenant:expr, $now:expr, $locks:expr, |$session:ident| $work:expr) => {
+        async {
+            let mut $session = $store.session($tenant, $now).await?;
+            let mut attempt = 0;
+            let locks: &[String] = &$locks;
+            $session.begin(locks).await?;
+            loop {
+                attempt += 1;
+                let outcome: $crate::store::Result<_> = $work.await;
+                if let Some(done) = $session.conclude(outcome, attempt).await? {
+                    return Ok::<_, $crate::store::Error>(done);
+                }
+            }
+        }
+        .await
+    };
+}
+pub(super) use transact;
+
+impl Store {
+    pub(super) async fn session<'a>(&'a self, tenant: &'a str, now: Timestamp) -> Result<Session<'a>> {
+        let connection = self.database.connect().await?;
+        Ok(Session { tenant, now, hasher: &self.hasher, scrub: false, connection, locks: None })
+    }
+}
+
+impl Session<'_> {
+    pub async fn query(&mut self, sql: &str, args: Vec<Value>) -> Result<Vec<Row>> {
+        self.connection.query(sql, args).await
+    }
+
+    pub async fn execute(&mut self, sql: &str, args: Vec<Value>) -> Result<()> {
+        self.query(sql, args).await.map(drop)
+    }
+
+    /// The first column of each row.
+    pub async fn texts(&mut self, sql: &str, args: Vec<Value>) -> Result<Vec<String>> {
+        Row::firsts(self.query(sql, args).await?)
+    }
+
+    pub fn subjects(&self, identity: &Identity) -> Vec<String> {
+        self.hasher.identity(self.tenant, identity)
+    }
+
+    /// Takes more locks, and says whether any is new: what was read without it may then be stale.
+    pub async fn lock(&mut self, names: &[String]) -> Result<bool> {
+        let Some(locks) = &mut self.locks else { return Ok(false) };
+        let new: Vec<i64> = names.iter().map(|name| lock_key(name)).filter(|key| locks.insert(*key)).collect();
+        if new.is_empty() {
+            return Ok(false);
+        }
+        if self.connection.try_lock(&new).await? { Ok(true) } else { Err(Error::Busy) }
+    }
+
+    pub async fn begin(&mut self, names: &[String]) -> Result<()> {
+        let locks = self.locks.get_or_insert_default();
+        locks.extend(names.iter().map(|name| lock_key(name)));
+        self.connection.begin(locks.iter().copied()).await
+    }
+
+    /// Commits or rolls back. `None` means that the transaction has begun again.
+    pub async fn conclude<T>(&mut self, outcome: Result<T>, attempt: u32) -> Result<Option<T>> {
+        match outcome {
+            Ok(done) => self.connection.commit(self.scrub).await.map(|()| Some(done)),
+            Err(error @ Error::Unavailable(_)) => Err(error),
+            Err(error) => {
+                self.connection.roll_back().await?;
+                if error != Error::Busy || attempt >= ATTEMPTS_MAX {
+                    return Err(error);
+                }
+                self.begin(&[]).await.map(|()| None)
+            }
+        }
+    }
+}
+
+/// The number that Postgres knows a lock by. Two names that collide only wait for each other.
+pub(super) fn lock_key(name: &str) -> i64 {
+    Sha256::digest(name).iter().take(7).fold(0, |key, byte| key << 8 | i64::from(*byte))
+}

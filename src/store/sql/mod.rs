@@ -1,0 +1,102 @@
+//! A thin layer over Postgres and SQLite. Statements are written once, in the dialect of Postgres.
+
+mod postgres;
+mod sqlite;
+mod tls;
+mod value;
+
+use std::path::Path;
+
+pub(super) use value::{Row, Value, args};
+
+use super::{Error, Result};
+
+/// A pool of connections to either database.
+pub(super) enum Database {
+    Postgres(postgres::Pool),
+    Sqlite(sqlite::File),
+}
+
+/// One connection. Dropping it in a transaction rolls that back.
+pub(super) enum Connection {
+    Postgres(Box<postgres::Connection>),
+    Sqlite(sqlite::Connection),
+}
+
+impl Database {
+    pub fn postgres(url: &str, connections_max: usize) -> Result<Self> {
+        postgres::Pool::new(url, connections_max).map(Self::Postgres)
+    }
+
+    pub async fn sqlite(directory: &Path) -> Result<Self> {
+        sqlite::File::open(directory.to_owned()).await.map(Self::Sqlite)
+    }
+
+    pub async fn connect(&self) -> Result<Connection> {
+        Ok(match self {
+            Self::Postgres(pool) => Connection::Postgres(Box::new(pool.connect().await?)),
+            Self::Sqlite(file) => Connection::Sqlite(file.connect().await?),
+        })
+    }
+
+    /// Runs one statement on its own.
+    pub async fn query(&self, sql: &str, args: Vec<Value>) -> Result<Vec<Row>> {
+        self.connect().await?.query(sql, args).await
+    }
+
+    pub fn is_postgres(&self) -> bool {
+        matches!(self, Self::Postgres(_))
+    }
+}
+
+impl Connection {
+    pub async fn query(&mut self, sql: &str, args: Vec<Value>) -> Result<Vec<Row>> {
+        // Postgres refuses it and SQLite takes it, and both must behave alike.
+        if args.iter().any(Value::has_nul) {
+            return Err(Error::invalid("an id or name", "holds a NUL character"));
+        }
+        match self {
+            Self::Postgres(connection) => connection.query(sql, &args).await,
+            Self::Sqlite(connection) => connection.query(sql, args).await,
+        }
+    }
+
+    /// Runs statements that take no arguments.
+    pub async fn script(&mut self, sql: &str) -> Result<()> {
+        match self {
+            Self::Postgres(connection) => connection.script(sql).await,
+            Self::Sqlite(connection) => connection.script(sql).await,
+        }
+    }
+
+    /// Begins a transaction and waits for these locks, in order. SQLite has one writer, which needs none.
+    pub async fn begin(&mut self, locks: impl Iterator<Item = i64>) -> Result<()> {
+        match self {
+            Self::Postgres(connection) => connection.begin(locks).await,
+            Self::Sqlite(connection) => connection.script("BEGIN IMMEDIATE").await,
+        }
+    }
+
+    /// Takes more locks if all are free. Waiting for them out of order could deadlock.
+    pub async fn try_lock(&mut self, locks: &[i64]) -> Result<bool> {
+        match self {
+            Self::Postgres(connection) => connection.try_lock(locks).await,
+            Self::Sqlite(_) => Ok(true),
+        }
+    }
+
+    /// Commits. With `scrub`, SQLite then clears what was deleted from its files.
+    pub async fn commit(&mut self, scrub: bool) -> Result<()> {
+        match self {
+            Self::Postgres(connection) => connection.finish("COMMIT").await,
+            Self::Sqlite(connection) => connection.commit(scrub).await,
+        }
+    }
+
+    pub async fn roll_back(&mut self) -> Result<()> {
+        match self {
+            Self::Postgres(connection) => connection.finish("ROLLBACK").await,
+            Self::Sqlite(connection) => connection.script("ROLLBACK").await,
+        }
+    }
+}

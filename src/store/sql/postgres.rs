@@ -1,0 +1,140 @@
+//! Postgres. Nothing outlives a transaction, not even a prepared statement, so PgBouncer may stand in between.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use deadpool_postgres::{Manager, Object, PoolError, Runtime};
+use tokio_postgres::types::{ToSql, Type};
+
+use super::{Row, Value, tls};
+use crate::store::{Error, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The time-out frees the locks of a replica that froze in mid-transaction.
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s';";
+
+pub struct Pool(deadpool_postgres::Pool);
+
+pub struct Connection {
+    client: Option<Object>,
+    /// It is in a transaction, or has stopped answering, so it must not go back to the pool.
+    unfit: bool,
+}
+
+impl Pool {
+    pub fn new(url: &str, connections_max: usize) -> Result<Self> {
+        let (mut config, tls) = tls::configure(url)?;
+        if config.get_application_name().is_none() {
+            config.application_name("callmem");
+        }
+        let pool = deadpool_postgres::Pool::builder(Manager::new(config, tls))
+            .max_size(connections_max.max(1))
+            .runtime(Runtime::Tokio1)
+            .create_timeout(Some(CONNECT_TIMEOUT))
+            .wait_timeout(Some(CONNECT_TIMEOUT))
+            .build();
+        pool.map(Self).map_err(|error| Error::Setup(error.to_string()))
+    }
+
+    pub async fn connect(&self) -> Result<Connection> {
+        match self.0.get().await {
+            Ok(client) => Ok(Connection { client: Some(client), unfit: false }),
+            Err(PoolError::Backend(error)) => Err(Error::Unavailable(describe(&error))),
+            Err(_) => Err(Error::Unavailable("no connection to Postgres came in time".to_owned())),
+        }
+    }
+}
+
+impl Connection {
+    pub async fn query(&mut self, sql: &str, args: &[Value]) -> Result<Vec<Row>> {
+        let args: Vec<_> = args.iter().map(typed).collect();
+        let outcome = tokio::time::timeout(STATEMENT_TIMEOUT, self.client()?.query_typed(sql, &args)).await;
+        self.settle(outcome.ok())?.iter().map(row).collect()
+    }
+
+    /// Has no time-out, since a migration may take long.
+    pub async fn script(&mut self, sql: &str) -> Result<()> {
+        self.client()?.batch_execute(sql).await.map_err(classify)
+    }
+
+    pub async fn begin(&mut self, locks: impl Iterator<Item = i64>) -> Result<()> {
+        self.unfit = true;
+        let locks: String = locks.map(|lock| format!("SELECT pg_advisory_xact_lock({lock});")).collect();
+        self.command(&format!("{BEGIN}{locks}")).await
+    }
+
+    pub async fn try_lock(&mut self, locks: &[i64]) -> Result<bool> {
+        let sql = "SELECT lock FROM unnest($1::bigint[]) AS lock WHERE NOT pg_try_advisory_xact_lock(lock)";
+        Ok(self.query(sql, &[Value::Texts(locks.iter().map(i64::to_string).collect())]).await?.is_empty())
+    }
+
+    pub async fn finish(&mut self, command: &str) -> Result<()> {
+        self.command(command).await?;
+        self.unfit = false;
+        Ok(())
+    }
+
+    async fn command(&mut self, sql: &str) -> Result<()> {
+        let outcome = tokio::time::timeout(STATEMENT_TIMEOUT, self.client()?.batch_execute(sql)).await;
+        self.settle(outcome.ok())
+    }
+
+    fn client(&self) -> Result<&Object> {
+        self.client.as_ref().ok_or_else(|| Error::Unavailable("the connection was closed".to_owned()))
+    }
+
+    fn settle<T>(&mut self, answer: Option<Result<T, tokio_postgres::Error>>) -> Result<T> {
+        let silent = || Error::Unavailable("Postgres did not answer in time".to_owned());
+        let result = answer.ok_or_else(silent).and_then(|answer| answer.map_err(classify));
+        // After a fail-over the connection may lead to a standby, and only a new one finds the primary.
+        self.unfit |= matches!(result, Err(Error::Unavailable(_)));
+        result
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        if self.unfit {
+            drop(self.client.take().map(Object::take));
+        }
+    }
+}
+
+fn typed(value: &Value) -> (&(dyn ToSql + Sync), Type) {
+    match value {
+        Value::Integer(number) => (number, Type::INT8),
+        Value::Text(text) => (text, Type::TEXT),
+        Value::Bytes(bytes) => (bytes, Type::BYTEA),
+        Value::Texts(texts) => (texts, Type::TEXT_ARRAY),
+    }
+}
+
+fn row(row: &tokio_postgres::Row) -> Result<Row> {
+    let columns = row.columns().iter().enumerate().map(|(index, column)| match *column.type_() {
+        Type::INT8 => row.try_get(index).map(Value::Integer),
+        Type::BYTEA => row.try_get(index).map(Value::Bytes),
+        _ => row.try_get(index).map(Value::Text),
+    });
+    columns.collect::<Result<_, _>>().map(Row::new).map_err(|_| Error::damaged("column"))
+}
+
+fn classify(error: tokio_postgres::Error) -> Error {
+    let Some(code) = error.code().map(|state| state.code()) else { return Error::Unavailable(describe(&error)) };
+    match (code.get(..2), code) {
+        (Some("40"), _) => Error::Busy,
+        (Some("08" | "53" | "57" | "58"), _) | (_, "25006" | "25P03" | "55P03") => Error::Unavailable(describe(&error)),
+        (Some("42"), _) => Error::Internal(describe(&error)),
+        // The other classes of message may quote a value.
+        _ => Error::Internal(format!("Postgres gave SQLSTATE {code}")),
+    }
+}
+
+fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(refusal), _) => format!("{} (SQLSTATE {})", refusal.message(), refusal.code().code()),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}

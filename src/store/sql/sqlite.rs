@@ -1,0 +1,162 @@
+//! SQLite: one connection, used off the async threads.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rusqlite::ErrorCode;
+use rusqlite::types::Value as Stored;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use super::{Row, Value};
+use crate::store::{Error, Result};
+
+const FILE_NAME: &str = "callmem.db";
+
+/// How long to wait for a command-line tool that has the same file open.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+
+const PRAGMAS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;
+                       PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;";
+
+pub struct File(Arc<Mutex<rusqlite::Connection>>);
+
+/// The turn to use the connection. A running statement shares it, so a cancelled caller cannot pass it on early.
+pub struct Connection(Arc<parking_lot::Mutex<Turn>>);
+
+struct Turn(OwnedMutexGuard<rusqlite::Connection>);
+
+impl File {
+    pub async fn open(directory: PathBuf) -> Result<Self> {
+        let connection = off_thread(move || {
+            open(&directory).map_err(|error| {
+                Error::Setup(format!("the store in {} cannot be opened: {error}", directory.display()))
+            })
+        });
+        Ok(Self(Arc::new(Mutex::new(connection.await?))))
+    }
+
+    pub async fn connect(&self) -> Result<Connection> {
+        let turn = tokio::time::timeout(Duration::from_secs(30), Arc::clone(&self.0).lock_owned()).await;
+        let turn = turn.map_err(|_| Error::Unavailable("SQLite did not come free in time".to_owned()))?;
+        Ok(Connection(Arc::new(parking_lot::Mutex::new(Turn(turn)))))
+    }
+}
+
+impl Connection {
+    pub async fn query(&mut self, sql: &str, args: Vec<Value>) -> Result<Vec<Row>> {
+        let sql = translate(sql);
+        self.run(move |connection| {
+            let mut statement = connection.prepare_cached(&sql)?;
+            let width = statement.column_count();
+            let rows = statement.query_map(rusqlite::params_from_iter(args.into_iter().map(stored)), |row| {
+                (0..width).map(|index| row.get(index).map(loaded)).collect::<Result<_, _>>().map(Row::new)
+            })?;
+            rows.collect()
+        })
+        .await
+    }
+
+    pub async fn script(&mut self, sql: &str) -> Result<()> {
+        let sql = sql.replace("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "INTEGER PRIMARY KEY AUTOINCREMENT");
+        self.run(move |connection| connection.execute_batch(&sql)).await
+    }
+
+    pub async fn commit(&mut self, scrub: bool) -> Result<()> {
+        self.run(move |connection| {
+            connection.execute_batch("COMMIT")?;
+            if scrub { empty_log(connection) } else { Ok(()) }
+        })
+        .await
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let turn = Arc::clone(&self.0);
+        off_thread(move || work(&turn.lock().0).map_err(classify)).await
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        if !self.0.is_autocommit()
+            && let Err(error) = self.0.execute_batch("ROLLBACK")
+        {
+            tracing::warn!(error = %classify(error), "an abandoned transaction was not rolled back");
+        }
+    }
+}
+
+fn open(directory: &Path) -> Result<rusqlite::Connection, Box<dyn std::error::Error>> {
+    let path = directory.join(FILE_NAME);
+    std::fs::create_dir_all(directory)?;
+    // SQLite gives its log the mode of this file. An existing one is not opened: closing it would drop its locks.
+    let mut private = std::fs::OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut private, 0o600);
+    match private.write(true).create_new(true).open(&path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
+        file => drop(file),
+    }
+    let connection = rusqlite::Connection::open(path)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    connection.set_prepared_statement_cache_capacity(128);
+    connection.execute_batch(PRAGMAS)?;
+    // A crash may have come between an erasure and its scrub.
+    empty_log(&connection)?;
+    Ok(connection)
+}
+
+/// Moves the write-ahead log into the database and truncates it, since it holds the pages as they were.
+fn empty_log(connection: &rusqlite::Connection) -> rusqlite::Result<()> {
+    if connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+        tracing::warn!("another process is reading the store, so deleted data stays in its log until the next sweep");
+    }
+    Ok(())
+}
+
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| Error::Unavailable("SQLite's thread stopped".to_owned()))?
+}
+
+/// Rewrites the few forms that SQLite spells otherwise. Row locks go, as it has one writer.
+fn translate(sql: &str) -> String {
+    let mut parts = sql.split("= ANY(");
+    let mut sql = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        sql.push_str("IN (SELECT value FROM unnest(");
+        sql.push_str(&part.replacen(')', "))", 1));
+    }
+    sql.replace("unnest(", "json_each(").replace("FOR UPDATE", "").replace("SKIP LOCKED", "").replace('$', "?")
+}
+
+fn stored(value: Value) -> Stored {
+    match value {
+        Value::Integer(number) => number.into(),
+        Value::Text(text) => text.into(),
+        Value::Bytes(bytes) => bytes.into(),
+        Value::Texts(texts) => serde_json::Value::from(texts).to_string().into(),
+    }
+}
+
+fn loaded(value: Stored) -> Value {
+    match value {
+        Stored::Integer(number) => Value::Integer(Some(number)),
+        Stored::Text(text) => Value::Text(Some(text)),
+        Stored::Blob(bytes) => Value::Bytes(Some(bytes)),
+        Stored::Null | Stored::Real(_) => Value::Text(None),
+    }
+}
+
+/// SQLite's messages name tables and columns, never the arguments.
+fn classify(error: rusqlite::Error) -> Error {
+    use ErrorCode::{CannotOpen, DatabaseBusy, DatabaseLocked, DiskFull, OutOfMemory, ReadOnly, SystemIoFailure};
+    match error.sqlite_error_code() {
+        Some(CannotOpen | DatabaseBusy | DatabaseLocked | DiskFull | OutOfMemory | ReadOnly | SystemIoFailure) => {
+            Error::Unavailable(error.to_string())
+        }
+        _ => Error::Internal(error.to_string()),
+    }
+}

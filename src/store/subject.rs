@@ -1,0 +1,97 @@
+//! Subjects: keyed hashes of a tenant and an identifier, under which people are indexed, locked and remembered as
+//! erased. A plain hash would not do, since all phone numbers can be tried.
+
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
+
+use super::{Error, Result};
+use crate::profile::{Identity, Profile};
+
+const HASH_BYTES: usize = 16;
+
+// A subject is one of these prefixes and a hash in hexadecimal.
+const PROFILE: &str = "profile:";
+const CUSTOMER: &str = "customer:";
+const ANY_CASE_CUSTOMER: &str = "anycase:";
+const PHONE: &str = "phone:";
+const EMAIL: &str = "email:";
+
+#[derive(Clone)]
+pub(super) struct Hasher(Hmac<Sha256>);
+
+impl Hasher {
+    pub fn new(key: &str) -> Result<Self> {
+        Hmac::new_from_slice(key.as_bytes()).map(Self).map_err(|_| Error::Setup("the hash key is unusable".to_owned()))
+    }
+
+    /// A fingerprint of the key.
+    pub fn key_id(&self) -> String {
+        self.hash(&["key id"])
+    }
+
+    /// One hash of all of an identity, to tell a repeated start from another caller's.
+    pub fn caller(&self, tenant: &str, identity: &Identity) -> String {
+        self.hash(&[tenant, &self.identity(tenant, identity).concat()])
+    }
+
+    pub fn identity(&self, tenant: &str, identity: &Identity) -> Vec<String> {
+        let Identity { phone, customer_id, email, profile_id } = identity;
+        let parts = [(PROFILE, profile_id), (CUSTOMER, customer_id), (EMAIL, email), (PHONE, phone)];
+        parts.into_iter().filter_map(|(kind, value)| Some(self.subject(tenant, kind, value.as_ref()?))).collect()
+    }
+
+    pub fn profile_id(&self, tenant: &str, id: &str) -> String {
+        self.subject(tenant, PROFILE, id)
+    }
+
+    /// For a customer id that a person typed. It only ever serves a look-up.
+    pub fn any_case_customer(&self, tenant: &str, id: &str) -> String {
+        self.subject(tenant, ANY_CASE_CUSTOMER, &id.to_lowercase())
+    }
+
+    /// Every identifier of a profile.
+    pub fn profile(&self, tenant: &str, profile: &Profile) -> Vec<String> {
+        (profile.ids().map(|id| (PROFILE, id)))
+            .chain(profile.customer_ids().map(|id| (CUSTOMER, id)))
+            .chain(profile.phones.iter().map(|phone| (PHONE, phone)))
+            .chain(profile.emails.iter().map(|email| (EMAIL, email)))
+            .map(|(kind, value)| self.subject(tenant, kind, value))
+            .collect()
+    }
+
+    /// Binds a ledger entry's id to its tenant and subjects.
+    pub fn seal(&self, tenant: &str, nonce: &str, subjects: &[String]) -> String {
+        format!("{nonce}.{}", self.hash(&[tenant, nonce, &subjects.join(" ")]))
+    }
+
+    fn subject(&self, tenant: &str, kind: &str, value: &str) -> String {
+        format!("{kind}{}", self.hash(&[tenant, kind, value]))
+    }
+
+    fn hash(&self, parts: &[&str]) -> String {
+        let mut mac = self.0.clone();
+        for part in parts {
+            mac.update(&(part.len() as u64).to_be_bytes());
+            mac.update(part.as_bytes());
+        }
+        hex::encode(&mac.finalize().into_bytes()[..HASH_BYTES])
+    }
+}
+
+pub(super) fn is_profile_id(subject: &str) -> bool {
+    subject.starts_with(PROFILE)
+}
+
+pub(super) fn is_customer_id(subject: &str) -> bool {
+    subject.starts_with(CUSTOMER)
+}
+
+/// Whether the subject belongs to one person, unlike a number or an address.
+pub(super) fn is_id(subject: &str) -> bool {
+    is_profile_id(subject) || is_customer_id(subject)
+}
+
+/// The subjects that pass a test.
+pub(super) fn those(subjects: &[String], test: impl Fn(&str) -> bool) -> Vec<String> {
+    subjects.iter().filter(|subject| test(subject)).cloned().collect()
+}
