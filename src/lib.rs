@@ -8,6 +8,8 @@ pub mod call;
 
 pub mod prompt;
 
+pub mod proto;
+
 pub mod speech;
 
 pub mod summary;
