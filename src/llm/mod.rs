@@ -1,6 +1,9 @@
-//! The models: one request body for each provider's API, and the settings that say where they are.
+//! The models: a request body for each provider's API, a [`Gateway`] that calls them, and the light model's jobs.
 
 mod anthropic;
+mod client;
+mod failure;
+mod gateway;
 mod gemini;
 mod layout;
 mod mistral;
@@ -9,11 +12,16 @@ mod options;
 mod reasoning;
 mod reply;
 pub mod settings;
+mod sse;
 
 use serde_json::Value;
 
+pub use failure::{Class, Deadline, Failure, Upstream};
+pub use gateway::{
+    Attempt, BreakerState, BreakerStore, Fitted, Gateway, Observer, Outcome, ReplyStream, Route, StoreResult,
+};
 pub use options::{InvalidOption, Options, ResponseFormat, ToolChoice};
-pub use reply::Usage;
+pub use reply::{Delta, Event, FinishReason, Reply, Usage};
 pub use settings::{Api, Model};
 
 use crate::prompt::Prompt;

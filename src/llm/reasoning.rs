@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::prompt::Message;
+use crate::prompt::{Message, Reasoning};
 
 const VERSION: u32 = 1;
 
@@ -31,6 +31,14 @@ impl Fingerprint {
     pub fn add(&mut self, value: &Value) {
         self.0.update(value.to_string());
         self.0.update([0]);
+    }
+
+    /// The state to store, unless there is none.
+    pub fn seal(&self, items: Vec<Value>) -> Option<Reasoning> {
+        if items.iter().all(Value::is_null) {
+            return None;
+        }
+        serde_json::to_string(&Sealed { version: VERSION, fingerprint: self.digest(), items }).ok().map(Reasoning)
     }
 
     /// The message's state, if it was sealed under this very fingerprint.

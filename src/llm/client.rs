@@ -1,0 +1,259 @@
+//! One HTTP exchange with one provider: where it goes, and how its reply is read.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::Url;
+use serde_json::Value;
+
+use super::reply::Decode;
+use super::settings::{HeaderSetting, ProviderSettings};
+use super::{Api, Delta, Event, Failure, Options, anthropic, gemini, openai, render, sse};
+use crate::prompt::Prompt;
+
+const REPLY_BYTES_MAX: usize = 32 << 20;
+const ERROR_BYTES_MAX: usize = 64 << 10;
+
+/// A provider's address and credentials.
+pub struct Client {
+    api: Api,
+    http: reqwest::Client,
+    base_url: Url,
+    headers: HeaderMap,
+}
+
+/// A request that is ready to be sent, as often as need be.
+pub struct Outgoing {
+    model: String,
+    body: Bytes,
+    /// Whether the one who asked reads the reply as it comes.
+    pub stream: bool,
+    relay: Relay,
+    decoder: Box<dyn Fn() -> Box<dyn Decode> + Send + Sync>,
+}
+
+/// Which chunks are passed on as they came.
+#[derive(Clone, Copy, PartialEq)]
+enum Relay {
+    None,
+    AllButUsage,
+    All,
+}
+
+impl Outgoing {
+    pub fn rendered(api: Api, prompt: &Prompt, mut options: Options) -> Self {
+        let (stream, model) = (options.stream, options.model.clone());
+        // Replies that are not relayed are always streamed, so that there is one way to read them.
+        options.stream |= api != Api::Openai;
+        let request = render(api, prompt, &options);
+        let body = request.to_string().into();
+        let relay = match api {
+            Api::Openai if stream && !options.wants_usage_chunk() => Relay::AllButUsage,
+            Api::Openai => Relay::All,
+            _ => Relay::None,
+        };
+        let decoder: Box<dyn Fn() -> Box<dyn Decode> + Send + Sync> = match api {
+            Api::Openai | Api::Mistral => Box::new(|| Box::new(openai::Decoder::default())),
+            Api::Anthropic => Box::new(move || Box::new(anthropic::Decoder::new(&request))),
+            Api::Gemini => Box::new(move || Box::new(gemini::Decoder::new(&options.model))),
+        };
+        Self { model, body, stream, relay, decoder }
+    }
+
+    pub fn unchanged(body: Bytes, stream: bool) -> Self {
+        Self {
+            model: String::new(),
+            body,
+            stream,
+            relay: Relay::All,
+            decoder: Box::new(|| Box::new(openai::Decoder::default())),
+        }
+    }
+}
+
+impl Client {
+    /// The error names the setting at fault, and never quotes a value.
+    pub fn new(settings: &ProviderSettings, environment: &dyn Fn(&str) -> Option<String>) -> Result<Self, String> {
+        let base_url = settings.base_url.as_deref().unwrap_or(match settings.api {
+            Api::Openai => "https://api.openai.com/v1",
+            Api::Anthropic => "https://api.anthropic.com/v1",
+            Api::Mistral => "https://api.mistral.ai/v1",
+            Api::Gemini => "https://generativelanguage.googleapis.com/v1beta",
+        });
+        let base_url = Url::parse(base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base_url = base_url.ok_or("`base_url` must be an http or https URL")?;
+        let headers = headers(settings, environment)?;
+        // This fails only when the process has chosen its cryptography already.
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but it is the provider this crate builds with"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        // A redirect would carry the key to wherever it points.
+        let mut http = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(Duration::from_millis(settings.connect_timeout_ms.get().into()));
+        if base_url.scheme() == "http" {
+            // Plain HTTP is for a server nearby, and must work on a machine that has no root certificates.
+            http = http.no_proxy().tls_certs_only([]);
+        }
+        let http = http.build().map_err(|error| format!("no HTTP client could be made: {error:?}"))?;
+        Ok(Self { api: settings.api, http, base_url, headers })
+    }
+
+    /// Sends the request, and returns once a successful reply has begun.
+    pub async fn send(&self, outgoing: &Outgoing, api_key: Option<&str>) -> Result<Incoming, Failure> {
+        let mut headers = self.headers.clone();
+        if let Some(key) = api_key {
+            set_key(&mut headers, self.api, key)
+                .ok_or(Failure::Unroutable("the API key cannot be sent in a header"))?;
+        }
+        let request = self.http.post(self.url(&outgoing.model)).headers(headers).body(outgoing.body.clone());
+        let mut response = request.send().await.map_err(Failure::transport)?;
+        if !response.status().is_success() {
+            let mut body = Vec::new();
+            while body.len() < ERROR_BYTES_MAX
+                && let Ok(Some(bytes)) = response.chunk().await
+            {
+                body.extend_from_slice(&bytes);
+            }
+            return Err(Failure::upstream(response.status(), response.headers(), body.into()));
+        }
+        let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let is_stream = content_type.is_some_and(|value| value.to_ascii_lowercase().starts_with("text/event-stream"));
+        Ok(Incoming {
+            response,
+            splitter: is_stream.then(sse::Splitter::default),
+            whole_body: Vec::new(),
+            chunks: VecDeque::new(),
+            decoder: (outgoing.decoder)(),
+            // A server that ignores `stream` sends a shape that the client does not expect.
+            relay: if is_stream == outgoing.stream { outgoing.relay } else { Relay::None },
+            bytes_read: 0,
+            finished: false,
+            closed: false,
+        })
+    }
+
+    fn url(&self, model: &str) -> Url {
+        let mut url = self.base_url.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            let method = format!("{}:streamGenerateContent", model.strip_prefix("models/").unwrap_or(model));
+            match self.api {
+                Api::Openai | Api::Mistral => path.pop_if_empty().extend(["chat", "completions"]),
+                Api::Anthropic => path.pop_if_empty().push("messages"),
+                Api::Gemini => path.pop_if_empty().extend(["models", &method]),
+            };
+        }
+        if self.api == Api::Gemini {
+            url.query_pairs_mut().append_pair("alt", "sse");
+        }
+        url
+    }
+}
+
+fn headers(settings: &ProviderSettings, environment: &dyn Fn(&str) -> Option<String>) -> Result<HeaderMap, String> {
+    let variable = |name: &str| {
+        let value = environment(name).filter(|value| !value.trim().is_empty());
+        value.ok_or_else(|| format!("the environment variable `{name}` is not set"))
+    };
+    let mut headers = HeaderMap::new();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    if settings.api == Api::Anthropic {
+        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+    }
+    if let Some(name) = &settings.api_key_env {
+        // An operator may have put the key itself here.
+        let key = variable(name).map_err(|_| "the environment variable that `api_key_env` names is not set")?;
+        set_key(&mut headers, settings.api, &key).ok_or("the API key cannot be sent in a header")?;
+    }
+    for (name, setting) in &settings.headers {
+        let value = match setting {
+            HeaderSetting::Text(text) => text.clone(),
+            HeaderSetting::Environment { env, prefix } => format!("{prefix}{}", variable(env)?.trim()),
+        };
+        let header = HeaderName::try_from(name).ok().zip(secret(&value));
+        let (name, value) = header.ok_or_else(|| format!("the header `{name}` has an invalid name or value"))?;
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}
+
+fn set_key(headers: &mut HeaderMap, api: Api, key: &str) -> Option<()> {
+    match api {
+        Api::Openai | Api::Mistral => headers.insert(AUTHORIZATION, secret(&format!("Bearer {}", key.trim()))?),
+        Api::Anthropic => headers.insert("x-api-key", secret(key)?),
+        Api::Gemini => headers.insert("x-goog-api-key", secret(key)?),
+    };
+    Some(())
+}
+
+fn secret(value: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::from_str(value.trim()).ok()?;
+    value.set_sensitive(true);
+    Some(value)
+}
+
+/// A reply being read. Dropping it hangs up.
+pub struct Incoming {
+    response: reqwest::Response,
+    splitter: Option<sse::Splitter>,
+    whole_body: Vec<u8>,
+    chunks: VecDeque<String>,
+    decoder: Box<dyn Decode>,
+    relay: Relay,
+    bytes_read: usize,
+    finished: bool,
+    closed: bool,
+}
+
+impl Incoming {
+    pub fn headers(&self) -> &HeaderMap {
+        self.response.headers()
+    }
+
+    /// The next event, or `None` after a reply that is complete. Nothing is lost if the wait is cancelled.
+    pub async fn next(&mut self) -> Result<Option<Event>, Failure> {
+        loop {
+            match self.chunks.pop_front() {
+                // Reading on to the end of the body lets the connection be used again.
+                Some(chunk) if matches!(chunk.trim(), "" | "[DONE]") => {}
+                Some(chunk) => return self.event(chunk).map(Some),
+                None if !self.closed => self.read().await?,
+                None if self.finished => return Ok(None),
+                None => return Err(Failure::Malformed("ends before it is complete")),
+            }
+        }
+    }
+
+    async fn read(&mut self) -> Result<(), Failure> {
+        let bytes = self.response.chunk().await.map_err(Failure::transport)?;
+        self.closed = bytes.is_none();
+        self.bytes_read += bytes.as_ref().map_or(0, Bytes::len);
+        if self.bytes_read > REPLY_BYTES_MAX {
+            return Err(Failure::Malformed("is larger than 32 MiB"));
+        }
+        match (&mut self.splitter, bytes) {
+            (Some(splitter), Some(bytes)) => self.chunks.extend(splitter.push(&bytes)),
+            (Some(splitter), None) => self.chunks.extend(splitter.finish()),
+            (None, Some(bytes)) => self.whole_body.extend_from_slice(&bytes),
+            (None, None) => self.chunks.push_back(String::from_utf8_lossy(&self.whole_body).into_owned()),
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, raw: String) -> Result<Event, Failure> {
+        let chunk: Value = serde_json::from_str(&raw).map_err(|_| Failure::Malformed("is not JSON"))?;
+        if let Some(failure) = Failure::in_chunk(&chunk) {
+            return Err(failure);
+        }
+        let deltas = self.decoder.decode(&chunk)?;
+        self.finished |= deltas.iter().any(|delta| matches!(delta, Delta::Finish(_)));
+        let only_usage = chunk["usage"].is_object() && chunk["choices"][0].is_null();
+        let relayed = self.relay == Relay::All || (self.relay == Relay::AllButUsage && !only_usage);
+        Ok(Event { deltas, raw: relayed.then_some(raw) })
+    }
+}

@@ -1,0 +1,97 @@
+//! How many requests and tokens a provider is sent.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::llm::Failure;
+use crate::llm::settings::ProviderSettings;
+
+pub struct Limits {
+    slots: Arc<Semaphore>,
+    bucket: Option<Arc<Mutex<Bucket>>>,
+    wait_max: Duration,
+}
+
+/// Holds a minute's tokens. Its level goes below zero while requests wait their turn.
+struct Bucket {
+    per_minute: f64,
+    level: f64,
+    filled_at: Instant,
+}
+
+/// A slot, and the tokens set aside for one request. They all go back unless the request is sent.
+pub struct Room {
+    slot: Option<OwnedSemaphorePermit>,
+    bucket: Option<Arc<Mutex<Bucket>>>,
+    reserved: f64,
+    used: f64,
+}
+
+impl Limits {
+    pub fn new(settings: &ProviderSettings) -> Self {
+        let bucket = settings.tokens_per_minute.map(|tokens| f64::from(tokens.get()));
+        let bucket = bucket.map(|per_minute| Bucket { per_minute, level: per_minute, filled_at: Instant::now() });
+        Self {
+            slots: Arc::new(Semaphore::new((settings.concurrency_max.get() as usize).min(Semaphore::MAX_PERMITS))),
+            bucket: bucket.map(Mutex::new).map(Arc::new),
+            wait_max: Duration::from_millis(settings.queue_timeout_ms.into()),
+        }
+    }
+
+    /// Waits for room. A request whose tokens cannot come in time is refused at once.
+    pub async fn enter(&self, tokens: u32, deadline: Instant) -> Result<Room, Failure> {
+        let deadline = deadline.min(Instant::now() + self.wait_max);
+        let mut room = Room { slot: None, bucket: self.bucket.clone(), reserved: 0.0, used: 0.0 };
+        if let Some(bucket) = &self.bucket {
+            let wait = {
+                let mut bucket = bucket.lock();
+                // A request larger than a minute's tokens would otherwise never be sent.
+                room.reserved = f64::from(tokens).min(bucket.per_minute);
+                bucket.add(-room.reserved);
+                Duration::try_from_secs_f64(-bucket.level * 60.0 / bucket.per_minute).unwrap_or_default()
+            };
+            if wait > deadline.saturating_duration_since(Instant::now()) {
+                return Err(Failure::Limit("tokens_per_minute"));
+            }
+            if !wait.is_zero() {
+                sleep(wait).await;
+            }
+        }
+        let slot = timeout_at(deadline, Arc::clone(&self.slots).acquire_owned()).await;
+        room.slot = Some(slot.ok().and_then(Result::ok).ok_or(Failure::Limit("concurrency_max"))?);
+        Ok(room)
+    }
+}
+
+impl Bucket {
+    fn add(&mut self, tokens: f64) {
+        let now = Instant::now();
+        let refill = (now - self.filled_at).as_secs_f64() * self.per_minute / 60.0;
+        self.level = ((self.level + refill).min(self.per_minute) + tokens).min(self.per_minute);
+        self.filled_at = now;
+    }
+}
+
+impl Room {
+    /// The request is being sent.
+    pub fn spend(&mut self) {
+        self.used = self.reserved;
+    }
+
+    /// Replaces the estimate by the tokens that were used, when they are known.
+    pub fn leave(mut self, used: Option<u32>) {
+        self.used = used.map_or(self.used, f64::from);
+    }
+}
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        if let Some(bucket) = &self.bucket {
+            bucket.lock().add(self.reserved - self.used);
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! All the configured providers behind one door: deadlines, retries, limits, breakers and fallbacks.
+
+mod attempt;
+mod breaker;
+mod calibration;
+mod limits;
+mod provider;
+mod stream;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::join_all;
+use serde::Deserialize;
+
+pub use attempt::{Attempt, Observer, Outcome};
+pub use breaker::{BreakerState, BreakerStore, StoreResult};
+use provider::{Order, Provider};
+pub use stream::ReplyStream;
+
+use super::client::Outgoing;
+use super::settings::{ProviderSettings, SettingsError};
+use super::{Api, Class, Failure, Model, Options};
+use crate::prompt::Prompt;
+
+/// The providers. Making one contacts none of them.
+pub struct Gateway {
+    providers: BTreeMap<String, Arc<Provider>>,
+}
+
+/// Where a request goes.
+#[derive(Clone, Default)]
+pub struct Route {
+    /// The model to ask, and then its fallbacks.
+    pub models: Vec<Model>,
+    /// The client's own key. Only the first model's provider ever sees it.
+    pub api_key: Option<String>,
+    /// Told of every attempt as it ends.
+    pub observer: Option<Observer>,
+}
+
+/// A prompt and its size.
+#[derive(Debug, Clone)]
+pub struct Fitted {
+    /// The prompt.
+    pub prompt: Prompt,
+    /// Its `o200k_base` tokens, tools included and the reply's reserve left out.
+    pub tokens: u32,
+}
+
+impl Gateway {
+    /// Checks the settings, and reads keys through `environment`, which is usually `|name| std::env::var(name).ok()`.
+    pub fn new(
+        providers: &BTreeMap<String, ProviderSettings>,
+        environment: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, SettingsError> {
+        let providers = providers.iter().map(|(name, settings)| match Provider::new(name, settings, &environment) {
+            Ok(provider) => Ok((name.clone(), Arc::new(provider))),
+            Err(problem) => Err(SettingsError(format!("provider `{name}`: {problem}"))),
+        });
+        Ok(Self { providers: providers.collect::<Result<_, _>>()? })
+    }
+
+    /// Asks the route's models in turn, and returns at the first token. A failure after that comes in the stream.
+    ///
+    /// `refit` is given a window in `o200k_base` tokens, the reply's reserve included, for each fallback and once after
+    /// an overflow. It returns the same turn's prompt for that window, or `None` if it cannot make one.
+    /// When every model fails, the failure is that of the first.
+    pub async fn stream<Refitted: Future<Output = Option<Fitted>>>(
+        &self,
+        route: &Route,
+        fitted: &Fitted,
+        options: &Options,
+        mut refit: impl FnMut(u32) -> Refitted,
+    ) -> Result<ReplyStream, Failure> {
+        let reserve = options.max_tokens.unwrap_or(0);
+        let mut first_failure = None;
+        let mut may_resend = true;
+        for (position, model) in route.models.iter().enumerate() {
+            let window = self.usable_window(model);
+            let mut refitted = if position == 0 { None } else { refit(window).await };
+            if position > 0 && refitted.is_none() && fitted.tokens.saturating_add(reserve) > window {
+                continue;
+            }
+            let mut result = self.ask(route, position, model, refitted.as_ref().unwrap_or(fitted), options).await;
+            if may_resend && result.as_ref().is_err_and(|failure| failure.class() == Class::Overflow) {
+                may_resend = false;
+                let refused_tokens = refitted.take().map_or(fitted.tokens, |refitted| refitted.tokens);
+                let smaller = refit((refused_tokens / 4 * 3).saturating_add(reserve).min(window)).await;
+                if let Some(smaller) = smaller.filter(|smaller| smaller.tokens < refused_tokens) {
+                    result = self.ask(route, position, model, &smaller, options).await;
+                }
+            }
+            match result {
+                Ok(stream) => return Ok(stream),
+                Err(failure) if position == 0 && is_the_clients_fault(&failure, route) => return Err(failure),
+                Err(failure) => drop(first_failure.get_or_insert(failure)),
+            }
+        }
+        Err(first_failure.unwrap_or(NO_MODEL))
+    }
+
+    /// Sends an OpenAI request byte for byte to the provider of the route's first model, with no fallback.
+    pub async fn forward(&self, route: &Route, body: Bytes) -> Result<ReplyStream, Failure> {
+        #[derive(Deserialize)]
+        struct Head {
+            stream: Option<bool>,
+        }
+        let model = route.models.first().ok_or(NO_MODEL)?;
+        let provider = self.provider(model)?;
+        if !matches!(provider.settings.api, Api::Openai | Api::Mistral) {
+            return Err(Failure::Unroutable("only a provider with OpenAI's API can take a request unchanged"));
+        }
+        let stream = serde_json::from_slice::<Head>(&body).is_ok_and(|head| head.stream == Some(true));
+        let order = Order {
+            model,
+            api_key: route.api_key.as_deref(),
+            observer: route.observer.as_ref(),
+            prompt_tokens: None,
+            tokens_expected: u32::try_from(body.len() / 4).unwrap_or(u32::MAX),
+            has_fallback: false,
+            outgoing: Outgoing::unchanged(body, stream),
+        };
+        provider.serve(&order).await
+    }
+
+    /// How many `o200k_base` tokens of prompt and reply are safe in the model's window.
+    pub fn usable_window(&self, model: &Model) -> u32 {
+        let margin = self.provider(model).map_or(model.token_margin.unwrap_or(0.0), |provider| provider.margin(model));
+        (f64::from(model.window_tokens) / (1.0 + margin)) as u32
+    }
+
+    /// The API that the model's provider speaks, if it has one.
+    pub fn api(&self, model: &Model) -> Option<Api> {
+        self.provider(model).ok().map(|provider| provider.settings.api)
+    }
+
+    /// Each provider's name, and the state of its breaker.
+    pub fn breakers(&self) -> impl Iterator<Item = (&str, BreakerState)> {
+        self.providers.iter().map(|(name, provider)| (name.as_str(), provider.breaker.state()))
+    }
+
+    /// Keeps the breakers in step with those of other replicas for as long as it is polled: run it in a task.
+    pub async fn share_breakers(&self, store: &impl BreakerStore) {
+        join_all(self.providers.iter().map(|(name, provider)| provider.breaker.share(name, store))).await;
+    }
+
+    async fn ask(
+        &self,
+        route: &Route,
+        position: usize,
+        model: &Model,
+        fitted: &Fitted,
+        options: &Options,
+    ) -> Result<ReplyStream, Failure> {
+        let provider = self.provider(model)?;
+        let api = provider.settings.api;
+        let owns_key = route.models.first().is_some_and(|first| first.provider == model.provider);
+        let order = Order {
+            model,
+            api_key: route.api_key.as_deref().filter(|_| owns_key),
+            observer: route.observer.as_ref(),
+            prompt_tokens: Some(fitted.tokens),
+            tokens_expected: fitted.tokens.saturating_add(options.max_tokens.unwrap_or(0)),
+            has_fallback: position + 1 < route.models.len(),
+            outgoing: Outgoing::rendered(api, &fitted.prompt, options.for_model(model, api)),
+        };
+        provider.serve(&order).await
+    }
+
+    fn provider(&self, model: &Model) -> Result<&Arc<Provider>, Failure> {
+        let provider = model.provider.as_ref().and_then(|name| self.providers.get(name));
+        provider.ok_or(Failure::Unroutable("no provider is configured for the model"))
+    }
+}
+
+const NO_MODEL: Failure = Failure::Unroutable("no model is configured");
+
+/// A fallback would hide a bad request, or let a client whose key is refused spend the operator's.
+fn is_the_clients_fault(failure: &Failure, route: &Route) -> bool {
+    failure.as_upstream().is_some_and(|upstream| {
+        upstream.class == Class::Request || (route.api_key.is_some() && upstream.class == Class::Unavailable)
+    })
+}

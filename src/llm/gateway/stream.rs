@@ -1,0 +1,101 @@
+//! A reply that has begun.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use http::HeaderMap;
+use tokio::time::Instant;
+
+use super::attempt::Running;
+use super::provider::within;
+use crate::llm::client::Incoming;
+use crate::llm::{Deadline, Event, Failure, Reply};
+
+/// A reply that has begun. Dropping it hangs up on the provider.
+pub struct ReplyStream {
+    model: String,
+    headers: HeaderMap,
+    relayable: bool,
+    reply: Reply,
+    held_back: VecDeque<Event>,
+    upstream: Option<(Incoming, Running)>,
+    deadline: Instant,
+    silence_max: Option<Duration>,
+}
+
+impl ReplyStream {
+    pub(super) fn new(
+        running: Running,
+        incoming: Incoming,
+        held_back: VecDeque<Event>,
+        deadline: Instant,
+        silence_max: Option<Duration>,
+    ) -> Self {
+        Self {
+            model: running.attempt.model.clone(),
+            headers: incoming.headers().clone(),
+            relayable: held_back.iter().any(|event| event.raw.is_some()),
+            reply: Reply::default(),
+            held_back,
+            upstream: Some((incoming, running)),
+            deadline,
+            silence_max,
+        }
+    }
+
+    /// The next event. A failure is the last item. Nothing is lost if the wait is cancelled.
+    pub async fn next(&mut self) -> Option<Result<Event, Failure>> {
+        let event = match self.held_back.pop_front() {
+            Some(event) => Ok(event),
+            None => self.receive().await.transpose()?,
+        };
+        event.iter().flat_map(|event| &event.deltas).for_each(|delta| self.reply.add(delta));
+        Some(event)
+    }
+
+    /// Reads to the end.
+    pub async fn whole(mut self) -> Result<Reply, Failure> {
+        while self.next().await.transpose()?.is_some() {}
+        Ok(self.reply)
+    }
+
+    /// What the events so far add up to.
+    pub fn reply(&self) -> &Reply {
+        &self.reply
+    }
+
+    /// The configured name of the model that answers, which may be a fallback.
+    pub fn model(&self) -> &str {
+        &self.model
+    }
+
+    /// Whether relaying each event's `raw`, where there is one, gives an OpenAI client the whole reply.
+    pub fn is_relayable(&self) -> bool {
+        self.relayable
+    }
+
+    /// The headers of the provider's response.
+    pub fn headers(&self) -> &HeaderMap {
+        &self.headers
+    }
+
+    async fn receive(&mut self) -> Result<Option<Event>, Failure> {
+        let Some((incoming, running)) = &mut self.upstream else { return Ok(None) };
+        let received = within(self.deadline, self.silence_max, Deadline::Chunk, incoming.next()).await;
+        if let Ok(Some(event)) = &received {
+            running.see(event);
+            return received;
+        }
+        match (self.upstream.take(), received) {
+            // Once the model has finished, a broken connection can only have cost the usage.
+            (Some((_, running)), Err(failure)) if self.reply.finish.is_none() => Err(running.fail(failure)),
+            _ => Ok(None),
+        }
+    }
+}
+
+impl std::fmt::Debug for ReplyStream {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("ReplyStream").field("model", &self.model).finish_non_exhaustive()
+    }
+}
