@@ -24,7 +24,8 @@ pub struct FieldMask {
 
 impl Serialize for FieldMask {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.paths.iter().map(|path| path.to_lower_camel_case()).collect::<Vec<_>>().join(","))
+        serializer
+            .serialize_str(&self.paths.iter().map(|path| path.to_lower_camel_case()).collect::<Vec<_>>().join(","))
     }
 }
 

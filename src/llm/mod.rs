@@ -5,6 +5,7 @@ mod client;
 mod failure;
 mod gateway;
 mod gemini;
+pub mod jobs;
 mod layout;
 mod mistral;
 pub mod openai;
