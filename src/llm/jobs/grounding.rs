@@ -124,7 +124,9 @@ impl Evidence {
             self.letters.push_str(&word);
         }
         self.letters.push('|');
-        for run in runs(text) {
+        // A date, a time or an amount also stands apart from a number beside it.
+        let apart = text.split_whitespace().flat_map(runs).filter(|run| run.contains(['-', '/', ':', 'h', '.', ',']));
+        for run in runs(text).into_iter().chain(apart) {
             self.numbers.insert(canonical(&run));
             let groups: Vec<_> = run.split(|c: char| !c.is_ascii_digit()).collect();
             // The parts of a date or a time stand alone, but those of a phone number do not.
@@ -176,7 +178,7 @@ fn runs(text: &str) -> Vec<String> {
     let (mut runs, mut run) = (Vec::new(), String::new());
     let mut characters = text.nfkc().peekable();
     while let Some(c) = characters.next() {
-        let joins = " .,-/:".contains(c) && !run.is_empty() && characters.peek().is_some_and(char::is_ascii_digit);
+        let joins = " .,-/:h".contains(c) && !run.is_empty() && characters.peek().is_some_and(char::is_ascii_digit);
         if c.is_ascii_digit() || joins {
             run.push(c);
         } else if !run.is_empty() {
@@ -187,9 +189,15 @@ fn runs(text: &str) -> Vec<String> {
     runs
 }
 
-/// The digits, with a decimal point where there is one. Leading zeros count, except in a day, month or hour.
+/// The digits, with a time's colon or a decimal point. Leading zeros count, except in a day, month or hour.
 fn canonical(run: &str) -> String {
     let digits = |text: &str| text.chars().filter(char::is_ascii_digit).collect::<String>();
+    if let [hour, minute, ..] = run.split([':', 'h']).collect::<Vec<_>>()[..]
+        && hour.len() <= 2
+        && minute.len() == 2
+    {
+        return format!("{}:{minute}", canonical(hour)).trim_end_matches(":00").to_owned();
+    }
     let point = run.rfind(['.', ',']).map(|at| run.split_at(at));
     match point.filter(|(whole, rest)| rest.len() <= 3 && !rest.chars().take(1).any(|mark| whole.contains(mark))) {
         Some((whole, rest)) => {

@@ -222,9 +222,9 @@ impl Job {
         let (fitted, max_tokens) = (self.prompt(material), self.tokens_max.saturating_add(SLACK_TOKENS));
         // Some servers cut a long prompt without a word, and what they cut would be lost from the summary.
         let needed = fitted.tokens.saturating_add(max_tokens);
-        let mut route = route.clone();
+        let (has_models, mut route) = (!route.models.is_empty(), route.clone());
         route.models.retain(|model| gateway.usable_window(model) >= needed);
-        if route.models.is_empty() {
+        if has_models && route.models.is_empty() {
             return Err(JobError::InputTooLarge);
         }
         let format = ResponseFormat::JsonSchema(json!({ "name": self.name, "strict": true, "schema": self.schema }));

@@ -1,3 +1,5 @@
 //! What the integration tests share.
 
 pub mod database;
+
+pub mod providers;
