@@ -129,15 +129,17 @@ impl Evidence {
         for run in runs(text).into_iter().chain(apart) {
             self.numbers.insert(canonical(&run));
             let groups: Vec<_> = run.split(|c: char| !c.is_ascii_digit()).collect();
-            // The parts of a date or a time stand alone, but those of a phone number do not.
-            let parts = groups.iter().filter(|group| groups.len() <= 3 || group.len() >= 4);
-            self.numbers.extend(parts.map(|group| canonical(group)));
             if let [year, month, day] = groups[..]
-                && year.len() == 4
+                && (year.len(), month.len(), day.len()) == (4, 2, 2)
             {
                 self.months.extend(month.parse::<usize>());
                 self.numbers
                     .extend([[day, month, year], [month, day, year], [day, month, ""]].map(|date| date.concat()));
+                self.numbers.extend([year, day].map(canonical));
+            } else {
+                // The parts of a time or an amount stand alone, but those of a phone number do not.
+                let parts = groups.iter().filter(|group| groups.len() <= 3 || group.len() >= 4);
+                self.numbers.extend(parts.map(|group| canonical(group)));
             }
         }
     }
