@@ -123,7 +123,8 @@ impl Policy {
 
     /// Takes out of a record what may not be stored, whoever extracted it, and sets its expiry.
     pub fn admit(&self, record: &mut CallRecord) {
-        let locale = Locale::parse(&record.locale).ok();
+        // An undetermined language is checked against them all.
+        let locale = Locale::parse(&record.locale).or_else(|_| Locale::parse("und")).ok();
         let may_store = |kind| self.stored_kinds.contains(&kind);
         // A value of a barred kind must not get in by way of a sentence that quotes it.
         let barred: Vec<String> = (record.facts.iter().filter(|fact| !may_store(fact.kind)))

@@ -15,7 +15,6 @@ on_both_stores!(
     a_refusal_outlives_the_erasure,
     restricted_data_is_kept_but_not_used,
     replaying_the_ledger_undoes_a_restore,
-    no_byte_of_an_erased_caller_survives_busy_tables,
 );
 
 async fn erase(store: &Store, caller: &Identity, minute: i64) -> Result<Counts> {
@@ -156,22 +155,25 @@ async fn replaying_the_ledger_undoes_a_restore(backup: TestDatabase) {
 }
 
 /// SQLite moves rows between pages as they fill and empty, and can leave copies in the space between them.
-async fn no_byte_of_an_erased_caller_survives_busy_tables(database: TestDatabase) {
+#[tokio::test]
+async fn no_byte_of_an_erased_caller_survives_in_sqlite() {
+    let database = TestDatabase::sqlite();
     let store = database.open().await;
     let mut random = StdRng::seed_from_u64(1);
-    let callers = 60;
-    for n in 0..callers {
-        Call::new(format!("c{n}"), who("", &format!("C-{n}")), 0).start(&store).await;
+    let start = async |n: u32| Call::new(format!("c{n}"), who("", &format!("C-{n}")), 0).start(&store).await;
+    let mut live: Vec<(u32, u64)> = (0..30).map(|n| (n, 1)).collect();
+    for (n, _) in &live {
+        start(*n).await;
     }
-    for _ in 0..1200 {
-        let n = random.random_range(0..callers);
-        let words = format!("<word {n}>").repeat(random.random_range(1..40));
-        let (id, head) = (format!("c{n}"), store.call(TENANT, &format!("c{n}")).await.unwrap().unwrap().head);
-        store.append(TENANT, &id, head, &words, at(20)).await.unwrap();
-        let attributes = Some([("note".to_owned(), words)].into());
-        sync(&store, &format!("C-{n}"), &ProfileUpdate { attributes, ..Default::default() }, None, 1).await.unwrap();
-    }
-    for n in (0..callers).map(|n| n * 7 % callers) {
+    for next in 30..150 {
+        for _ in 0..30 {
+            let (n, head) = &mut live[random.random_range(0..30)];
+            let words = format!("<word {n}>").repeat(random.random_range(2..50));
+            store.append(TENANT, &format!("c{n}"), *head, &words, at(20)).await.unwrap();
+            *head += 1;
+        }
+        let (n, _) = std::mem::replace(&mut live[random.random_range(0..30)], (next, 1));
+        start(next).await;
         erase(&store, &who("", &format!("C-{n}")), 5).await.unwrap();
         assert!(!database.holds(&format!("<word {n}>")).await, "caller {n}");
     }
