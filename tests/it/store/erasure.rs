@@ -154,7 +154,7 @@ async fn replaying_the_ledger_undoes_a_restore(backup: TestDatabase) {
     assert_eq!(Call::new("again", who("", "C-1"), 30).play(&restored).await, None);
 }
 
-/// SQLite moves rows between pages as they fill and empty, and can leave copies in the space between them.
+/// SQLite moves rows between pages as they fill and empty. Older versions leave copies in the space between them.
 #[tokio::test]
 async fn no_byte_of_an_erased_caller_survives_in_sqlite() {
     let database = TestDatabase::sqlite();
