@@ -31,6 +31,8 @@ pub fn normalise_phone(text: &str, region: &str) -> Option<String> {
 /// A number of a possible length.
 pub(super) struct Phone {
     pub e164: String,
+    /// It is in a range in service, or as long as those that are.
+    pub plausible: bool,
 }
 
 /// Reads digits, after an optional `+`.
@@ -48,7 +50,29 @@ pub(super) fn read(dialled: &str, region: &str) -> Option<Phone> {
             && region.is_some_and(|r| FRENCH_PLAN.contains(&r)));
     let number =
         if in_french_plan && !parsed.is_valid() { elsewhere_in_plan(&parsed).unwrap_or(parsed) } else { parsed };
-    Some(Phone { e164: number.format_as(PhoneNumberFormat::E164).into_owned() })
+    // Some countries also have short numbers, which the first digits of a full one would pass for.
+    let usual_digits = if matches!(number.country_code, 1 | 44) { 10 } else { 9 };
+    let plausible = number.get_national_significant_number().len() == usual_digits || number.is_valid();
+    Some(Phone { e164: number.format_as(PhoneNumberFormat::E164).into_owned(), plausible })
+}
+
+/// A number as a caller in `region` would say it: without its country code if it is from there.
+pub(super) fn as_dialled(e164: &str, region: &str) -> String {
+    let national = PhoneNumber::parse(e164, None).ok().map(|number| {
+        number.format_as(PhoneNumberFormat::National).chars().filter(char::is_ascii_digit).collect::<String>()
+    });
+    national
+        .filter(|digits| read(digits, region).is_some_and(|phone| phone.e164 == e164))
+        .unwrap_or_else(|| e164.to_owned())
+}
+
+/// Loads the metadata and compiles the patterns of the usual regions.
+pub(super) fn warm_up() {
+    for region in ["FR", "BE", "CH", "CA", "US", "GB"] {
+        for dialled in ["0612345678", "0692123456", "0000000000", "021234567", "4155550138", "07700900461", "+3312"] {
+            read(dialled, region);
+        }
+    }
 }
 
 fn is_possible(number: &PhoneNumber) -> bool {

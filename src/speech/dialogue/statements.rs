@@ -1,0 +1,194 @@
+//! Facts that are a clause rather than a value: the reason, problems, decisions, commitments and preferences.
+
+use std::ops::Range;
+
+use super::agent::Sort;
+use super::ledger::clipped;
+use super::{State, Turn};
+use crate::speech::find::{self, Candidate};
+use crate::speech::search::{clauses, keywords_in};
+use crate::speech::words::{Line, Tag};
+use crate::speech::{Fact, Kind, Speaker, keywords};
+
+const TAGS: [Tag; 6] = [Tag::Reason, Tag::Problem, Tag::Decision, Tag::Done, Tag::Commitment, Tag::Preference];
+/// A call has one reason, or a few if the caller goes on to other matters.
+const REASONS_MAX: usize = 4;
+/// The most statements taken from one message.
+const STATEMENTS_MAX: usize = 6;
+/// How many words may come before the cue in a statement's value.
+const LEAD_TOKENS_MAX: usize = 12;
+
+impl State {
+    pub(super) fn record_statements(&mut self, turn: Turn<'_>, found: &[Candidate]) {
+        let line = turn.line;
+        let explains = turn.speaker == Speaker::Caller && self.question.sort == Sort::Open;
+        if !explains && !TAGS.iter().any(|&tag| line.has(tag)) {
+            return;
+        }
+        let clauses = clauses(line);
+        let mut count = 0;
+        for (nth, clause) in clauses.iter().enumerate() {
+            let statement = match turn.speaker {
+                Speaker::Caller => self.of_caller(turn, clause),
+                Speaker::Agent => of_agent(line, clause),
+            };
+            let Some((kind, cue)) = statement.filter(|_| count < STATEMENTS_MAX) else { continue };
+            // "Je vous appelle" says nothing without the "parce que" after it.
+            let is_bare = kind == Kind::Reason && line.skip(cue, Tag::Reason) + 1 >= clause.end;
+            let end = clauses.get(nth + 1).filter(|_| is_bare).unwrap_or(clause).end;
+            let mut fact = turn.fact(kind, value(line, clause.start..end, cue, found));
+            match kind {
+                Kind::Commitment => fact.due = due(turn, clause, found),
+                Kind::Preference => fact.label = preference_topic(line, clause).map(str::to_owned),
+                _ => {}
+            }
+            self.drop_changed(turn, &fact, clause);
+            self.record_statement(fact);
+            count += 1;
+        }
+        // The first thing of substance said to "how can I help?" is the reason, whatever its words.
+        if explains && self.reasons() == 0 {
+            let has_substance = |clause: &&Range<usize>| {
+                let is_talk = |at| {
+                    line.within(at, &[Tag::Courtesy, Tag::Lead, Tag::Intro, Tag::Field, Tag::Title, Tag::Hold])
+                        || found.iter().any(|c| c.span.contains(&at))
+                };
+                (clause.start..clause.end)
+                    .filter(|&at| !is_talk(at) && !line.is(at, Tag::Stop) && line.word(at).len() > 2)
+                    .count()
+                    >= 2
+            };
+            if let Some(clause) = clauses.iter().find(has_substance) {
+                self.record_statement(turn.fact(Kind::Reason, value(line, clause.clone(), clause.start, found)));
+            }
+        }
+    }
+
+    /// Keeps a statement, unless it is known.
+    pub(super) fn record_statement(&mut self, fact: Fact) {
+        let is_known = |old: &Fact| old.value == fact.value && (old.kind == fact.kind || old.kind == Kind::Reason);
+        match self.ledger.latest(is_known) {
+            Some(old) if old.kind == fact.kind && old.label != fact.label => {
+                self.ledger.update(&old, |old| old.label = fact.label)
+            }
+            None if !fact.value.is_empty() => self.ledger.add(fact),
+            _ => {}
+        }
+    }
+
+    fn reasons(&self) -> usize {
+        self.ledger.standing().filter(|fact| fact.kind == Kind::Reason).count()
+    }
+
+    /// The kind of statement that a caller's clause is, and where its cue is.
+    fn of_caller(&self, turn: Turn<'_>, clause: &Range<usize>) -> Option<(Kind, usize)> {
+        let line = turn.line;
+        let cue = |tag| {
+            line.hits(clause.clone(), tag)
+                .find(|hit| !is_negated(line, hit.start) && !line.within(hit.start, &[Tag::Courtesy, Tag::Idiom]))
+        };
+        let (reason, problem) = (cue(Tag::Reason), cue(Tag::Problem));
+        if reason.or(problem).is_some() {
+            let reasons = self.reasons();
+            let is_new_matter = self.question.sort == Sort::Open
+                && self.ledger.latest(|f| f.kind == Kind::Reason && f.message == Some(turn.index)).is_none();
+            let is_reason = match reason {
+                Some(hit) if hit.value == "sure" => reasons == 0 || is_new_matter,
+                Some(_) if is_new_matter => true,
+                _ => reasons == 0 && (self.caller_turns < 4 || is_new_matter),
+            };
+            if is_reason && reasons < REASONS_MAX && !line.has_in(clause.clone(), Tag::Signal) {
+                return reason.or(problem).map(|hit| (Kind::Reason, hit.start));
+            }
+        }
+        let is_question = line.is_question(clause);
+        let kinds =
+            [(Tag::Preference, Kind::Preference), (Tag::Decision, Kind::Decision), (Tag::Commitment, Kind::Commitment)];
+        let stated = kinds
+            .into_iter()
+            .filter(|_| !is_question)
+            .find_map(|(tag, kind)| Some((kind, cue(tag).filter(|hit| hit.value != "agent")?.start)));
+        stated.or(problem.map(|hit| (Kind::Problem, hit.start)))
+    }
+
+    /// Supersedes the preference or the decision that this one changes.
+    fn drop_changed(&mut self, turn: Turn<'_>, new: &Fact, clause: &Range<usize>) {
+        let line = turn.line;
+        let changes_mind = line.has(Tag::Correction);
+        if new.kind != Kind::Preference
+            && !(new.kind == Kind::Decision && changes_mind && turn.speaker == Speaker::Caller)
+        {
+            return;
+        }
+        let cue_end = line.hits(clause.clone(), Tag::Preference).next().map_or(clause.start, |hit| hit.end);
+        let words = keywords_in(line, cue_end..clause.end);
+        let is_changed = |old: &Fact| match (&old.label, &new.label) {
+            _ if old.kind != new.kind || old.source != new.source || old.value == new.value => false,
+            (Some(old), Some(new)) => old == new,
+            _ => {
+                changes_mind
+                    && (self.recent.contains(&old.message)
+                        || new.kind == Kind::Preference && old.label == new.label
+                        || keywords(&old.value, &turn.setting.locale).iter().any(|word| words.contains(word)))
+            }
+        };
+        if let Some(old) = self.ledger.latest(is_changed) {
+            self.ledger.supersede(&old);
+        }
+    }
+}
+
+fn of_agent(line: &Line<'_>, clause: &Range<usize>) -> Option<(Kind, usize)> {
+    let is_offer = line.is_question(clause) || line.has_in(clause.clone(), Tag::Proposal);
+    let cue = |tag| {
+        line.hits(clause.clone(), tag)
+            .find(|hit| !is_offer && !is_negated(line, hit.start) && !line.is(hit.end, Tag::Negation))
+    };
+    cue(Tag::Commitment)
+        .map(|hit| (Kind::Commitment, hit.start))
+        .or_else(|| cue(Tag::Done).map(|hit| (Kind::Decision, hit.start)))
+}
+
+pub fn is_negated(line: &Line<'_>, at: usize) -> bool {
+    let before = line.back(at, 2);
+    before
+        .clone()
+        .any(|word| line.follows(word + 1, Tag::Negation) && !line.gap(word + 1).is_break() && !line.gap(at).is_break())
+}
+
+/// The words of a statement, without the greeting and the name that may open it.
+fn value(line: &Line<'_>, clause: Range<usize>, cue: usize, found: &[Candidate]) -> String {
+    let after_name = found.iter().filter(|c| c.kind == Kind::Name && c.span.end <= cue).map(|c| c.span.end).next_back();
+    let mut start = after_name.unwrap_or(0).max(clause.start).max(cue.saturating_sub(LEAD_TOKENS_MAX));
+    while line.gap(start).is_tight() && start > clause.start {
+        start -= 1;
+    }
+    let opening = [Tag::Filler, Tag::Courtesy, Tag::Yes, Tag::Title, Tag::And, Tag::But];
+    while start < clause.end && start != cue.max(clause.start + 1) || start == clause.start && start < cue {
+        let next = line.hit(start, Tag::Lead).filter(|lead| lead.value == "empty").map_or(start, |lead| lead.end);
+        match line.skip_all(next, &opening) {
+            next if next > start && next < clause.end && (next <= cue || cue == clause.start) => start = next,
+            _ => break,
+        }
+    }
+    clipped(line.said(start..clause.end))
+}
+
+fn due(turn: Turn<'_>, clause: &Range<usize>, found: &[Candidate]) -> Option<jiff::civil::Date> {
+    let today = turn.setting.started_at.date();
+    let dates = found.iter().filter(|c| c.kind == Kind::Date && clause.contains(&c.span.start));
+    let named = dates.filter_map(|date| date.value.parse().ok()).filter(|&date| date >= today).max();
+    let later_today = || turn.line.hits(clause.clone(), Tag::VagueDay).any(|day| day.number == 0).then_some(today);
+    named.or_else(|| find::due_date(turn.line, clause.clone(), today)).or_else(later_today)
+}
+
+/// What a preference is about, where a later one on the same matter replaces it.
+fn preference_topic(line: &Line<'_>, clause: &Range<usize>) -> Option<&'static str> {
+    let has = |tag| line.has_in(clause.clone(), tag);
+    match () {
+        () if has(Tag::Channel) => Some("contact"),
+        () if has(Tag::DayPart) || has(Tag::Hour) || has(Tag::Noon) => Some("time of day"),
+        () if has(Tag::Weekday) || has(Tag::Day) => Some("day"),
+        () => None,
+    }
+}

@@ -1,0 +1,138 @@
+//! What a message is rather than what it holds: courtesy, a yes, a signal, a mood, a kind of moment.
+
+use super::agent::Sort;
+use super::statements::is_negated;
+use super::{State, Turn};
+use crate::speech::words::{Line, Shape, Tag};
+use crate::speech::{Kind, Moment, Reading, Signal, Speaker};
+
+/// Courtesy is short.
+const COURTESY_TOKENS_MAX: usize = 24;
+
+/// Whether the line has words, and all are in phrases with these tags.
+pub fn only(line: &Line<'_>, tags: &[Tag]) -> bool {
+    line.len() > 0 && (0..line.len()).all(|at| line.within(at, tags))
+}
+
+/// Whether the words, taken by themselves, are only courtesy.
+pub fn is_courtesy(line: &Line<'_>) -> bool {
+    let thanks = line.all(Tag::Courtesy).any(|hit| hit.value == "thanks");
+    let is_empty = |at| {
+        line.within(at, &[Tag::Courtesy, Tag::Filler, Tag::Yes, Tag::Title, Tag::And])
+            || line.hit(at, Tag::Lead).is_some_and(|lead| lead.value == "empty")
+            || (thanks && line.within(at, &[Tag::Polite]))
+    };
+    let refuses = line.all(Tag::No).any(|no| !line.within(no.start, &[Tag::Courtesy]));
+    let asks = line.text.contains('?') && line.len() > 3;
+    (1..=COURTESY_TOKENS_MAX).contains(&line.len()) && (0..line.len()).all(is_empty) && !refuses && !asks
+}
+
+impl State {
+    /// Reads the caller's manner, and keeps their mood as a fact.
+    pub(super) fn tone_of_caller(&mut self, turn: Turn<'_>) -> Reading {
+        let line = turn.line;
+        let question = &self.question;
+        let awaits_answer = matches!(question.sort, Sort::Closed)
+            || !question.read_back.is_empty()
+            || (question.sort == Sort::Open && (line.has(Tag::Yes) || self.caller_turns > 0));
+        let opening = line.skip_all(0, &[Tag::Filler]);
+        let opening = (opening..opening + 4)
+            .find(|&at| line.is(at, Tag::Yes) || !line.within(at, &[Tag::Lead, Tag::Courtesy, Tag::Filler]))
+            .unwrap_or(opening);
+        let has_reservation = [Tag::No, Tag::But, Tag::Correction]
+            .iter()
+            .any(|&tag| line.all(tag).any(|hit| !line.within(hit.start, &[Tag::Yes, Tag::Courtesy])));
+        let says_yes = line
+            .hit(opening, Tag::Yes)
+            .is_some_and(|yes| !line.is(yes.end, Tag::Negation) || line.gap(yes.end).is_break());
+
+        let mut signals = Vec::new();
+        for hit in line.all(Tag::Signal) {
+            let signal = match hit.value {
+                "forget" => Signal::RefusesMemory,
+                _ if is_negated(line, hit.start)
+                    || (hit.value == "human"
+                        && line.has_in(line.back(hit.start, 5), Tag::Negation)
+                        && !line.has(Tag::Reason)) =>
+                {
+                    continue;
+                }
+                "human" => Signal::WantsHuman,
+                _ => Signal::Frustrated,
+            };
+            signals.extend((!signals.contains(&signal)).then_some(signal));
+        }
+        let feeling = line
+            .all(Tag::Feeling)
+            .map(|hit| if is_negated(line, hit.start) { -hit.number.max(0) } else { hit.number })
+            .filter(|&feeling| feeling != 0)
+            .last();
+        let reading = Reading {
+            courtesy: !awaits_answer && !turn.keypad && is_courtesy(line),
+            agrees: says_yes
+                && !has_reservation
+                && (awaits_answer || !question.offered.is_empty())
+                && question.sort != Sort::Open,
+            question: line.text.contains('?')
+                || line
+                    .hit(line.skip_all(0, &[Tag::Filler, Tag::And]), Tag::Request)
+                    .is_some_and(|hit| hit.value == "question"),
+            refers_back: line.has(Tag::RefersBack),
+            signals,
+            ..Reading::default()
+        };
+        if let Some(feeling) = reading.signals.contains(&Signal::Frustrated).then_some(-1).or(feeling) {
+            self.record_sentiment(turn, feeling);
+        }
+        reading
+    }
+
+    fn record_sentiment(&mut self, turn: Turn<'_>, feeling: i32) {
+        let old = self.ledger.latest(|fact| fact.kind == Kind::Sentiment);
+        // One kind word does not undo a complaint.
+        let value = match old.as_ref().map(|old| old.value.as_str()) {
+            _ if feeling < 0 => "negative",
+            Some("negative") => "neutral",
+            _ => "positive",
+        };
+        match old {
+            Some(old) => self.ledger.replace(&old, turn.fact(Kind::Sentiment, value)),
+            None => self.ledger.add(turn.fact(Kind::Sentiment, value)),
+        }
+    }
+
+    /// The kind of moment after this message, the most delicate first.
+    pub(super) fn moment(&self, turn: Turn<'_>, reading: &Reading, in_payment: bool) -> Moment {
+        let (line, question) = (turn.line, &self.question);
+        let by_agent = turn.speaker == Speaker::Agent;
+        let is_dictated = |kind| kind <= Kind::Iban;
+        let dictates =
+            question.wants.iter().any(|want| is_dictated(want.kind))
+                || question.spelling
+                || (!by_agent
+                    && self.unfinished.as_ref().is_some_and(|unfinished| unfinished.is_short && line.len() <= 12))
+                || (!by_agent
+                    && self.ledger.standing().take(4).any(|fact| {
+                        fact.message == Some(turn.index) && is_dictated(fact.kind) && fact.kind != Kind::Name
+                    }));
+        let has_mask = (0..line.len()).any(|at| line.shape(at) == Shape::Mask);
+        let confirms = !question.read_back.is_empty()
+            || (question.sort == Sort::Closed && (question.proposal.is_some() || line.has(Tag::ReadBack)));
+        match () {
+            () if in_payment || self.guard.in_entry() => Moment::Payment,
+            () if reading.signals.contains(&Signal::Frustrated) => Moment::Upset,
+            () if question.checks_identity || self.guard.expects_secret() || has_mask => Moment::IdentityCheck,
+            () if dictates => Moment::Dictation,
+            () if confirms
+                || reading.agrees
+                || (!by_agent && line.is(0, Tag::No) && question.sort == Sort::Closed && !line.numbers.is_empty()) =>
+            {
+                Moment::Confirmation
+            }
+            () if question.sort == Sort::Hold => Moment::Hold,
+            () if reading.courtesy => Moment::Courtesy,
+            () if question.sort == Sort::Open => Moment::OpenQuestion,
+            () => Moment::Ordinary,
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Sums of money: "cent vingt euros cinquante", "$1,200.50", "85 centimes", and a bare number after "combien ?".
+
+use super::{Candidate, Scan};
+use crate::speech::Kind;
+use crate::speech::words::{Gap, Line, Shape, Tag};
+
+const UNITS_MAX: u64 = 1_000_000_000_000;
+
+/// A number that may have thousands separators and decimals.
+#[derive(Clone, Copy)]
+struct Quantity {
+    cents: u64,
+    end: usize,
+    has_decimals: bool,
+}
+
+pub fn find(scan: &mut Scan<'_>) {
+    if scan.line.has(Tag::Currency) || scan.line.has(Tag::Cent) {
+        scan.sweep(&[Tag::Currency, Tag::Article], with_currency);
+    }
+}
+
+/// Numbers that only the question or a verb makes sums.
+pub fn find_bare(scan: &mut Scan<'_>) {
+    if scan.asked(Kind::Amount).is_some() || scan.line.has(Tag::Costs) || scan.line.has(Tag::Field) {
+        scan.sweep(&[], bare);
+    }
+}
+
+fn with_currency(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
+    let line = scan.line;
+    if let Some(sign) = line.hit(at, Tag::Currency) {
+        let is_sign = line.shape(at) == Shape::Symbol || line.shape(at) == Shape::Upper;
+        let sum = quantity(line, sign.end).filter(|_| is_sign && !line.gap(sign.end).is_break())?;
+        let named =
+            line.hit(sum.end, Tag::Currency).filter(|_| line.is_word(sum.end) && line.gap(sum.end) == Gap::Space);
+        return Some(candidate(scan, sum.cents, sign.value, at..named.map_or(sum.end, |hit| hit.end)));
+    }
+    let one = Quantity { cents: 100, end: at + 1, has_decimals: false };
+    let sum = quantity(line, at).or(line.is(at, Tag::Article).then_some(one))?;
+    let unit = line.skip(sum.end, Tag::Of).min(if sum.cents >= 100_000_000 { usize::MAX } else { sum.end });
+    if line.gap(unit).is_break() {
+        return None;
+    }
+    if let Some(cent) = line.hit(unit, Tag::Cent).filter(|_| !sum.has_decimals && sum.cents < 10_000) {
+        let is_letter_of_code =
+            line.word(unit).len() == 1 && (line.gap(unit) != Gap::Glued || line.gap(at) == Gap::Glued);
+        let is_code = is_letter_of_code
+            || (line.word(unit).len() == 1 && scan.asked(Kind::Amount).is_none() && !scan.context.wants.is_empty());
+        let is_idiom = line.is(at, Tag::Article) && sum.cents == 100;
+        return (!is_code && !is_idiom).then(|| candidate(scan, sum.cents / 100, "", at..cent.end));
+    }
+    let currency = line.hit(unit, Tag::Currency)?;
+    // In "2 $5 bills" the sign goes with the digits after it.
+    if line.shape(unit) == Shape::Symbol && line.gap(unit) != Gap::Glued && line.gap(unit + 1) == Gap::Glued {
+        return None;
+    }
+    let (cents, end) = cents_after(scan, currency.end).filter(|_| !sum.has_decimals).unwrap_or((0, currency.end));
+    let is_article = line.is(at, Tag::Article) && line.number(at).is_none() && sum.end == at + 1;
+    (!is_article || cents > 0 || scan.closes(end)).then(|| candidate(scan, sum.cents + cents, currency.value, at..end))
+}
+
+/// The "cinquante" of "cent euros cinquante".
+fn cents_after(scan: &Scan<'_>, at: usize) -> Option<(u64, usize)> {
+    let line = scan.line;
+    let start = line.skip(at, Tag::And);
+    let first = line.number(start)?;
+    let after_zero = line.number(first.end).filter(|next| first.value == 0 && first.width == 1 && next.width == 1);
+    let number = after_zero.unwrap_or(first);
+    let cents = u64::from(number.small(0..=99)?.unsigned_abs());
+    if let Some(cent) = line.hit(number.end, Tag::Cent) {
+        return Some((cents, cent.end));
+    }
+    let is_something_else = start > at
+        || line.gap(start).is_break()
+        || number.is_article(line)
+        || scan.is_counted(number.end)
+        || line.is(number.end, Tag::Month)
+        || (line.gap(number.end).is_tight() && line.shape(number.end) != Shape::End);
+    (!is_something_else).then_some((cents, number.end))
+}
+
+fn bare(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
+    let line = scan.line;
+    let mut sum = quantity(line, at)?;
+    let named = scan.cue(at).is_some_and(|cue| cue.want.kind == Kind::Amount && cue.leads_to(line, at));
+    let after_verb = line.follows(at, Tag::Costs);
+    let mut uncertain = false;
+    // "Forty-nine ninety-nine" is a price, and "twelve fifty" may also be 1250.
+    if let Some(cents) = line.number(sum.end).filter(|n| n.width == 2 && !n.ordinal && !sum.has_decimals)
+        && line.gap(sum.end) == Gap::Space
+    {
+        uncertain = cents.value % 50 == 0 && line.language.hundreds_max > 19;
+        sum = Quantity { cents: sum.cents + cents.value, end: cents.end, has_decimals: true };
+    }
+    let opens_clause = line.gap(at).is_break()
+        || [Tag::Lead, Tag::Filler, Tag::Is, Tag::Of, Tag::At, Tag::Correction, Tag::No, Tag::Yes]
+            .iter()
+            .any(|&tag| line.follows(at, tag));
+    let answers =
+        scan.asked(Kind::Amount).is_some() && (sum.has_decimals || opens_clause) && !line.follows(at, Tag::The);
+    let is_sum = (named || after_verb || answers)
+        && !line.number(at)?.is_article(line)
+        && !scan.is_counted(sum.end)
+        && (sum.has_decimals || scan.closes(sum.end))
+        && !(line.gap(at).is_tight() && line.shape(at.wrapping_sub(1)) == Shape::Digits)
+        && (answers || sum.has_decimals || sum.cents >= 1000);
+    is_sum.then(|| candidate(scan, sum.cents, "", at..sum.end).uncertain_if(uncertain))
+}
+
+fn quantity(line: &Line<'_>, at: usize) -> Option<Quantity> {
+    let first = line.number(at).filter(|number| !number.ordinal && number.value < UNITS_MAX)?;
+    let (mut units, mut end) = (first.value, first.end);
+    while first.written && first.width <= 3 && first.value > 0 && units < UNITS_MAX / 1000 {
+        let separated = matches!(line.gap(end), Gap::Space | Gap::Decimal | Gap::Dot | Gap::Apostrophe);
+        let Some(group) = line.number(end).filter(|n| separated && n.written && n.width == 3) else { break };
+        (units, end) = (units * 1000 + group.value, group.end);
+    }
+    let mut sum = Quantity { cents: units * 100, end, has_decimals: false };
+    let mark = line.skip(end, Tag::Point);
+    if (mark > end || matches!(line.gap(end), Gap::Decimal | Gap::Dot))
+        && let Some(decimals) = line.number(mark).filter(|n| n.width <= 2 && !n.ordinal)
+    {
+        let second = line.number(decimals.end).filter(|n| mark > end && decimals.width == 1 && n.width == 1);
+        let cents = decimals.value * if decimals.width == 1 { 10 } else { 1 } + second.map_or(0, |n| n.value);
+        sum = Quantity { cents: sum.cents + cents, end: second.unwrap_or(decimals).end, has_decimals: true };
+    }
+    // The scale of "1,5 million" is read as a number of its own, and that of "5k" as a letter.
+    let scale = line.number(sum.end).filter(|_| sum.has_decimals && line.is(sum.end, Tag::Scale)).map(|n| n.value);
+    let thousand = (line.word(sum.end) == "k" && line.gap(sum.end) == Gap::Glued).then_some(1000);
+    if let Some(scale) = scale.or(thousand) {
+        sum = Quantity { cents: sum.cents.checked_mul(scale)?, end: sum.end + 1, has_decimals: true };
+    }
+    (sum.cents < UNITS_MAX * 100).then_some(sum)
+}
+
+fn candidate(scan: &Scan<'_>, cents: u64, currency: &str, span: std::ops::Range<usize>) -> Candidate {
+    let currency = match currency {
+        "" => scan.conventions.currency,
+        "dollar" => scan.conventions.dollar,
+        code => code,
+    };
+    let value = format!("{}.{:02} {currency}", cents / 100, cents % 100);
+    let label = scan.topic(&span, Kind::Amount);
+    Candidate::new(Kind::Amount, value.trim_end(), span).labelled(label)
+}

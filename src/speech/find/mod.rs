@@ -1,0 +1,180 @@
+//! The third stage: the values in one message. Each kind has its file, and takes its tokens so that no later one
+//! reads them again: the "8 mai" of a street is no date.
+
+mod address;
+mod amount;
+mod calendar;
+mod code;
+mod date;
+mod email;
+mod name;
+mod postcode;
+mod time;
+
+use std::ops::Range;
+
+pub use calendar::{birth_digits, due_date};
+pub use name::{capitalise, replace_closest, respell, respell_by_hint};
+pub use postcode::guesses as postcode_guesses;
+
+use super::cue::{Cue, Cues, Want};
+use super::locale::Conventions;
+use super::words::{Line, Tag};
+use super::{Kind, Setting, Speaker};
+
+/// No message gives more values than this.
+const CANDIDATES_MAX: usize = 32;
+
+/// A value found in a message.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Candidate {
+    pub kind: Kind,
+    pub value: String,
+    pub label: Option<String>,
+    pub span: Range<usize>,
+    pub uncertain: bool,
+}
+
+impl Candidate {
+    pub fn new(kind: Kind, value: impl Into<String>, span: Range<usize>) -> Self {
+        Self { kind, value: value.into(), label: None, span, uncertain: false }
+    }
+
+    fn labelled(self, label: Option<String>) -> Self {
+        Self { label, ..self }
+    }
+
+    fn uncertain_if(self, uncertain: bool) -> Self {
+        Self { uncertain, ..self }
+    }
+}
+
+/// What the conversation so far says of how to read a message.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub setting: &'a Setting,
+    pub speaker: Speaker,
+    /// What the agent asked for, or is reading back.
+    pub wants: &'a [Want],
+    /// The tense of the agent's question: -1, 0 or 1.
+    pub tense: i32,
+    /// The part of the day that the agent's question was about.
+    pub day_part: Option<&'static str>,
+    /// The caller has not been named, and the call has only begun.
+    pub opening: bool,
+    /// The agent asked for a spelling.
+    pub spelling: bool,
+}
+
+/// The values of a message, in the order in which they were said.
+pub fn candidates(line: &Line<'_>, cues: &Cues, context: Context<'_>) -> Vec<Candidate> {
+    let conventions = context.setting.locale.conventions();
+    let taken = (0..line.len()).map(|at| line.within(at, &[Tag::Idiom])).collect();
+    let mut scan = Scan { line, cues, context, conventions, taken, found: Vec::new() };
+    email::find(&mut scan);
+    code::find_ibans(&mut scan);
+    amount::find(&mut scan);
+    address::find(&mut scan);
+    date::find(&mut scan);
+    time::find(&mut scan);
+    date::find_bare(&mut scan);
+    postcode::find(&mut scan);
+    code::find(&mut scan);
+    time::find_bare(&mut scan);
+    amount::find_bare(&mut scan);
+    name::find(&mut scan);
+    scan.found.sort_by_key(|candidate| candidate.span.start);
+    scan.found
+}
+
+/// One message being searched.
+struct Scan<'a> {
+    line: &'a Line<'a>,
+    cues: &'a Cues,
+    context: Context<'a>,
+    conventions: Conventions,
+    taken: Vec<bool>,
+    found: Vec<Candidate>,
+}
+
+impl<'a> Scan<'a> {
+    fn is_free(&self, at: usize) -> bool {
+        self.taken.get(at) == Some(&false)
+    }
+
+    fn all_free(&self, mut span: Range<usize>) -> bool {
+        span.all(|at| self.is_free(at))
+    }
+
+    fn take(&mut self, span: Range<usize>) {
+        self.taken.iter_mut().take(span.end).skip(span.start).for_each(|taken| *taken = true);
+    }
+
+    fn add(&mut self, candidate: Candidate) {
+        self.take(candidate.span.clone());
+        if self.found.len() < CANDIDATES_MAX {
+            self.found.push(candidate);
+        }
+    }
+
+    /// Tries `read` at every free token with which a value could start.
+    fn sweep(&mut self, starts: &[Tag], read: impl Fn(&Self, usize) -> Option<Candidate>) {
+        for at in 0..self.line.len() {
+            let opens = match self.line.number_over(at) {
+                Some(number) => number.start == at,
+                None => self.line.is_any(at, starts),
+            };
+            if opens
+                && self.is_free(at)
+                && let Some(candidate) = read(self, at).filter(|candidate| self.all_free(at..candidate.span.end))
+            {
+                self.add(candidate);
+            }
+        }
+    }
+
+    fn has(&self, kind: Kind) -> bool {
+        self.found.iter().any(|candidate| candidate.kind == kind)
+    }
+
+    fn asked(&self, kind: Kind) -> Option<&'a Want> {
+        self.context.wants.iter().find(|want| want.kind == kind)
+    }
+
+    /// The cue that names the value at this token, unless an earlier value has used it up.
+    fn cue(&self, at: usize) -> Option<&'a Cue> {
+        let used = |cue: &Cue| {
+            let corrects =
+                self.line.has_in(cue.span.end..at, Tag::Correction) || self.line.has_in(cue.span.end..at, Tag::No);
+            !corrects
+                && self.found.iter().any(|c| c.kind == cue.want.kind && (cue.span.end..at).contains(&c.span.start))
+        };
+        self.cues.naming(self.line, at).filter(|cue| !used(cue))
+    }
+
+    /// Whether the value at this token was named as, or asked for as, this kind.
+    fn expects(&self, at: usize, kind: Kind) -> bool {
+        self.asked(kind).is_some() || self.cue(at).is_some_and(|cue| cue.want.kind == kind && !cue.is_topic)
+    }
+
+    /// What a date, a time or a sum is about: the nearest topic, else that of the question.
+    fn topic(&self, span: &Range<usize>, kind: Kind) -> Option<String> {
+        let line = self.line;
+        let before = line.hits(line.back(span.start, 10), Tag::Topic).last();
+        let after = line.hit(line.skip(span.end, Tag::Of), Tag::Topic).filter(|_| !line.gap(span.end).is_break());
+        after.or(before).map(|hit| hit.value.to_owned()).or_else(|| self.asked(kind)?.label.clone())
+    }
+
+    /// Whether the number that ends here counts or measures something.
+    fn is_counted(&self, end: usize) -> bool {
+        let units = [Tag::Measure, Tag::Period, Tag::Currency, Tag::Cent, Tag::Times, Tag::Hour];
+        !self.line.gap(end).is_break() && self.line.is_any(end, &units)
+    }
+
+    /// Whether the clause ends here, or goes on with a function word.
+    fn closes(&self, end: usize) -> bool {
+        let empty =
+            [Tag::Stop, Tag::Courtesy, Tag::Lead, Tag::Filler, Tag::Polite, Tag::Correction, Tag::Day, Tag::Weekday];
+        self.line.gap(end).is_break() || (self.line.is_any(end, &empty) && !self.is_counted(end))
+    }
+}

@@ -1,0 +1,259 @@
+//! Times of day: "seize heures quinze", "midi moins le quart", "25 to 7 p.m.", "9 30 in the evening".
+
+use jiff::SignedDuration;
+
+use super::calendar::DAY_MINUTES;
+use super::{Candidate, Scan};
+use crate::speech::words::{Gap, Hit, Number, Shape, Tag};
+use crate::speech::{Kind, Speaker};
+
+/// A time as it was said.
+#[derive(Clone, Copy)]
+struct Clock {
+    hour: i32,
+    /// Negative for "quarter to".
+    minutes: i32,
+    end: usize,
+    /// The half of the day is plain: "midi", "09:30".
+    settled: bool,
+    /// The words can only be a time.
+    sure: bool,
+}
+
+pub fn find(scan: &mut Scan<'_>) {
+    scan.sweep(&[Tag::Noon, Tag::MinutesBefore, Tag::Offset], |scan, at| {
+        from_now(scan, at).or_else(|| time_at(scan, at, false))
+    });
+}
+
+/// Numbers that only the question makes a time.
+pub fn find_bare(scan: &mut Scan<'_>) {
+    if scan.asked(Kind::Time).is_some() {
+        scan.sweep(&[], |scan, at| time_at(scan, at, true));
+    }
+}
+
+fn is_asked(scan: &Scan<'_>) -> bool {
+    scan.context.speaker == Speaker::Caller && (scan.asked(Kind::Time).is_some() || scan.asked(Kind::Date).is_some())
+}
+
+fn time_at(scan: &Scan<'_>, at: usize, bare: bool) -> Option<Candidate> {
+    let line = scan.line;
+    if matches!(line.gap(at), Gap::Glued | Gap::Colon | Gap::Dot | Gap::Slash)
+        && scan.is_free(at.wrapping_sub(1))
+        && !line.follows(at, Tag::At)
+    {
+        return None;
+    }
+    let clock = minutes_first(scan, at).or_else(|| hour_first(scan, at))?;
+    let suffix = line.hit(clock.end, Tag::DayPart).filter(|_| line.gap(clock.end) != Gap::Sentence);
+    let suffix = suffix.filter(|part| line.word(part.start) != "am" || !line.follows(part.start, Tag::Stop));
+    let end = suffix.filter(|part| scan.is_free(part.start)).map_or(clock.end, |part| part.end);
+    let placed = line.follows(at, Tag::At)
+        || scan.found.iter().any(|c| c.kind == Kind::Date && (c.span.end == at || c.span.start == end));
+    let has_hour_word = line.has_in(at..clock.end, Tag::Hour);
+    let is_length = has_hour_word && suffix.is_none() && {
+        let lasts = line
+            .hit_before(at, Tag::Duration)
+            .is_some_and(|hit| hit.value != "since" || clock.hour < 7 || !line.follows(at, Tag::At));
+        lasts || line.follows(at, Tag::Offset) || (line.is(end, Tag::Of) && !line.gap(end).is_break() && !placed)
+    };
+    let in_code = (scan.expects(at, Kind::Identifier)
+        || scan.expects(at, Kind::Phone)
+        || scan.expects(at, Kind::Postcode)
+        || scan.expects(at, Kind::BirthDate))
+        && !line.follows(at, Tag::At)
+        && suffix.is_none_or(|part| part.end > part.start + 1 && line.word(part.start).len() == 1);
+    let is_time = match () {
+        () if is_length || in_code || scan.is_counted(end) && suffix.is_none() => false,
+        () if clock.sure => true,
+        () if suffix.is_some() => {
+            has_hour_word
+                || line.language.twelve_hour_clock
+                    && !line.follows(at, Tag::Duration)
+                    && (placed
+                        || is_asked(scan)
+                        || clock.end > at + 1
+                        || suffix.is_some_and(|part| part.end > part.start + 1 || line.word(part.start).len() <= 2))
+        }
+        () if has_hour_word => {
+            placed
+                || is_asked(scan)
+                || (clock.hour >= 7 && clock.hour != 12 && line.shape(at) == Shape::Digits && line.word(at + 1) == "h")
+        }
+        () if !line.language.twelve_hour_clock => false,
+        () => {
+            scan.closes(end)
+                && !line.is(end, Tag::Of)
+                && (bare
+                    || line.hit_before(at, Tag::At).is_some_and(|hit| hit.value == "time")
+                        && scan.context.wants.iter().all(|want| matches!(want.kind, Kind::Date | Kind::Time)))
+        }
+    };
+    let is_article = line.number(at).is_some_and(|n| n.is_article(line) && n.end == end) && !line.follows(at, Tag::At);
+    if !is_time || is_article {
+        return None;
+    }
+    let part = suffix.or_else(|| day_part_near(scan, at, end)).map(|part| part.value).or(scan.context.day_part);
+    let label = scan.topic(&(at..end), Kind::Time);
+    let (value, uncertain) = render(scan, clock, part);
+    Some(Candidate::new(Kind::Time, value, at..end).labelled(label).uncertain_if(uncertain))
+}
+
+/// The part of the day that the sentence gives elsewhere: "demain soir à 8 heures", "between 2 and 4 pm".
+fn day_part_near(scan: &Scan<'_>, start: usize, end: usize) -> Option<Hit> {
+    let line = scan.line;
+    let is_part = |part: &Hit| line.word(part.start) != "am" && !line.within(part.start, &[Tag::Courtesy]);
+    let before =
+        line.hits(line.back(start, 7), Tag::DayPart).filter(|part| is_part(part) && scan.is_free(part.end - 1)).last();
+    before.or_else(|| {
+        line.hits(line.ahead(end, 5), Tag::DayPart).find(|part| {
+            is_part(part)
+                && line
+                    .number_before(part.start)
+                    .is_none_or(|_| part.value == "pm" && line.number(start).is_some_and(|n| n.value < 7))
+        })
+    })
+}
+
+fn render(scan: &Scan<'_>, clock: Clock, part: Option<&str>) -> (String, bool) {
+    let open = !clock.settled && (1..=12).contains(&clock.hour);
+    let hour = match (part, clock.hour) {
+        (Some("pm"), hour @ 1..=11) => hour + 12,
+        (Some("night"), hour @ 6..=11) => hour + 12,
+        (Some("am" | "night"), 12) if open => 0,
+        (_, hour) => hour,
+    };
+    let minutes = (hour * 60 + clock.minutes).rem_euclid(DAY_MINUTES);
+    let (hour, minutes) = (minutes / 60, minutes % 60);
+    let unsettled = open && part.is_none() && clock.hour != 12;
+    match (unsettled, scan.line.language.twelve_hour_clock) {
+        // "02:30" would say that it is in the night.
+        (true, true) if clock.hour < 7 => (format!("{}:{minutes:02}", if hour == 0 { 12 } else { hour }), true),
+        (true, true) => (format!("{hour:02}:{minutes:02}"), true),
+        _ => (format!("{hour:02}:{minutes:02}"), unsettled && clock.hour < 7),
+    }
+}
+
+/// "Quarter past six", "20 to 2".
+fn minutes_first(scan: &Scan<'_>, at: usize) -> Option<Clock> {
+    let line = scan.line;
+    let (minutes, hour_start, mut sure) = match line.hit(at, Tag::MinutesBefore) {
+        Some(hit) => (hit.number, hit.end, true),
+        None => {
+            let count = line.number(at)?;
+            let after_unit =
+                line.hit(count.end, Tag::Period).filter(|unit| unit.number == 1).map_or(count.end, |unit| unit.end);
+            let past = line.hit(after_unit, Tag::Past)?;
+            let minutes = i32::from(count.small(1..=29)?);
+            // "From 9 to 5" is a range.
+            let is_round = minutes % 5 == 0 && minutes != 15;
+            if past.number < 0 && after_unit == count.end && !is_round {
+                return None;
+            }
+            (minutes * past.number, past.end, past.number > 0 || after_unit > count.end)
+        }
+    };
+    let noon = line.hit(hour_start, Tag::Noon).map(|noon| (noon.number, noon.end));
+    let (hour, end) = noon.or_else(|| line.number(hour_start).and_then(|n| Some((n.small(0..=24)?.into(), n.end))))?;
+    sure &= !line.gap(end).is_tight() || line.is(end, Tag::DayPart);
+    let has_own_minutes = line.gap(end) == Gap::Colon || line.number(end).is_some_and(|_| !line.gap(end).is_break());
+    (!has_own_minutes).then_some(Clock { hour, minutes, end: line.skip(end, Tag::Hour), settled: noon.is_some(), sure })
+}
+
+/// "15h30", "huit heures et demie", "9:45", "nine oh five".
+fn hour_first(scan: &Scan<'_>, at: usize) -> Option<Clock> {
+    let line = scan.line;
+    if let Some(noon) = line.hit(at, Tag::Noon) {
+        // The "midi" of "après-midi" is none, and "ce midi" is lunchtime.
+        let is_part = line.within(at, &[Tag::DayPart]) && !line.is(at, Tag::DayPart)
+            || line.follows(at, Tag::Which)
+            || line.follows(at, Tag::The);
+        let (minutes, end) = minutes_after(scan, noon.end).unwrap_or((0, noon.end));
+        return (!is_part).then_some(Clock { hour: noon.number, minutes, end, settled: true, sure: true });
+    }
+    let number = line.number(at)?;
+    if number.written && (3..=4).contains(&number.width) && line.language.twelve_hour_clock && !number.ordinal {
+        let (hour, minutes) = (i32::try_from(number.value / 100).ok()?, i32::try_from(number.value % 100).ok()?);
+        let is_clock = hour <= 23
+            && minutes < 60
+            && (line.is(number.end, Tag::DayPart) && line.word(number.end).len() <= 2
+                || scan.asked(Kind::Time).is_some());
+        return is_clock.then_some(Clock {
+            hour,
+            minutes,
+            end: number.end,
+            settled: number.width == 4 && hour < 10,
+            sure: false,
+        });
+    }
+    let hour = i32::from(number.small(0..=23)?);
+    let mut clock = Clock { hour, minutes: 0, end: number.end, settled: number.width == 2 && hour < 10, sure: false };
+    if let Some(word) = line.hit(number.end, Tag::Hour).filter(|_| !line.gap(number.end).is_break()) {
+        let minutes = minutes_after(scan, word.end);
+        (clock.minutes, clock.end) = minutes.unwrap_or((0, word.end));
+        clock.sure = word.value == "clock" || (minutes.is_some() && hour >= 7);
+        return Some(clock);
+    }
+    let written = |gap| line.number(number.end).filter(|n| n.width == 2 && n.value < 60 && line.gap(number.end) == gap);
+    if let Some(minutes) = written(Gap::Colon) {
+        let seconds = line.number(minutes.end).filter(|_| line.gap(minutes.end) == Gap::Colon);
+        let end = line.skip(seconds.unwrap_or(minutes).end, Tag::Hour);
+        return Some(Clock { minutes: minutes.value as i32, end, sure: true, ..clock });
+    }
+    let spoken = spoken_minutes(scan, number.end)
+        .filter(|_| matches!(line.gap(number.end), Gap::Space | Gap::Hyphen | Gap::Dot));
+    if let Some((minutes, end)) =
+        spoken.filter(|&(_, end)| end > number.end + 1 || line.number(number.end).is_some_and(|n| n.width == 2))
+    {
+        (clock.minutes, clock.end) = (minutes, line.skip(end, Tag::Hour));
+    } else if line.word(number.end) == "ish" {
+        clock.end += 1;
+    }
+    Some(clock).filter(|clock| !line.gap(clock.end).is_tight() || line.is(clock.end, Tag::DayPart))
+}
+
+fn minutes_after(scan: &Scan<'_>, at: usize) -> Option<(i32, usize)> {
+    let line = scan.line;
+    if line.gap(at).is_break() {
+        return None;
+    }
+    if let Some(hit) = line.hit(at, Tag::MinutesAfter) {
+        return Some((hit.number, hit.end));
+    }
+    let sign = line.hit(at, Tag::Minus);
+    let start = sign.map_or_else(|| line.skip(at, Tag::And), |sign| sign.end);
+    let (minutes, end) = spoken_minutes(scan, start)?;
+    let unit = line.hit(end, Tag::Period).filter(|unit| unit.number == 1);
+    let is_other = scan.is_counted(end) || line.is(end, Tag::Month) || (start > at && sign.is_none());
+    let is_article = line.number(start).is_some_and(|n| n.is_article(line)) && !line.gap(end).is_break();
+    (unit.is_some() || !(is_other || is_article))
+        .then(|| (minutes * sign.map_or(1, |sign| sign.number), unit.map_or(end, |unit| unit.end)))
+}
+
+fn spoken_minutes(scan: &Scan<'_>, at: usize) -> Option<(i32, usize)> {
+    let line = scan.line;
+    let is_zero = line.is(at, Tag::Oh) || line.number(at).is_some_and(|n| n.value == 0 && n.width == 1);
+    let minutes: Number = line.number(if is_zero { at + 1 } else { at }).filter(|n| !is_zero || n.width == 1)?;
+    Some((minutes.small(0..=59)?.into(), minutes.end))
+}
+
+/// "Dans deux heures", in answer to "when?".
+fn from_now(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
+    let line = scan.line;
+    let before = line.hit(at, Tag::Offset).filter(|offset| offset.number != 0);
+    let start = before.map_or(at, |offset| offset.end);
+    let counted = line.number(start).filter(|count| count.value < 1000).map(|count| (count.value as i64, count.end));
+    let (count, count_end) =
+        counted.or(line.hit(start, Tag::Article).map(|article| (1, article.end))).filter(|_| is_asked(scan))?;
+    let period = line.hit(count_end, Tag::Period).filter(|period| period.number < DAY_MINUTES)?;
+    let (extra, end) = minutes_after(scan, period.end).filter(|_| period.number == 60).unwrap_or((0, period.end));
+    let after = line.hit(end, Tag::OffsetAfter);
+    let minutes = (count * i64::from(period.number) + i64::from(extra)) * i64::from(after.or(before)?.number);
+    let then = scan.context.setting.started_at.checked_add(SignedDuration::from_mins(minutes)).ok()?;
+    Some(Candidate::new(
+        Kind::Time,
+        format!("{:02}:{:02}", then.hour(), then.minute()),
+        at..after.map_or(end, |after| after.end),
+    ))
+}

@@ -1,0 +1,88 @@
+//! The second stage: card data and secrets leave the text before anything else reads it.
+
+mod guard;
+mod json;
+
+use std::ops::Range;
+
+pub(super) use guard::{Guard, Masking};
+pub use json::mask_cards;
+
+use super::words::MASK;
+
+/// What replaces card data. Its length says nothing of what it hides.
+const CARD_MASK: &str = "••••";
+/// What replaces a PIN or a password. It differs so that kept text still tells the two apart.
+const SECRET_MASK: &str = "••••••";
+
+/// The text with these byte ranges masked.
+pub fn mask_spans(text: &str, spans: &[Range<usize>]) -> String {
+    replace(text, spans.iter().map(|span| (span.clone(), CARD_MASK)).collect())
+}
+
+fn replace(text: &str, mut masks: Vec<(Range<usize>, &str)>) -> String {
+    masks.sort_by_key(|(span, _)| span.start);
+    let mut masked = String::with_capacity(text.len());
+    let mut copied = 0;
+    for (span, mask) in masks {
+        let (start, end) = (text.floor_char_boundary(span.start), text.ceil_char_boundary(span.end));
+        if start < end {
+            if let Some(kept) = text.get(copied..start) {
+                masked.push_str(kept);
+                masked.push_str(mask);
+            }
+            copied = copied.max(end);
+        }
+    }
+    masked.push_str(text.get(copied..).unwrap_or_default());
+    masked
+}
+
+/// Whether `resent` is the text that became `kept`, whatever stood in the masked spans.
+pub fn same_but_for_masks(kept: &str, resent: &str) -> bool {
+    let (Some((head, _)), Some((_, tail))) = (kept.split_once(MASK), kept.rsplit_once(MASK)) else {
+        return kept == resent;
+    };
+    // A masked JSON number gained quotes that the resent text lacks.
+    let unquoted = |part: &'_ str| part.trim_matches('"').to_owned();
+    let inner = kept.get(head.len()..kept.len() - tail.len()).unwrap_or_default();
+    let rest = resent
+        .strip_prefix(head.trim_end_matches('"'))
+        .and_then(|rest| rest.strip_suffix(tail.trim_start_matches('"')));
+    let mut parts = inner.split(MASK).map(unquoted).filter(|part| !part.is_empty());
+    rest.filter(|rest| !rest.is_empty())
+        .and_then(|rest| parts.try_fold(rest, |rest, part| rest.split_once(&part).map(|(_, after)| after)))
+        .is_some()
+}
+
+/// Whether the text has a masked span.
+pub fn has_mask(text: &str) -> bool {
+    text.contains("••")
+}
+
+/// Whether a card number can begin with these digits.
+fn has_issuer_prefix(digits: &str) -> bool {
+    !card_lengths(digits).is_empty()
+}
+
+/// Whether these digits have a card's prefix, length and check digit.
+fn is_card_number(digits: &str) -> bool {
+    card_lengths(digits).contains(&digits.len()) && passes_luhn(digits)
+}
+
+fn card_lengths(digits: &str) -> &'static [usize] {
+    match digits.get(..4).and_then(|prefix| prefix.parse::<u16>().ok()).unwrap_or(0) {
+        4000..=4999 | 5000..=5099 | 5600..=5899 | 6000..=6999 => &[16, 19],
+        2200..=2720 | 3500..=3599 | 5100..=5599 => &[16],
+        3400..=3499 | 3700..=3799 => &[15],
+        3000..=3059 | 3600..=3699 | 3800..=3999 => &[14, 16],
+        _ => &[],
+    }
+}
+
+pub(super) fn passes_luhn(digits: &str) -> bool {
+    let values = digits.chars().rev().filter_map(|c| c.to_digit(10)).enumerate();
+    let sum =
+        values.fold(0, |sum, (nth, value)| (sum + if nth % 2 == 1 { value * 2 % 10 + value / 5 } else { value }) % 10);
+    !digits.is_empty() && sum == 0
+}

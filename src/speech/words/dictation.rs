@@ -1,0 +1,325 @@
+//! Dictated strings of digits and letters: "zéro six, douze", "B as in boy, double seven", "52, euh non, 53".
+
+use std::ops::Range;
+
+use super::number::readings;
+use super::{Gap, Line, Shape, Tag, letter_at};
+
+/// A run stops here, far beyond any real code, so that the work on one stays bounded.
+const GROUPS_MAX: usize = 64;
+/// How many groupings of the number words are weighed at once.
+const READINGS_MAX: usize = 48;
+/// The cost of one number in a reading, so the reading with the fewest wins.
+const NUMBER_COST: u32 = 2;
+/// The added cost of cutting at a hyphen, or of joining digits that the recogniser wrote apart.
+const ODD_COST: u32 = 3;
+
+/// What a run may hold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Digits,
+    /// Digits, and what are clearly letters.
+    Code,
+    /// Also what are letters only because a code is expected: "alpha", "ab".
+    ExpectedCode,
+}
+
+/// Characters dictated in one go.
+#[derive(Debug, Clone)]
+pub struct Run {
+    /// Digits and capitals, with each number read as far as it goes.
+    pub text: String,
+    pub span: Range<usize>,
+    /// The numbers and letters, as they were said.
+    pub groups: Vec<Group>,
+    /// Other results of a correction in mid-run.
+    restarts: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Group {
+    pub span: Range<usize>,
+    pub text: String,
+    sort: Sort,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Sort {
+    /// One number, which could be grouped otherwise.
+    Number,
+    Fixed,
+    /// A character only if others surround it: "a", "oh".
+    Doubtful,
+}
+
+impl Run {
+    /// The runs of a line, among the tokens that are `free`.
+    pub fn all(line: &Line<'_>, mode: Mode, free: &dyn Fn(usize) -> bool) -> Vec<Self> {
+        let mut runs = Vec::new();
+        let mut at = 0;
+        while at < line.len() {
+            let (run, end) = Self::read_to(line, at, mode, free);
+            at = end.max(at + 1);
+            runs.extend(run);
+        }
+        runs
+    }
+
+    /// The run that starts at this token, or just after it if the token is a word after all.
+    pub fn read(line: &Line<'_>, start: usize, mode: Mode) -> Option<Self> {
+        Self::read_to(line, start, mode, &|_| true).0
+    }
+
+    fn read_to(line: &Line<'_>, start: usize, mode: Mode, free: &dyn Fn(usize) -> bool) -> (Option<Self>, usize) {
+        let (mut groups, mut end) = groups_from(line, start, mode, free);
+        let mut restarts = Vec::new();
+        while !groups.is_empty() && restarts.len() < GROUPS_MAX {
+            let marker = line.skip_all(end, &[Tag::Filler]);
+            let resumed = line.skip_all(marker, &[Tag::Filler, Tag::Correction, Tag::No]);
+            let (again, again_end) = if resumed > marker { groups_from(line, resumed, mode, free) } else { break };
+            if again.is_empty() || line.is(again_end, Tag::Not) || line.is(again_end, Tag::Position) {
+                break;
+            }
+            let tail = joined(&again);
+            restarts.extend((0..groups.len()).rev().map(|cut| joined(groups.get(..cut).unwrap_or_default()) + &tail));
+            groups.truncate(restart_point(&groups, &tail));
+            groups.extend(again);
+            end = again_end;
+        }
+        let first = groups.first().map(|group| if restarts.is_empty() { group.span.start } else { start });
+        let span = first.zip(groups.last()).map(|(first, last)| first..last.span.end);
+        (span.map(|span| Self { text: joined(&groups), span, groups, restarts }), end)
+    }
+
+    /// The run made of some of these groups.
+    pub fn part(&self, groups: Range<usize>) -> Option<Self> {
+        let groups = self.groups.get(groups)?.to_vec();
+        let span = groups.first()?.span.start..groups.last()?.span.end;
+        Some(Self { text: joined(&groups), span, groups, restarts: Vec::new() })
+    }
+
+    pub fn digit_count(&self) -> usize {
+        self.text.bytes().filter(u8::is_ascii_digit).count()
+    }
+
+    pub fn is_digits(&self) -> bool {
+        self.digit_count() == self.text.len()
+    }
+
+    /// What `accept` makes of the likeliest reading that it takes, and whether another is as likely.
+    pub fn fit<T: PartialEq>(&self, line: &Line<'_>, accept: impl Fn(&str) -> Option<T>) -> Option<(T, bool)> {
+        // Only a number word that could begin the next number makes two readings equally likely.
+        let contested = self.groups.iter().any(|group| {
+            group.sort == Sort::Number && group.span.len() > 1 && {
+                let last = group.span.end - 1;
+                line.skip(last, Tag::Score) > last + 1 || line.skip(last, Tag::Unit) > last + 1
+            }
+        });
+        if !contested && let Some(value) = accept(&self.text) {
+            return Some((value, false));
+        }
+        let mut taken = self.readings(line).into_iter().filter_map(|(cost, text)| Some((cost, accept(&text)?)));
+        match taken.next() {
+            Some((cost, value)) => {
+                let tied = taken.take_while(|other| other.0 == cost).any(|other| other.1 != value);
+                Some((value, tied))
+            }
+            None => self.restarts.iter().find_map(|text| accept(text)).map(|value| (value, false)),
+        }
+    }
+
+    /// The ways to group the numbers, cheapest first.
+    fn readings(&self, line: &Line<'_>) -> Vec<(u32, String)> {
+        let mut all = vec![(0, String::new())];
+        let adjacent = |a: &Group, b: &Group| a.sort == Sort::Number && b.sort == a.sort && a.span.end == b.span.start;
+        for stretch in self.groups.chunk_by(adjacent) {
+            match stretch {
+                [first, ..] if first.sort == Sort::Number => {
+                    all = regroup(line, first.span.start..stretch.last().unwrap_or(first).span.end, all);
+                }
+                _ => all.iter_mut().for_each(|(_, text)| text.push_str(&joined(stretch))),
+            }
+        }
+        all
+    }
+}
+
+fn joined(groups: &[Group]) -> String {
+    groups.iter().map(|group| group.text.as_str()).collect()
+}
+
+/// Extends each of `heads` by every way to read these tokens as numbers.
+fn regroup(line: &Line<'_>, span: Range<usize>, heads: Vec<(u32, String)>) -> Vec<(u32, String)> {
+    let mut reaching = vec![Vec::new(); span.len()];
+    reaching.insert(0, heads);
+    for at in span.clone() {
+        let heads = cheapest(reaching.get_mut(at - span.start).map(std::mem::take).unwrap_or_default());
+        let mut steps = Vec::new();
+        readings(line, at, &mut |number| {
+            let mut digits = String::new();
+            number.push_digits(line, &mut digits);
+            let cuts_hyphen = !number.written && line.gap(number.end) == Gap::Hyphen && line.is_word(number.end);
+            steps.push((number.end, digits, NUMBER_COST + if cuts_hyphen { ODD_COST } else { 0 }));
+        });
+        // Recognisers write "vingt et un" as "20 1".
+        if let (Some(ten), Some(unit)) = (line.number(at), line.number(at + 1))
+            && ten.small(20..=90).is_some_and(|ten| ten % 10 == 0)
+            && unit.width == 1
+            && unit.value > 0
+            && (ten.written || unit.written)
+        {
+            steps.push((unit.end, (ten.value + unit.value).to_string(), 2 * NUMBER_COST + ODD_COST));
+        }
+        // The longest number goes first, so that it wins a tie.
+        for (end, digits, cost) in steps {
+            if let Some(next) = reaching.get_mut(end - span.start) {
+                next.splice(0..0, heads.iter().map(|(so_far, text)| (so_far + cost, format!("{text}{digits}"))));
+            }
+        }
+    }
+    cheapest(reaching.pop().unwrap_or_default())
+}
+
+fn cheapest(mut readings: Vec<(u32, String)>) -> Vec<(u32, String)> {
+    readings.sort_by_key(|&(cost, _)| cost);
+    let cost_max = readings.first().map_or(0, |(cost, _)| cost + 3 * NUMBER_COST);
+    readings.retain(|&(cost, _)| cost <= cost_max);
+    readings.truncate(READINGS_MAX);
+    readings
+}
+
+/// How many groups stand when the speaker corrects themselves and goes on with `tail`.
+fn restart_point(groups: &[Group], tail: &str) -> usize {
+    let likeness = |cut: usize| {
+        let dropped = joined(groups.get(cut..).unwrap_or_default());
+        let same = dropped.bytes().zip(tail.bytes()).filter(|(a, b)| a == b).count();
+        (dropped.len() <= tail.len()).then(|| 3 * same as isize - dropped.len() as isize)
+    };
+    let best = (0..groups.len()).filter_map(|cut| Some((likeness(cut)?, cut))).max();
+    match best {
+        Some((likeness, cut)) if likeness > 0 => cut,
+        _ if tail.len() >= joined(groups).len() && groups.len() > 2 => 0,
+        _ => groups.len().saturating_sub(1),
+    }
+}
+
+/// The groups said from this token on, and the position after them.
+fn groups_from(line: &Line<'_>, start: usize, mode: Mode, free: &dyn Fn(usize) -> bool) -> (Vec<Group>, usize) {
+    let mut groups: Vec<Group> = Vec::new();
+    let mut at = start;
+    while groups.len() < GROUPS_MAX && free(at) {
+        let Some(group) = group_at(line, at, mode, !groups.is_empty()) else { break };
+        at = group.span.end;
+        groups.push(group);
+        let separator = line.hit(at, Tag::Symbol).filter(|hit| hit.value != "@" && hit.value != "+");
+        if letter_at(line, at).is_none() {
+            at = line.skip_all(separator.map_or(at, |hit| hit.end), &[Tag::Filler, Tag::Aside, Tag::Then]);
+        }
+    }
+    trim(line, &mut groups, mode);
+    let end = groups.last().map_or(start, |group| group.span.end);
+    (groups, end)
+}
+
+fn group_at(line: &Line<'_>, at: usize, mode: Mode, inside: bool) -> Option<Group> {
+    if line.within(at, &[Tag::Idiom]) {
+        return None;
+    }
+    let repeat = line.hit(at, Tag::Repeat).filter(|_| !line.is(at, Tag::Spelled));
+    let repeat = repeat.map(|hit| (hit.number.unsigned_abs() as usize, hit.end)).or_else(|| {
+        let count = line.number(at).filter(|count| count.small(2..=6).is_some())?;
+        Some((count.value as usize, line.hit(count.end, Tag::Times)?.end))
+    });
+    if let Some((count, next)) = repeat
+        && let Some(group) = single_at(line, next, mode, true).filter(|group| group.text.len() <= 2)
+    {
+        return Some(Group { span: at..group.span.end, text: group.text.repeat(count), sort: Sort::Fixed });
+    }
+    single_at(line, at, mode, inside)
+}
+
+fn single_at(line: &Line<'_>, at: usize, mode: Mode, inside: bool) -> Option<Group> {
+    let group = |end, text: &str, sort| Some(Group { span: at..end, text: text.to_ascii_uppercase(), sort });
+    if let Some(hit) = line.hit(at, Tag::Spelled).filter(|hit| hit.value.starts_with('0')) {
+        return group(hit.end, hit.value, Sort::Fixed);
+    }
+    if let Some(number) = line.number(at) {
+        let mut text = String::new();
+        if number.ordinal && number.written && inside {
+            return group(at + 1, line.word(at), Sort::Fixed);
+        }
+        number.push_digits(line, &mut text);
+        return (!number.ordinal).then_some(Group { span: at..number.end, text, sort: Sort::Number });
+    }
+    let word = line.word(at);
+    if line.is(at, Tag::Oh) && (word.len() > 1 || mode == Mode::Digits) && line.gap(at + 1) != Gap::Apostrophe {
+        return group(at + 1, "0", Sort::Doubtful);
+    }
+    if mode == Mode::Digits || !line.is_word(at) || !word.is_ascii() {
+        return None;
+    }
+    let expected = mode == Mode::ExpectedCode;
+    let glued = [at, at + 1].iter().any(|&side| line.gap(side) == Gap::Glued)
+        && (line.shape(at + 1) == Shape::Digits || inside);
+    if let Some(letter) = letter_at(line, at) {
+        let in_alphabet = word.len() > 1 && letter.doubtful;
+        if in_alphabet && !expected && !line.is(letter.end, Tag::Alphabet) && !line.follows(at, Tag::Alphabet) {
+            return None;
+        }
+        let sort = if letter.doubtful && !glued && !in_alphabet { Sort::Doubtful } else { Sort::Fixed };
+        return group(letter.end, letter.letter.encode_utf8(&mut [0; 4]), sort);
+    }
+    let hyphened = line.gap(at + 1) == Gap::Hyphen && line.shape(at + 1) == Shape::Digits;
+    let is_letters = match line.shape(at) {
+        _ if glued => word.len() <= 12 && !line.is(at, Tag::Reference),
+        Shape::Upper => {
+            word.len() <= 6 && !line.is_any(at, &[Tag::Field, Tag::Reference, Tag::Card, Tag::Secret, Tag::Lead])
+        }
+        _ => {
+            expected
+                && word.len() <= if hyphened { 5 } else { 3 }
+                && (!line.is_ordinary(at) || (hyphened && !line.is(at, Tag::Stop)))
+        }
+    };
+    group(at + 1, word, Sort::Fixed).filter(|_| is_letters && line.gap(at + 1) != Gap::Apostrophe)
+}
+
+/// Drops what belongs to the sentence around the run.
+fn trim(line: &Line<'_>, groups: &mut Vec<Group>, mode: Mode) {
+    while let Some(last) = groups.last() {
+        let (start, end) = (last.span.start, last.span.end);
+        let goes_on = line.is_word(end) && !line.gap(end).is_break();
+        let counts = last.sort == Sort::Number
+            && last.text.len() <= 4
+            && !line.gap(end).is_break()
+            && (groups.len() == 1 || line.gap(start) != Gap::Glued)
+            && line.is_any(end, &[Tag::Measure, Tag::Currency, Tag::Period, Tag::Times, Tag::Cent])
+            && !line.is(end, Tag::Courtesy);
+        let is_article = last.span.len() == 1 && line.is(start, Tag::Article) && {
+            let after_digits = line.number_before(start).is_some_and(|number| number.written);
+            groups.len() == 1 || line.gap(start).is_break() || after_digits || line.is(start, Tag::Hold)
+        };
+        let closes = line.is_any(end, &[Tag::Courtesy, Tag::Position, Tag::Lead, Tag::And]) && groups.len() > 1;
+        let is_word =
+            last.sort == Sort::Doubtful && (groups.len() == 1 || line.gap(start).is_break() || last.text != "0");
+        if !(counts || (goes_on && !closes && (is_article || is_word))) {
+            break;
+        }
+        groups.pop();
+    }
+    // "Oh, 12" and "it's a 12" begin at the number; "oh one" and "a b 12" do not.
+    let is_word = |first: &Group, second: &Group| {
+        let opens_answer = mode == Mode::ExpectedCode && first.span.start == 0 && first.text == "A";
+        first.sort == Sort::Doubtful
+            && match first.text.as_str() {
+                "0" => line.gap(second.span.start).is_break() && second.text.len() > 1,
+                _ => !opens_answer && (second.sort != Sort::Fixed || second.text.len() > 1),
+            }
+    };
+    while matches!(groups.as_slice(), [first, second, ..] if is_word(first, second)) {
+        groups.remove(0);
+    }
+    if matches!(groups.as_slice(), [only] if only.sort == Sort::Doubtful) {
+        groups.clear();
+    }
+}

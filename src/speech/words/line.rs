@@ -1,0 +1,283 @@
+//! One message as the later stages see it. Every position is a token's, and none is out of bounds: past the last
+//! token there is an endless [`Shape::End`].
+
+use std::ops::Range;
+
+use super::lexicon::{Node, WordId};
+use super::number::{self, Number};
+use super::token::{Token, tokenize};
+use super::{Gap, Shape, Tag};
+use crate::speech::languages::Language;
+
+/// No phrase of a lexicon is looked for further back than this.
+const PHRASE_TOKENS_MAX: usize = 10;
+
+/// A message, with the phrases and the numbers in it.
+pub struct Line<'a> {
+    pub text: &'a str,
+    pub language: &'static Language,
+    /// Its numbers, in order, each read as far as it goes.
+    pub numbers: Vec<Number>,
+    tokens: Vec<Token>,
+    folded: String,
+    marks: Vec<Marks>,
+    /// Each phrase found, with the position after it, by first token and then by length.
+    phrases: Vec<(&'static Node, usize)>,
+    tags: u128,
+}
+
+/// What the lexicon says of one token.
+#[derive(Clone, Default)]
+struct Marks {
+    starts: u128,
+    ends: u128,
+    covers: u128,
+    phrases: Range<usize>,
+    word: Option<WordId>,
+    number: Option<u32>,
+}
+
+/// A phrase of the lexicon, found in a line.
+#[derive(Debug, Clone, Copy)]
+pub struct Hit {
+    pub start: usize,
+    pub end: usize,
+    pub value: &'static str,
+    pub number: i32,
+}
+
+impl<'a> Line<'a> {
+    pub fn new(text: &'a str, language: &'static Language) -> Self {
+        let (tokens, folded) = tokenize(text);
+        let lexicon = language.lexicon();
+        let word = |token: &Token| lexicon.word(folded.get(token.folded.clone())?);
+        let marks = tokens.iter().map(|token| Marks { word: word(token), ..Marks::default() }).collect();
+        let phrases = Vec::with_capacity(tokens.len() * 2);
+        let mut line = Self { text, language, numbers: Vec::new(), tokens, folded, marks, phrases, tags: 0 };
+        line.mend_sentences();
+        (0..line.len()).for_each(|at| line.mark_phrases(at));
+        line.numbers = number::all(&line);
+        for (index, number) in (0..).zip(&line.numbers) {
+            line.marks.iter_mut().take(number.end).skip(number.start).for_each(|marks| marks.number = Some(index));
+        }
+        line
+    }
+
+    /// The full stop of an abbreviation ends no sentence.
+    fn mend_sentences(&mut self) {
+        for at in 1..self.len() {
+            if self.gap(at) == Gap::Sentence
+                && self.before(at) == ". "
+                && self.language.lexicon().knows(self.word(at - 1), Tag::Abbreviation)
+                && let Some(token) = self.tokens.get_mut(at)
+            {
+                token.gap = Gap::Space;
+            }
+        }
+    }
+
+    fn mark_phrases(&mut self, start: usize) {
+        let lexicon = self.language.lexicon();
+        let first = self.phrases.len();
+        let mut node = self.marks.get(start).and_then(|marks| lexicon.node(marks.word?));
+        let (mut end, mut starts) = (start + 1, 0);
+        while let Some(phrase) = node {
+            if phrase.tags != 0 {
+                self.phrases.push((phrase, end));
+                starts |= phrase.tags;
+                if let Some(covered @ [.., _]) = self.marks.get_mut(start..end) {
+                    covered.iter_mut().for_each(|marks| marks.covers |= phrase.tags);
+                    covered.last_mut().into_iter().for_each(|marks| marks.ends |= phrase.tags);
+                }
+            }
+            let next = self.marks.get(end).filter(|_| self.gap(end) != Gap::Sentence);
+            node = next.and_then(|marks| lexicon.after(phrase, marks.word?));
+            end += 1;
+        }
+        self.tags |= starts;
+        if let Some(marks) = self.marks.get_mut(start) {
+            (marks.starts, marks.phrases) = (starts, first..self.phrases.len());
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.tokens.len()
+    }
+
+    /// The folded token.
+    pub fn word(&self, at: usize) -> &str {
+        self.tokens.get(at).and_then(|token| self.folded.get(token.folded.clone())).unwrap_or_default()
+    }
+
+    pub fn shape(&self, at: usize) -> Shape {
+        self.tokens.get(at).map_or(Shape::End, |token| token.shape)
+    }
+
+    /// What stands before the token.
+    pub fn gap(&self, at: usize) -> Gap {
+        self.tokens.get(at).map_or(Gap::Sentence, |token| token.gap)
+    }
+
+    /// The text between the token and the one before.
+    pub fn before(&self, at: usize) -> &'a str {
+        let start = at.checked_sub(1).and_then(|previous| self.tokens.get(previous)).map_or(0, |t| t.bytes.end);
+        self.text.get(start..self.tokens.get(at).map_or(self.text.len(), |t| t.bytes.start)).unwrap_or_default()
+    }
+
+    /// The bytes of the text that these tokens take.
+    pub fn bytes(&self, span: Range<usize>) -> Range<usize> {
+        match self.tokens.get(span.start..span.end.min(self.len())) {
+            Some(tokens @ [first, ..]) => first.bytes.start..tokens.last().unwrap_or(first).bytes.end,
+            _ => 0..0,
+        }
+    }
+
+    /// These tokens as they were written.
+    pub fn said(&self, span: Range<usize>) -> &'a str {
+        self.text.get(self.bytes(span)).unwrap_or_default()
+    }
+
+    pub fn is_word(&self, at: usize) -> bool {
+        matches!(self.shape(at), Shape::Lower | Shape::Capital | Shape::Upper)
+    }
+
+    /// Whether the token has a capital that the start of a sentence does not explain.
+    pub fn is_proper(&self, at: usize) -> bool {
+        self.shape(at) == Shape::Capital && self.gap(at) != Gap::Sentence
+    }
+
+    /// Whether the token is a function word or an everyday one.
+    pub fn is_ordinary(&self, at: usize) -> bool {
+        use Tag::*;
+        const ALSO_PROPER: u128 = FirstName.bit()
+            | LastName.bit()
+            | PostcodeArea.bit()
+            | Alphabet.bit()
+            | TopDomain.bit()
+            | Provider.bit()
+            | SoundsLike.bit()
+            | StreetAfter.bit()
+            | Particle.bit()
+            | Holiday.bit();
+        self.marks.get(at).is_some_and(|marks| marks.covers & !ALSO_PROPER != 0)
+    }
+
+    /// Whether a phrase with this tag starts here.
+    pub fn is(&self, at: usize, tag: Tag) -> bool {
+        self.is_any(at, &[tag])
+    }
+
+    pub fn is_any(&self, at: usize, tags: &[Tag]) -> bool {
+        self.marks.get(at).is_some_and(|marks| marks.starts & Tag::bits(tags) != 0)
+    }
+
+    /// Whether the token is part of a phrase with one of these tags.
+    pub fn within(&self, at: usize, tags: &[Tag]) -> bool {
+        self.marks.get(at).is_some_and(|marks| marks.covers & Tag::bits(tags) != 0)
+    }
+
+    /// Whether a phrase with this tag ends just before here.
+    pub fn follows(&self, at: usize, tag: Tag) -> bool {
+        at.checked_sub(1).and_then(|last| self.marks.get(last)).is_some_and(|marks| marks.ends & tag.bit() != 0)
+    }
+
+    /// Whether the line has a phrase with this tag.
+    pub fn has(&self, tag: Tag) -> bool {
+        self.tags & tag.bit() != 0
+    }
+
+    /// The phrases with this tag that start here, longest first.
+    pub fn hits_at(&self, at: usize, tag: Tag) -> impl Iterator<Item = Hit> {
+        let marks = self.marks.get(at).filter(|marks| marks.starts & tag.bit() != 0);
+        let phrases = marks.and_then(|marks| self.phrases.get(marks.phrases.clone())).unwrap_or_default();
+        phrases.iter().rev().filter_map(move |&(node, end)| {
+            let sense = node.senses.iter().find(|sense| sense.tag == tag)?;
+            Some(Hit { start: at, end, value: sense.value, number: sense.number })
+        })
+    }
+
+    /// The longest phrase with this tag that starts here.
+    pub fn hit(&self, at: usize, tag: Tag) -> Option<Hit> {
+        if self.is(at, tag) { self.hits_at(at, tag).next() } else { None }
+    }
+
+    /// The longest phrase with this tag that ends just before here.
+    pub fn hit_before(&self, at: usize, tag: Tag) -> Option<Hit> {
+        let starts = if self.follows(at, tag) { at.saturating_sub(PHRASE_TOKENS_MAX)..at } else { 0..0 };
+        starts.flat_map(|start| self.hits_at(start, tag)).find(|hit| hit.end == at)
+    }
+
+    /// The phrases with this tag that start in the span, without overlaps.
+    pub fn hits(&self, span: Range<usize>, tag: Tag) -> impl Iterator<Item = Hit> {
+        let (mut at, end) = (span.start, if self.has(tag) { span.end.min(self.len()) } else { 0 });
+        std::iter::from_fn(move || {
+            let hit = (at..end).find_map(|start| self.hit(start, tag))?;
+            at = hit.end;
+            Some(hit)
+        })
+    }
+
+    /// The phrases with this tag in the whole line.
+    pub fn all(&self, tag: Tag) -> impl Iterator<Item = Hit> {
+        self.hits(0..self.len(), tag)
+    }
+
+    pub fn has_in(&self, span: Range<usize>, tag: Tag) -> bool {
+        self.hits(span, tag).next().is_some()
+    }
+
+    /// The position after the phrase with this tag, if one starts here.
+    pub fn skip(&self, at: usize, tag: Tag) -> usize {
+        self.hit(at, tag).map_or(at, |hit| hit.end)
+    }
+
+    /// The position after a few phrases with these tags.
+    pub fn skip_all(&self, mut at: usize, tags: &[Tag]) -> usize {
+        for _ in 0..12 {
+            match tags.iter().map(|&tag| self.skip(at, tag)).max() {
+                Some(next) if next > at => at = next,
+                _ => break,
+            }
+        }
+        at
+    }
+
+    /// The number that starts here.
+    pub fn number(&self, at: usize) -> Option<Number> {
+        self.number_over(at).filter(|number| number.start == at)
+    }
+
+    /// The number that this token is part of.
+    pub fn number_over(&self, at: usize) -> Option<Number> {
+        self.numbers.get(self.marks.get(at)?.number? as usize).copied()
+    }
+
+    /// The number that ends just before here.
+    pub fn number_before(&self, at: usize) -> Option<Number> {
+        self.number_over(at.checked_sub(1)?).filter(|number| number.end == at)
+    }
+
+    /// Up to `reach` tokens before here, in the same sentence.
+    pub fn back(&self, at: usize, reach: usize) -> Range<usize> {
+        let limit = at.saturating_sub(reach);
+        (limit..=at).rev().find(|&start| self.gap(start) == Gap::Sentence).unwrap_or(limit)..at
+    }
+
+    /// Up to `reach` tokens from here, in the sentence of the token before.
+    pub fn ahead(&self, at: usize, reach: usize) -> Range<usize> {
+        at..(at..at + reach).find(|&end| self.gap(end) == Gap::Sentence).unwrap_or(at + reach)
+    }
+
+    /// The sentences, as the punctuation gives them.
+    pub fn sentences(&self) -> impl Iterator<Item = Range<usize>> {
+        let mut start = 0;
+        (1..=self.len())
+            .filter(|&end| self.gap(end) == Gap::Sentence)
+            .map(move |end| std::mem::replace(&mut start, end)..end)
+    }
+
+    /// Whether a question mark ends these tokens.
+    pub fn is_question(&self, span: &Range<usize>) -> bool {
+        self.before(span.end).contains(['?', '؟'])
+    }
+}

@@ -1,0 +1,17 @@
+//! The first stage: tokens, what the lexicon says of them, and the numbers and spellings that they make.
+
+mod dictation;
+mod lexicon;
+mod line;
+mod number;
+mod spelling;
+mod tag;
+mod token;
+
+pub use dictation::{Mode, Run};
+pub use lexicon::Lexicon;
+pub use line::{Hit, Line};
+pub use number::Number;
+pub use spelling::{Hint, Spelling, letter_at};
+pub use tag::Tag;
+pub use token::{Gap, MASK, Shape, fold};

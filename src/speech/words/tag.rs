@@ -1,0 +1,231 @@
+//! What the lexicon can say of a phrase. Each tag is a section of the data files, in snake case.
+
+/// A sense of a phrase. "Value" is what stands before the `=` in the data file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::EnumIter, strum::EnumCount)]
+#[strum(serialize_all = "snake_case")]
+pub enum Tag {
+    // Numbers.
+    /// Zero to nineteen.
+    Unit,
+    /// A ten that takes one to nine.
+    Ten,
+    /// A ten that also takes ten to nineteen: "soixante".
+    Score,
+    Hundred,
+    /// A thousand or a million.
+    Scale,
+    Ordinal,
+    /// What makes digits an ordinal: "th", "er".
+    OrdinalEnding,
+    And,
+    /// A number word that is more often not a number: "un", "one".
+    Article,
+    /// The decimal mark, spoken.
+    Point,
+    /// A noun that makes the number before it a count or a measure.
+    Measure,
+    /// A set phrase whose numbers and days mean nothing.
+    Idiom,
+
+    // Dictation.
+    /// A word that is zero among digits.
+    Oh,
+    /// "Double"; the value is the count.
+    Repeat,
+    /// "Fois", between a count and what is repeated.
+    Times,
+    /// The name of a letter or of several characters, which are the value.
+    Spelled,
+    /// A word of a spelling alphabet.
+    Alphabet,
+    /// What a recogniser writes for the characters in the value.
+    SoundsLike,
+    /// A single letter that is also a word.
+    WordLetter,
+    /// "Comme", between a letter and its example.
+    AsIn,
+    /// The value is the combining mark, in hexadecimal.
+    Accent,
+    /// The name of the symbol in the value; `space` for a space.
+    Symbol,
+    /// A remark that adds no character: "all one word".
+    Aside,
+    Filler,
+    /// What joins two parts of a dictation: "ensuite".
+    Then,
+
+    // Dates and times.
+    Month,
+    /// Monday is 1.
+    Weekday,
+    /// A day, as its distance from today.
+    Day,
+    /// The same, for phrases that are a date only in answer to "when?".
+    VagueDay,
+    /// What moves the date after it by some days: "the day after".
+    DayShift,
+    /// A fixed feast; the value is month × 100 + day.
+    Holiday,
+    /// A length of time; the value is in minutes, with 43200 for a calendar month.
+    Period,
+    /// Before a period: 1 for "in", -1 for "il y a", 0 for "within".
+    Offset,
+    /// After a period: -1 for "ago", 1 for "from now".
+    OffsetAfter,
+    /// Beside a weekday: 1 for "next", -1 for "last", 0 for "this".
+    Which,
+    /// A week, as its distance from this one.
+    WeekOf,
+    /// A month, as its distance from this one.
+    MonthOf,
+    /// A year, as its distance from this one.
+    YearOf,
+    /// "En huit": the days added to a weekday.
+    WeekOn,
+    /// -1 for words of the past, 1 for words of the future.
+    Tense,
+    /// What follows an hour: "heures", "o'clock".
+    Hour,
+    /// Noon or midnight.
+    Noon,
+    /// A part of the day: `am`, `pm` or `night`.
+    DayPart,
+    /// Minutes said after the hour: "et quart".
+    MinutesAfter,
+    /// Minutes said before the hour: "quarter to".
+    MinutesBefore,
+    /// Between minutes and an hour: 1 for "past", -1 for "to".
+    Past,
+    /// Between an hour and minutes: -1 for "moins", 1 for "passé de".
+    Minus,
+    /// A preposition of time or place.
+    At,
+    /// What makes the hours or days after it a length or a habit.
+    Duration,
+    /// What joins the ends of a range.
+    Until,
+
+    // Fields.
+    /// The value is an ISO 4217 code, or `dollar`.
+    Currency,
+    Cent,
+    /// What makes the number after it a sum of money.
+    Costs,
+    /// The name of a fact; the value is `kind` or `kind:label`.
+    Field,
+    /// The same, in the agent's questions only: "when".
+    Asks,
+    /// "Number", "reference"; the value is `vague` if it may be a phone number.
+    Reference,
+    /// What a value is about; the value is the label.
+    Topic,
+    /// A way to reach someone.
+    Channel,
+    /// A kind of street that stands before its name; `weak` if the word has other uses, `whole` if it needs no name.
+    StreetBefore,
+    /// A kind of street that stands after its name.
+    StreetAfter,
+    /// What follows a house number: "bis".
+    HouseSuffix,
+    /// What comes before a town.
+    InTown,
+    PostcodeArea,
+    TopDomain,
+    /// A mail provider; the value is its domain if it has only one.
+    Provider,
+
+    // Names.
+    /// What comes before the caller's name: `sure`, `booking`, `self` or `weak`.
+    Intro,
+    /// What comes after the caller's name.
+    Outro,
+    /// What comes before someone else's name.
+    Named,
+    /// The value is a role, for titles that give one.
+    Title,
+    /// A relation or a job; the value is the label.
+    Role,
+    Particle,
+    FirstName,
+    LastName,
+
+    // Dialogue.
+    Yes,
+    No,
+    But,
+    /// What takes back something said; `sure` if it can mean nothing else.
+    Correction,
+    /// What rejects the value after it.
+    Not,
+    /// A place in a value: `start` or `end`.
+    Position,
+    /// 1 for "with", -1 for "without".
+    With,
+    /// What may open an answer and says nothing: "alors", "it's".
+    Lead,
+    /// A phrase that is courtesy by itself; `thanks` for thanks.
+    Courtesy,
+    /// A word that may go with thanks and adds nothing.
+    Polite,
+    /// What the agent says to keep a dictation going.
+    GoOn,
+    Hold,
+    OpenQuestion,
+    /// What makes a sentence a request for information.
+    Request,
+    /// What makes a sentence an offer, or a question to be answered by yes or no.
+    Proposal,
+    ReadBack,
+    /// A request to repeat; `spell` for a request to spell.
+    Again,
+    IdentityCheck,
+    RefersBack,
+    /// The value is `human`, `frustrated` or `forget`.
+    Signal,
+    /// -1 or 1.
+    Feeling,
+    /// A word that negates what follows.
+    Negation,
+
+    // Statements.
+    /// `sure` if it can only give the reason for the call.
+    Reason,
+    Problem,
+    Decision,
+    /// What the agent says of something settled.
+    Done,
+    Commitment,
+    Preference,
+    /// What opens a clause.
+    Clause,
+
+    // Cards and secrets.
+    /// The value is `entry`, `code`, `mention`, `last`, `other` or `done`.
+    Card,
+    /// The value is `pin` or `password`.
+    Secret,
+
+    // General vocabulary.
+    Health,
+    The,
+    Of,
+    Is,
+    /// A word after which a full stop ends no sentence.
+    Abbreviation,
+    /// A function word.
+    Stop,
+    /// An everyday word, hence probably not a name or a code.
+    Common,
+}
+
+const _: () = assert!(<Tag as strum::EnumCount>::COUNT <= 128, "a set of tags is a u128");
+
+impl Tag {
+    pub(super) const fn bit(self) -> u128 {
+        1 << self as u32
+    }
+
+    pub(super) fn bits(tags: &[Self]) -> u128 {
+        tags.iter().fold(0, |bits, tag| bits | tag.bit())
+    }
+}
