@@ -2,20 +2,18 @@
 //!
 //! `docs/architecture.md` maps the modules and states the invariants.
 
-pub mod llm;
-
+pub mod api;
 pub mod call;
-
-pub mod prompt;
-
-pub mod proto;
-
-pub mod speech;
-
-pub mod summary;
-
-pub mod tokens;
-
+pub mod chat;
+pub mod config;
+pub mod llm;
 pub mod profile;
-
+pub mod prompt;
+pub mod proto;
+pub mod replay;
+pub mod service;
+pub mod speech;
 pub mod store;
+pub mod summary;
+pub mod text;
+pub mod tokens;

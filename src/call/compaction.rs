@@ -134,10 +134,8 @@ impl Call {
         if layout.pressure() >= budget.percent_of_window(self.policy.compact_at_percent) {
             let forced = is_forced(self, &layout);
             let under_way = self.compactions.prepared.is_some() || self.compactions.requested.is_some();
-            match (under_way && !forced)
-                .then_some(Err(Step::Running))
-                .unwrap_or_else(|| self.worthwhile_plan(&layout, forced))
-            {
+            let planned = if under_way && !forced { Err(Step::Running) } else { self.worthwhile_plan(&layout, forced) };
+            match planned {
                 Ok(plan) if forced => {
                     self.prepare(plan, budget);
                     step = Step::Forced;

@@ -104,10 +104,6 @@ impl History {
         self.positions.get(id).copied()
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.positions.keys()
-    }
-
     /// The position of the latest caller message before `end`.
     pub fn caller_before(&self, end: usize) -> Option<usize> {
         self.messages[..end].iter().rposition(Kept::is_caller)

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::block::Counted;
 use super::compaction::Compacted;
 use super::history::Context;
-use super::{Call, Instruction, Message, Pin};
+use super::{Call, Instruction, Message, Pin, Update};
 use crate::prompt::Tool;
 use crate::speech::{Fact, Source};
 
@@ -40,12 +40,12 @@ pub enum Entry {
 }
 
 /// What a call has not handed to its journal yet.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Changes {
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Changes {
     /// Entries to add.
-    Append(Vec<Entry>),
-    /// The whole call, to replace the journal with: earlier entries hold digits that turned out to be card data.
-    Rewrite(Vec<Entry>),
+    pub entries: Vec<Entry>,
+    /// Earlier entries may hold digits that turned out to be card data: replace the journal by [`Call::snapshot`].
+    pub rewrite: bool,
 }
 
 impl Call {
@@ -55,14 +55,35 @@ impl Call {
         self.settle();
     }
 
-    /// Takes the changes made since the last time. None of them holds card data or a secret.
+    /// Takes the changes made since the last time.
     pub fn take_changes(&mut self) -> Changes {
-        let entries = std::mem::take(&mut self.unsaved);
-        if std::mem::take(&mut self.needs_rewrite) {
-            Changes::Rewrite(self.snapshot())
-        } else {
-            Changes::Append(entries)
+        std::mem::take(&mut self.unsaved)
+    }
+
+    /// Takes over what a copy that fell behind could not write: its settings, and those of its first `known_count`
+    /// messages whose ids this one lacks.
+    pub fn adopt(&mut self, behind: &Self, unsaved: Vec<Entry>, known_count: usize) {
+        let mut update = Update::default();
+        let mut missed = Vec::new();
+        for entry in unsaved {
+            match entry {
+                Entry::Instructions(instructions) => update.instructions = Some(instructions),
+                Entry::Tools(tools) => update.tools = Some(tools),
+                Entry::Pin(pin) => update.pins.push(pin),
+                Entry::Fact(fact) if fact.message.is_none() => update.facts.push(Fact::clone(&fact)),
+                Entry::Payment(payment) => update.payment = Some(payment),
+                // The entry itself may predate a mask.
+                Entry::Message(index, _) if index < known_count => missed.extend(behind.message(index)),
+                _ => {}
+            }
         }
+        // What no longer fits was never reported durable, so the client still has it to send.
+        for message in missed {
+            if message.id.as_deref().is_some_and(|id| self.history.position(id).is_none()) {
+                self.hear(vec![message.clone()].into()).ok();
+            }
+        }
+        self.update(update).ok();
     }
 
     /// The fewest entries that make this call again.
@@ -85,7 +106,7 @@ impl Call {
 
     /// Makes a change, and notes it for the journal.
     pub(super) fn record(&mut self, entry: Entry) {
-        self.unsaved.push(entry.clone());
+        self.unsaved.entries.push(entry.clone());
         self.apply(entry);
     }
 

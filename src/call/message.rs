@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::profile::ActionStatus;
 use crate::prompt::{Reasoning, ToolCall};
 use crate::speech::{self, Speaker};
 
@@ -150,17 +151,4 @@ pub enum Delivery {
     Interrupted,
     /// It never took place. Only those of its tool calls that have a result still count.
     Withdrawn,
-}
-
-/// Where a tool call stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum ActionStatus {
-    /// It has no final result yet.
-    Pending,
-    /// It succeeded.
-    Done,
-    /// It failed.
-    Failed,
 }

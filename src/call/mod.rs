@@ -36,15 +36,16 @@ pub use actions::Action;
 pub use compaction::{Compacted, Coverage, Verdict};
 pub use error::Error;
 pub use journal::{Changes, Entry};
-pub use message::{ActionStatus, Delivery, Message, Role};
+pub use message::{Delivery, Message, Role};
 pub use outcome::{
     Compaction, Cut, CutCause, Level, Outcome, Sensitivity, Signal, SignalKind, Step, SummaryJob, Tokens, Warning,
 };
 pub use pinned::{Instruction, Pin};
 pub use policy::{FACT_BYTES_MAX, Limits, MemoryPosition, NAME_BYTES_MAX, Policy, Strategy, ToolRules};
-pub use turn::{Messages, Turn};
+pub use turn::{Heard, Messages, Turn};
 pub use update::Update;
 
+pub use crate::profile::ActionStatus;
 use crate::speech::{Fact, Setting};
 
 /// The state of one call. A preview is a turn played on a clone.
@@ -69,8 +70,7 @@ pub struct Call {
     compactions: compaction::Compactions,
     index: Arc<recall::Index>,
     memory_lines: memory::Lines,
-    unsaved: Vec<Entry>,
-    needs_rewrite: bool,
+    unsaved: Changes,
 }
 
 impl Call {
@@ -92,8 +92,7 @@ impl Call {
             compactions: compaction::Compactions::default(),
             index: Arc::default(),
             memory_lines: memory::Lines::default(),
-            unsaved: Vec::new(),
-            needs_rewrite: false,
+            unsaved: Changes::default(),
         }
     }
 
@@ -103,9 +102,12 @@ impl Call {
     }
 
     /// Loses all that was said and learned. The instructions and tools stay, so that the call can go on.
-    pub fn forget(&mut self) {
+    ///
+    /// The ids of the first `known_count` messages are ignored from now on. The others may be sent again.
+    pub fn forget(&mut self, known_count: usize) {
         let earlier = std::mem::replace(self, Self::new(self.policy.clone(), self.setting.clone()));
-        self.forgotten_ids = earlier.history.ids().cloned().chain(earlier.forgotten_ids).collect();
+        let ids = earlier.messages().take(known_count).filter_map(|message| message.id.clone());
+        self.forgotten_ids = ids.chain(earlier.forgotten_ids.iter().cloned()).collect();
         (self.pinned, self.payment, self.resumed) = (earlier.pinned, earlier.payment, true);
         self.pinned.drop_pins();
         let leading = earlier.history.messages.into_iter().take(earlier.history.leading);

@@ -124,10 +124,12 @@ pub fn check_tools(tools: &[Tool], limits: &Limits) -> Result<(), Error> {
     Error::check_size(|| "tools".into(), tools.len(), "limits.call.tools", limits.tools)?;
     for (position, tool) in tools.iter().enumerate() {
         let field = |name: &str| format!("tools[{position}].{name}");
-        if tool.name.trim().is_empty() {
-            return Err(Error::invalid(field("name"), "is required"));
+        if !is_tool_name(&tool.name) {
+            return Err(Error::invalid(
+                field("name"),
+                "must be 1 to 64 letters, digits, `_` or `-`, as providers require",
+            ));
         }
-        Error::check_size(|| field("name"), tool.name.len(), "bytes in a name", NAME_BYTES_MAX)?;
         let bytes = tool.description.len() + tool.parameters.len();
         Error::check_size(|| field("parameters_json"), bytes, "limits.call.text_bytes", limits.text_bytes)?;
         let is_object = || serde_json::from_str::<serde_json::Map<_, _>>(&tool.parameters).is_ok();
@@ -136,6 +138,10 @@ pub fn check_tools(tools: &[Tool], limits: &Limits) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+fn is_tool_name(name: &str) -> bool {
+    (1..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }
 
 pub fn check_pins(pins: &[Pin], limits: &Limits) -> Result<(), Error> {

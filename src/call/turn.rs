@@ -6,7 +6,9 @@ use super::block::Counted;
 use super::budget::Budget;
 use super::intake::Intake;
 use super::journal::Entry;
-use super::{ActionStatus, Call, Error, Level, Message, Outcome, Role, Sensitivity, Step, Update, Warning, secrets};
+use super::{
+    ActionStatus, Call, Error, Level, Message, Outcome, Role, Sensitivity, Signal, Step, Update, Warning, secrets,
+};
 use crate::prompt::Prompt;
 use crate::speech::Moment;
 use crate::tokens;
@@ -47,11 +49,24 @@ impl From<Vec<Message>> for Turn {
     }
 }
 
+/// A turn that has been taken in, and whose prompt is still to be built.
+#[derive(Debug)]
+pub struct Heard {
+    /// What its messages give the platform to act on.
+    pub signals: Vec<Signal>,
+    budget: Budget,
+    level: Option<Level>,
+}
+
 impl Call {
     /// Takes a turn in and returns its prompt. After an error the call is as it was.
     pub fn turn(&mut self, turn: Turn) -> Result<Outcome, Error> {
-        let level = turn.sensitivity;
-        let (budget, touched) = self.take_turn_in(turn)?;
+        let heard = self.hear(turn)?;
+        Ok(self.answer(heard))
+    }
+
+    /// The second half of [`Self::turn`]. Between the halves, what was heard may change the profile.
+    pub fn answer(&mut self, Heard { signals, budget, level }: Heard) -> Outcome {
         let sensitivity = level.map_or_else(|| self.sensitivity(), |level| Sensitivity { level, cause: "platform" });
         let (layout, compaction, summary_job) = self.compact(budget, sensitivity.level);
 
@@ -63,7 +78,7 @@ impl Call {
                 .then_some(Warning::WindowTooSmall),
         ];
         let (prompt, tokens, cuts) = self.assemble(layout);
-        Ok(Outcome {
+        Outcome {
             prompt,
             fill: f64::from(tokens.total() - tokens.recalled + tokens.reply) / f64::from(tokens.window),
             tokens,
@@ -71,15 +86,10 @@ impl Call {
             compaction,
             sensitivity,
             courtesy: self.anchor().is_some_and(|anchor| self.history.messages[anchor].courtesy),
-            signals: touched.into_iter().flat_map(|index| self.history.messages[index].signals.clone()).collect(),
+            signals,
             warnings: warnings.into_iter().flatten().collect(),
             summary_job,
-        })
-    }
-
-    /// Takes messages in when no prompt is wanted: the agent's reply, or the last words before the hang-up.
-    pub fn listen(&mut self, turn: Turn) -> Result<(), Error> {
-        self.take_turn_in(turn).map(drop)
+        }
     }
 
     /// The current prompt, cut to fit another window. Nothing is compacted.
@@ -89,8 +99,8 @@ impl Call {
         Ok(self.assemble(layout).0)
     }
 
-    /// Returns the turn's budget, and the positions of its messages.
-    fn take_turn_in(&mut self, turn: Turn) -> Result<(Budget, Vec<usize>), Error> {
+    /// The first half of [`Self::turn`], and all that is needed when no prompt is wanted.
+    pub fn hear(&mut self, turn: Turn) -> Result<Heard, Error> {
         let update = self.check_update(turn.update)?;
         let retrieved = self.check_retrieved(&turn.retrieved)?;
         let mut intake = match turn.messages {
@@ -118,7 +128,8 @@ impl Call {
         if !retrieved.is_empty() && !is_held() {
             self.record(Entry::Retrieved(retrieved));
         }
-        Ok((budget, touched))
+        let signals = touched.into_iter().flat_map(|index| self.history.messages[index].signals.clone()).collect();
+        Ok(Heard { signals, budget, level: turn.sensitivity })
     }
 
     fn check_retrieved(&self, passages: &[Arc<str>]) -> Result<Vec<Arc<str>>, Error> {
@@ -158,9 +169,9 @@ impl Call {
             self.apply(Entry::Message(index, message));
             positions.push(index);
         }
-        self.needs_rewrite |= self.settle();
+        self.unsaved.rewrite |= self.settle();
         let kept = |index: &usize| Entry::Message(*index, self.history.messages[*index].message.clone());
-        self.unsaved.extend(positions.iter().map(kept));
+        self.unsaved.entries.extend(positions.iter().map(kept));
         positions
     }
 

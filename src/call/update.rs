@@ -107,7 +107,7 @@ impl Call {
         for entry in checked.entries {
             match entry {
                 // These were counted when they were checked.
-                Entry::Instructions(_) | Entry::Tools(_) | Entry::Pin(_) => self.unsaved.push(entry),
+                Entry::Instructions(_) | Entry::Tools(_) | Entry::Pin(_) => self.unsaved.entries.push(entry),
                 entry => self.record(entry),
             }
         }

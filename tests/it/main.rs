@@ -2,8 +2,11 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a helper fails its test by panicking")]
 
+#[allow(dead_code, reason = "each test uses only some of the helpers")]
 mod support;
 
 mod store;
 
 mod llm;
+
+mod service;

@@ -3,3 +3,5 @@
 pub mod database;
 
 pub mod providers;
+
+pub mod server;

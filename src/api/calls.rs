@@ -1,0 +1,110 @@
+//! `CallService`.
+
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use tonic::{Request, Response, Status, Streaming};
+
+use super::Api;
+use super::convert::{requests, responses};
+use crate::config::Tenant;
+use crate::proto::call_service_server::CallService;
+use crate::proto::converse_response::Result as Conversed;
+use crate::proto::{self, AddTurnRequest, AddTurnResponse};
+
+impl Api {
+    async fn turn(&self, tenant: &Tenant, mut request: AddTurnRequest) -> Result<AddTurnResponse, Status> {
+        let format = requests::request_format(request.request_format)?;
+        let turn = requests::turn(&mut request)?;
+        let answered = self.service.add_turn(tenant, &request.call_id, turn, request.preview).await?;
+        Ok(responses::turn(answered, format))
+    }
+}
+
+#[tonic::async_trait]
+impl CallService for Api {
+    type ConverseStream = BoxStream<'static, Result<proto::ConverseResponse, Status>>;
+
+    async fn start_call(
+        &self,
+        request: Request<proto::StartCallRequest>,
+    ) -> Result<Response<proto::StartCallResponse>, Status> {
+        let (tenant, request) = self.admit(request)?;
+        let call_id = match request.call_id.trim() {
+            "" => uuid::Uuid::new_v4().to_string(),
+            id => id.to_owned(),
+        };
+        let standing = self.service.start_call(&tenant, &call_id, requests::new_call(request, &tenant)?).await?;
+        Ok(Response::new(responses::started(call_id, standing)))
+    }
+
+    async fn add_turn(&self, request: Request<AddTurnRequest>) -> Result<Response<AddTurnResponse>, Status> {
+        let (tenant, request) = self.admit(request)?;
+        self.turn(&tenant, request).await.map(Response::new)
+    }
+
+    async fn converse(
+        &self,
+        request: Request<Streaming<proto::ConverseRequest>>,
+    ) -> Result<Response<Self::ConverseStream>, Status> {
+        let (tenant, requests) = self.admit(request)?;
+        let api = self.clone();
+        let mut call_id = String::new();
+        let responses = requests.then(move |request| {
+            let turn = request.map(|request| request.turn.unwrap_or_default()).map(|mut turn| {
+                if turn.call_id.is_empty() {
+                    turn.call_id.clone_from(&call_id);
+                }
+                call_id.clone_from(&turn.call_id);
+                turn
+            });
+            let (api, tenant) = (api.clone(), Arc::clone(&tenant));
+            async move {
+                let refusal = |status: Status| proto::Refusal {
+                    code: status.code().into(),
+                    message: status.message().to_owned(),
+                };
+                let result = api
+                    .turn(&tenant, turn?)
+                    .await
+                    .map_or_else(|status| Conversed::Refusal(refusal(status)), Conversed::Turn);
+                Ok(proto::ConverseResponse { result: Some(result) })
+            }
+        });
+        Ok(Response::new(responses.boxed()))
+    }
+
+    async fn update_call(
+        &self,
+        request: Request<proto::UpdateCallRequest>,
+    ) -> Result<Response<proto::UpdateCallResponse>, Status> {
+        let (tenant, mut request) = self.admit(request)?;
+        let call_id = std::mem::take(&mut request.call_id);
+        let standing = self.service.update_call(&tenant, &call_id, requests::change(request, &tenant)?).await?;
+        Ok(Response::new(proto::UpdateCallResponse {
+            durable: Some(standing.durable),
+            recognition: Some(responses::recognition(standing)),
+        }))
+    }
+
+    async fn get_call(
+        &self,
+        request: Request<proto::GetCallRequest>,
+    ) -> Result<Response<proto::GetCallResponse>, Status> {
+        let (tenant, request) = self.admit(request)?;
+        let view = self.service.get_call(&tenant, &request.call_id).await?;
+        let call = responses::call(request.call_id.trim(), view, request.show_superseded);
+        Ok(Response::new(proto::GetCallResponse { call: Some(call) }))
+    }
+
+    async fn end_call(
+        &self,
+        request: Request<proto::EndCallRequest>,
+    ) -> Result<Response<proto::EndCallResponse>, Status> {
+        let (tenant, mut request) = self.admit(request)?;
+        let call_id = std::mem::take(&mut request.call_id);
+        let record = self.service.end_call(&tenant, &call_id, requests::hangup(request)?).await?;
+        Ok(Response::new(proto::EndCallResponse { record: record.map(Into::into) }))
+    }
+}

@@ -1,0 +1,166 @@
+//! The messages that several services share.
+
+use super::{number, present, read_enum, timestamp};
+use crate::call::NAME_BYTES_MAX;
+use crate::config::Tenant;
+use crate::profile::{self, CallRecord, Consent, ConsentState, FollowUp, Identity, RawIdentity};
+use crate::proto;
+use crate::service::{Error, Result};
+use crate::speech::{Fact, Kind, Source, Status};
+
+same_variants!(Kind, proto::FactKind: Name, Phone, Email, Address, Postcode, Identifier, Iban, BirthDate, Date, Time, Amount,
+    Person, Reason, Problem, Decision, Commitment, Preference, Sentiment);
+same_variants!(Source => proto::FactSource: Caller, Agent, Tool, Host, Profile);
+same_variants!(Status => proto::FactStatus: Stated, Confirmed, Superseded);
+same_variants!(profile::ActionStatus, proto::ActionStatus: Pending, Done, Failed);
+same_variants!(profile::Satisfaction => proto::Satisfaction: Positive, Neutral, Negative);
+
+fn raw(caller: &proto::Caller) -> RawIdentity<'_> {
+    RawIdentity {
+        phone: &caller.phone,
+        customer_id: &caller.customer_id,
+        email: &caller.email,
+        profile_id: &caller.profile_id,
+    }
+}
+
+/// Who is on a call, who may be nobody known.
+pub fn on_the_line(caller: Option<proto::Caller>, tenant: &Tenant) -> Result<Identity> {
+    Identity::of_call(raw(&caller.unwrap_or_default()), &tenant.region).map_err(Error::in_caller)
+}
+
+/// Whom a request is about, who must be somebody.
+pub fn subject(caller: Option<proto::Caller>, tenant: &Tenant) -> Result<Identity> {
+    Identity::of_request(raw(&caller.unwrap_or_default()), &tenant.region).map_err(Error::in_caller)
+}
+
+/// The facts that the platform or a CRM sets in the field of this name.
+pub fn host_facts(facts: Vec<proto::Fact>, list: &str) -> Result<Vec<Fact>> {
+    let read = |(position, fact): (usize, proto::Fact)| {
+        let field = |name: &str| format!("{list}[{position}].{name}");
+        let kind = read_enum::<proto::FactKind, Kind>(fact.kind, || field("kind"))?;
+        let kind = kind.ok_or_else(|| Error::invalid(field("kind"), "is required"))?;
+        let status = if fact.status() == proto::FactStatus::Confirmed { Status::Confirmed } else { Status::Stated };
+        let due = present(fact.due_date).map(|date| date.parse()).transpose();
+        let due = due.map_err(|_| Error::invalid(field("due_date"), "is not a date such as 2026-03-10"))?;
+        Ok(Fact { label: present(fact.label), status, due, ..Fact::new(kind, fact.value.trim(), Source::Host) })
+    };
+    facts.into_iter().enumerate().map(read).collect()
+}
+
+/// A request's `consent`. Its time is the server's to set.
+pub fn consent(consent: proto::Consent) -> Result<Consent> {
+    let state = match proto::ConsentState::try_from(consent.state) {
+        Ok(proto::ConsentState::Unspecified) => ConsentState::Unknown,
+        Ok(proto::ConsentState::Granted) => ConsentState::Granted,
+        Ok(proto::ConsentState::Refused) => ConsentState::Refused,
+        Err(_) => return Err(Error::invalid("consent.state", "is not one of its enum's values")),
+    };
+    if consent.notice_version.len() > NAME_BYTES_MAX {
+        return Err(Error::invalid("consent.notice_version", format!("is over the limit of {NAME_BYTES_MAX} bytes")));
+    }
+    Ok(Consent {
+        state,
+        notice_version: present(consent.notice_version),
+        notice_heard: consent.notice_heard,
+        updated_at: None,
+    })
+}
+
+impl From<Fact> for proto::Fact {
+    fn from(fact: Fact) -> Self {
+        Self {
+            kind: number::<proto::FactKind>(fact.kind),
+            value: fact.value,
+            label: fact.label.unwrap_or_default(),
+            said: fact.said,
+            source: number::<proto::FactSource>(fact.source),
+            message_index: fact.message,
+            status: number::<proto::FactStatus>(fact.status),
+            uncertain: fact.uncertain,
+            due_date: fact.due.map(|due| due.to_string()).unwrap_or_default(),
+        }
+    }
+}
+
+impl From<Consent> for proto::Consent {
+    fn from(consent: Consent) -> Self {
+        let state = match consent.state {
+            ConsentState::Unknown => proto::ConsentState::Unspecified,
+            ConsentState::Granted => proto::ConsentState::Granted,
+            ConsentState::Refused => proto::ConsentState::Refused,
+        };
+        Self {
+            state: state.into(),
+            notice_version: consent.notice_version.unwrap_or_default(),
+            notice_heard: consent.notice_heard,
+            update_time: consent.updated_at.map(timestamp),
+        }
+    }
+}
+
+impl From<FollowUp> for proto::FollowUp {
+    fn from(follow_up: FollowUp) -> Self {
+        Self {
+            follow_up_id: follow_up.id,
+            text: follow_up.text,
+            source: number::<proto::FactSource>(follow_up.source),
+            due_date: follow_up.due.map(|due| due.to_string()).unwrap_or_default(),
+            close_time: follow_up.closed_at.map(timestamp),
+        }
+    }
+}
+
+impl From<CallRecord> for proto::CallRecord {
+    fn from(record: CallRecord) -> Self {
+        let action = |action: profile::Action| proto::RecordedAction {
+            name: action.name,
+            status: number::<proto::ActionStatus>(action.status),
+            ids: action.ids,
+        };
+        Self {
+            record_id: record.id,
+            call_id: record.call_id,
+            profile_id: record.profile_id.unwrap_or_default(),
+            phone: record.phone.unwrap_or_default(),
+            agent: record.agent,
+            locale: record.locale,
+            previous_call_id: record.previous_call_id.unwrap_or_default(),
+            start_time: Some(timestamp(record.started_at)),
+            end_time: Some(timestamp(record.ended_at)),
+            expire_time: Some(timestamp(record.expires_at)),
+            reason: record.reason.unwrap_or_default(),
+            decisions: record.decisions,
+            facts: record.facts.into_iter().map(Into::into).collect(),
+            actions: record.actions.into_iter().map(action).collect(),
+            satisfaction: record.satisfaction.map_or(0, number::<proto::Satisfaction>),
+            follow_ups: record.follow_ups.into_iter().map(Into::into).collect(),
+            metadata: record.metadata,
+            consent: Some(record.consent.into()),
+        }
+    }
+}
+
+impl From<profile::Profile> for proto::Profile {
+    fn from(profile: profile::Profile) -> Self {
+        Self {
+            provisional: profile.is_provisional(),
+            etag: profile.etag(),
+            profile_id: profile.id,
+            customer_id: profile.customer_id.unwrap_or_default(),
+            name: profile.name.unwrap_or_default(),
+            phones: profile.phones,
+            emails: profile.emails,
+            locale: profile.locale.unwrap_or_default(),
+            facts: profile.facts.into_iter().map(Into::into).collect(),
+            attributes: profile.attributes,
+            consent: Some(profile.consent.into()),
+            restricted: profile.restricted,
+            call_count: profile.call_count,
+            last_call_time: profile.last_call_at.map(timestamp),
+            create_time: Some(timestamp(profile.created_at)),
+            update_time: Some(timestamp(profile.updated_at)),
+            expire_time: Some(timestamp(profile.expires_at)),
+        }
+    }
+}

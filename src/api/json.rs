@@ -1,0 +1,98 @@
+//! Every unary RPC as `POST /callmem.v1.<Service>/<Method>` with a proto3 JSON body, as in the Connect protocol.
+
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, post};
+use axum::{Json, Router};
+use http::{StatusCode, header};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tonic::Status;
+use tonic::metadata::MetadataMap;
+
+use super::{Api, status};
+use crate::proto::call_service_server::CallService;
+use crate::proto::privacy_service_server::PrivacyService;
+use crate::proto::profile_service_server::ProfileService;
+
+macro_rules! routes {
+    ($($service:ident { $($path:ident => $method:ident),* $(,)? })*) => {
+        Router::new()$($(.route(
+            concat!("/callmem.v1.", stringify!($service), "/", stringify!($path)),
+            unary(|api, request| async move { $service::$method(&api, request).await }),
+        ))*)*
+    };
+}
+
+pub fn routes() -> Router<Api> {
+    routes! {
+        CallService {
+            StartCall => start_call,
+            AddTurn => add_turn,
+            UpdateCall => update_call,
+            GetCall => get_call,
+            EndCall => end_call,
+        }
+        ProfileService {
+            GetProfile => get_profile,
+        }
+        PrivacyService {
+            EraseCaller => erase_caller,
+        }
+    }
+}
+
+/// Serves one gRPC method. It sees the same headers and extensions as it would on gRPC.
+fn unary<In, Out, Answer>(method: fn(Api, tonic::Request<In>) -> Answer) -> MethodRouter<Api>
+where
+    In: DeserializeOwned + Send + 'static,
+    Out: Serialize + 'static,
+    Answer: Future<Output = Result<tonic::Response<Out>, Status>> + Send + 'static,
+{
+    post(move |State(api): State<Api>, request: Request| async move {
+        let (head, body) = request.into_parts();
+        // A web page can send any other type without asking the server first.
+        if !is_json(&head.headers) {
+            let status = Status::invalid_argument("content-type: must be application/json");
+            return (StatusCode::UNSUPPORTED_MEDIA_TYPE, error(&status)).into_response();
+        }
+        let answer = async {
+            let message = decode(&read_body(&api, body).await?)?;
+            method(api, tonic::Request::from_parts(MetadataMap::from_headers(head.headers), head.extensions, message))
+                .await
+        };
+        answer.await.map_or_else(|status| error(&status), |response| Json(response.into_inner()).into_response())
+    })
+}
+
+pub fn is_json(headers: &http::HeaderMap) -> bool {
+    let media_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
+    media_type.is_some_and(|name| name.trim().eq_ignore_ascii_case("application/json"))
+}
+
+pub async fn read_body(api: &Api, body: axum::body::Body) -> Result<bytes::Bytes, Status> {
+    let max = api.service.config().limits.request_bytes;
+    let too_large = |_| {
+        Status::invalid_argument(format!(
+            "request: is cut short, or over the limit of {max} bytes (limits.request_bytes)"
+        ))
+    };
+    axum::body::to_bytes(body, max).await.map_err(too_large)
+}
+
+fn decode<In: DeserializeOwned>(body: &[u8]) -> Result<In, Status> {
+    let text = crate::text::decode(body);
+    let text = Some(text.trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
+    // Tracking the path costs time, so it is only done to explain a failure.
+    serde_json::from_str(text).map_err(|error| {
+        let tracked = serde_path_to_error::deserialize::<_, In>(&mut serde_json::Deserializer::from_str(text));
+        let path = tracked.err().map(|error| error.path().to_string()).filter(|path| path != "." && path != "?");
+        Status::invalid_argument(format!("{}: {error}", path.as_deref().unwrap_or("request")))
+    })
+}
+
+/// A status as an HTTP response.
+pub fn error(status: &Status) -> Response {
+    let (code, http_status) = status::in_http(status.code());
+    (http_status, Json(serde_json::json!({ "code": code, "message": status.message() }))).into_response()
+}

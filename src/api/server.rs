@@ -1,0 +1,135 @@
+//! Binds the port and routes each request to gRPC or to HTTP.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use axum::serve::ListenerExt;
+use http::{StatusCode, header};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tonic::Status;
+use tonic::service::Routes;
+use tonic_health::ServingStatus;
+use tonic_health::server::HealthReporter;
+use tower::ServiceExt;
+
+use super::{Api, json};
+use crate::proto;
+use crate::proto::call_service_server::{self, CallServiceServer};
+use crate::proto::privacy_service_server::{self, PrivacyServiceServer};
+use crate::proto::profile_service_server::{self, ProfileServiceServer};
+use crate::service::Service;
+
+/// How long requests and streams have to finish once the server is told to stop.
+const DRAIN: Duration = Duration::from_secs(10);
+
+/// A server that has its port, and is not serving yet.
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    service: Service,
+}
+
+/// Why the server cannot run.
+#[derive(Debug, thiserror::Error)]
+pub enum ServerError {
+    /// The address is taken, or is not this machine's.
+    #[error("cannot listen on {0}: {1}")]
+    Listen(SocketAddr, std::io::Error),
+    /// The descriptors built into the binary are damaged.
+    #[error("cannot set up reflection: {0}")]
+    Reflection(#[from] tonic_reflection::server::Error),
+}
+
+impl Server {
+    /// Takes the address that the service's configuration names.
+    pub async fn bind(service: Service) -> Result<Self, ServerError> {
+        let wanted = service.config().server.listen;
+        let failed = |error| ServerError::Listen(wanted, error);
+        let listener = TcpListener::bind(wanted).await.map_err(failed)?;
+        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, service })
+    }
+
+    /// The address, with the port that the system chose if it was 0.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until `stop` is cancelled, then lets requests finish and writes what is not yet durable.
+    pub async fn run(self, stop: CancellationToken) -> Result<(), ServerError> {
+        let api = Api { service: self.service.clone() };
+        let (health, grpc) = grpc_routes(&api).await?;
+        let http = http_routes(api);
+        let dispatch = tower::service_fn(move |request: Request| {
+            let is_grpc = request
+                .headers()
+                .get(header::CONTENT_TYPE)
+                .is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"));
+            let router = if is_grpc { grpc.clone() } else { http.clone() };
+            async move { Ok::<_, Infallible>(router.oneshot(request).await.into_response()) }
+        });
+        // Without this, a small reply waits 40 ms for the client's delayed acknowledgement.
+        let listener = self.listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let serving = axum::serve(listener, tower::make::Shared::new(dispatch))
+            .with_graceful_shutdown(stop.clone().cancelled_owned());
+        let drained = async {
+            stop.cancelled().await;
+            report(&health, ServingStatus::NotServing).await;
+            tokio::time::sleep(DRAIN).await;
+        };
+        let served = tokio::select! {
+            served = serving.into_future() => served,
+            () = drained => Ok(()),
+        };
+        self.service.stop().await;
+        served.map_err(|error| ServerError::Listen(self.address, error))
+    }
+}
+
+async fn grpc_routes(api: &Api) -> Result<(HealthReporter, Router), ServerError> {
+    let (health, health_service) = tonic_health::server::health_reporter();
+    report(&health, ServingStatus::Serving).await;
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(proto::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    let bytes_max = api.service.config().limits.request_bytes;
+    let routes = Routes::new(health_service)
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?)
+        .add_service(CallServiceServer::new(api.clone()).max_decoding_message_size(bytes_max))
+        .add_service(ProfileServiceServer::new(api.clone()).max_decoding_message_size(bytes_max))
+        .add_service(PrivacyServiceServer::new(api.clone()).max_decoding_message_size(bytes_max));
+    Ok((health, routes.prepare().into_axum_router()))
+}
+
+async fn report(health: &HealthReporter, status: ServingStatus) {
+    let names = [
+        "",
+        call_service_server::SERVICE_NAME,
+        profile_service_server::SERVICE_NAME,
+        privacy_service_server::SERVICE_NAME,
+    ];
+    for name in names {
+        health.set_service_status(name, status).await;
+    }
+}
+
+fn http_routes(api: Api) -> Router {
+    let unknown =
+        || async { json::error(&Status::not_found("there is no such route; streaming RPCs are served on gRPC only")) };
+    json::routes().route("/healthz", get("ok\n")).route("/readyz", get(ready)).fallback(unknown).with_state(api)
+}
+
+async fn ready(State(api): State<Api>) -> (StatusCode, &'static str) {
+    match api.service.store_is_up().await {
+        true => (StatusCode::OK, "ready\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "the store does not answer\n"),
+    }
+}

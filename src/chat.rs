@@ -1,0 +1,178 @@
+//! Reads OpenAI chat messages and tools, as recorded calls and the clients of the proxy have them.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::call::{Delivery, Message, Role};
+use crate::prompt::{Tool, ToolCall};
+
+const CONTEXT_OPENING: &str = "<callmem:context>";
+const CONTEXT_CLOSING: &str = "</callmem:context>";
+
+/// How Pipecat marks keypad input.
+const KEYPAD_PREFIX: &str = "DTMF:";
+
+/// A chat message that cannot be read.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {cause}")]
+pub struct Invalid {
+    /// The path of the field.
+    pub field: String,
+    /// What is wrong with it.
+    pub cause: &'static str,
+}
+
+/// One chat message.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Entry {
+    /// The message. `None` if it held nothing but retrieved text.
+    pub message: Option<Message>,
+    /// The text that the client wrapped in `<callmem:context>`, which is not history.
+    pub retrieved: Vec<Arc<str>>,
+}
+
+/// Reads the `messages` of a request. Unknown keys are ignored.
+pub fn messages(messages: &[Value]) -> Result<Vec<Entry>, Invalid> {
+    let read = |(position, message)| {
+        entry(message).map_err(|(field, cause)| Invalid { field: format!("messages[{position}]{field}"), cause })
+    };
+    messages.iter().enumerate().map(read).collect()
+}
+
+/// Reads the `tools` of a request.
+pub fn tools(tools: &[Value]) -> Result<Arc<[Tool]>, Invalid> {
+    let read = |(position, tool): (usize, &Value)| {
+        let function = tool.get("function").unwrap_or(tool);
+        let name = function["name"].as_str();
+        Ok(Tool {
+            name: name
+                .ok_or_else(|| Invalid { field: format!("tools[{position}].function.name"), cause: "is required" })?
+                .to_owned(),
+            description: function["description"].as_str().unwrap_or_default().to_owned(),
+            parameters: json_text(&function["parameters"]),
+        })
+    };
+    tools.iter().enumerate().map(read).collect()
+}
+
+type Fault = (&'static str, &'static str);
+
+fn entry(json: &Value) -> Result<Entry, Fault> {
+    if !json.is_object() {
+        return Err(("", "is not an object"));
+    }
+    let role = match json["role"].as_str().unwrap_or_default().trim().to_ascii_lowercase().as_str() {
+        "user" => Role::Caller,
+        "assistant" => Role::Agent,
+        "tool" => Role::Tool,
+        "system" => Role::System,
+        "developer" => Role::Developer,
+        _ => return Err((".role", "must be system, developer, user, assistant or tool")),
+    };
+    let text = content(&json["content"], role)?;
+    let (text, retrieved) =
+        if role == Role::Caller || role.is_operator() { split_context(text) } else { (text, Vec::new()) };
+    if text.is_empty() && !retrieved.is_empty() {
+        return Ok(Entry { message: None, retrieved });
+    }
+    let typed = text.strip_prefix(KEYPAD_PREFIX).filter(|_| role == Role::Caller);
+    let list = |key: &str| json[key].as_array().into_iter().flatten();
+    let is_set = |key: &str| json[key] == true;
+    let message = Message {
+        alternatives: list("alternatives").filter_map(Value::as_str).map(str::to_owned).collect(),
+        keypad: typed.is_some() || is_set("keypad"),
+        secret: is_set("secret"),
+        delivery: if role == Role::Agent && is_set("interrupted") { Delivery::CutShort } else { Delivery::Whole },
+        tool_calls: list("tool_calls").map(tool_call).collect::<Result<_, _>>()?,
+        tool_call_id: json["tool_call_id"].as_str().filter(|_| role == Role::Tool).map(Arc::from),
+        ..Message::new(role, typed.map_or(text.as_str(), str::trim))
+    };
+    Ok(Entry { message: Some(message), retrieved })
+}
+
+fn content(content: &Value, role: Role) -> Result<String, Fault> {
+    let part_text =
+        |part: &Value| part.as_str().or(part["text"].as_str()).or(part["refusal"].as_str()).map(str::to_owned);
+    let parts = content.as_array().and_then(|parts| parts.iter().map(part_text).collect::<Option<Vec<_>>>());
+    match content {
+        Value::Null | Value::String(_) | Value::Number(_) => Ok(json_text(content)),
+        _ if let Some(parts) = parts.filter(|parts| role != Role::Tool || !parts.is_empty()) => Ok(parts.join("\n")),
+        // Recorders often keep a tool's result as JSON, and not as the text that was sent.
+        _ if role == Role::Tool => Ok(content.to_string()),
+        _ => Err((".content", "must be text, or a list of text parts")),
+    }
+}
+
+fn tool_call(call: &Value) -> Result<ToolCall, Fault> {
+    Ok(ToolCall {
+        id: call["id"].as_str().ok_or((".tool_calls", "each needs an id"))?.into(),
+        name: call["function"]["name"].as_str().ok_or((".tool_calls", "each needs a function.name"))?.into(),
+        arguments: json_text(&call["function"]["arguments"]).into(),
+    })
+}
+
+fn json_text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        value => value.to_string(),
+    }
+}
+
+/// Separates the retrieved passages from the text around them. A text without any stays byte for byte.
+fn split_context(text: String) -> (String, Vec<Arc<str>>) {
+    let (mut outside, mut passages, mut rest) = (String::new(), Vec::new(), text.as_str());
+    while let Some((before, inside)) = rest.split_once(CONTEXT_OPENING)
+        && let Some((passage, after)) = inside.split_once(CONTEXT_CLOSING)
+    {
+        outside.push_str(before);
+        passages.push(passage.trim().into());
+        rest = after;
+    }
+    if passages.is_empty() { (text, passages) } else { ((outside + rest).trim().to_owned(), passages) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn read(message: Value) -> Result<Entry, String> {
+        messages(&[message]).map(|mut entries| entries.remove(0)).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn content_given_as_parts_reads_like_a_string() {
+        let parts = json!([{"type": "text", "text": "Be brief."}, {"type": "text", "text": "Be kind."}]);
+        assert_eq!(
+            read(json!({"role": "developer", "content": parts})),
+            read(json!({"role": "Developer ", "content": "Be brief.\nBe kind."}))
+        );
+    }
+
+    #[test]
+    fn wrapped_text_is_retrieved_and_not_history() {
+        let entry =
+            read(json!({"role": "user", "content": "<callmem:context>Open 9-5</callmem:context> When?"})).unwrap();
+        assert_eq!((&*entry.message.unwrap().text, &*entry.retrieved[0]), ("When?", "Open 9-5"));
+        assert_eq!(
+            read(json!({"role": "system", "content": "<callmem:context>x</callmem:context>"})).unwrap().message,
+            None
+        );
+    }
+
+    #[test]
+    fn keypad_input_is_recognised() {
+        let message = read(json!({"role": "user", "content": "DTMF: 1234#"})).unwrap().message.unwrap();
+        assert_eq!((&*message.text, message.keypad), ("1234#", true));
+    }
+
+    #[test]
+    fn what_cannot_be_read_is_named() {
+        assert!(read(json!({"role": "robot"})).unwrap_err().starts_with("messages[0].role: "));
+        let image = json!({"role": "user", "content": [{"type": "image_url"}]});
+        assert!(read(image).unwrap_err().starts_with("messages[0].content: "));
+    }
+}

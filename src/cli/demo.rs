@@ -1,0 +1,242 @@
+//! `callmem demo`: the real server, on a throwaway store, driven through gRPC as a platform would.
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::Context;
+use callmem::api::Server;
+use callmem::call::{self, Role};
+use callmem::config::{self, Settings};
+use callmem::proto::call_service_client::CallServiceClient;
+use callmem::proto::privacy_service_client::PrivacyServiceClient;
+use callmem::proto::profile_service_client::ProfileServiceClient;
+use callmem::proto::{self, CompactionStep, Layer};
+use callmem::replay::{self, clip, gauge};
+use callmem::service::Service;
+use tokio_util::sync::CancellationToken;
+use tonic::transport::Channel;
+
+/// Small, so that a quarter of an hour fills it several times.
+const WINDOW_TOKENS: u32 = 2000;
+const CALL_SECONDS: usize = 15 * 60;
+const PHONE: &str = "+33639981234";
+
+/// The caller's lines in the second call, each with what it shows.
+const SECOND_CALL: [(&str, &str, &str); 2] = [
+    ("À qui ai-je l'honneur ?", "C'est madame Martine Guillemot.", "Her name gives enough to greet her"),
+    (
+        "Quel est votre numéro de contrat ?",
+        "H B zéro zéro quarante-sept vingt-neuf seize",
+        "Her contract number gives the rest",
+    ),
+];
+
+/// Play a 15-minute French call against a real server, then the caller's return and her erasure
+///
+/// It needs no configuration, model or network, and leaves nothing behind.
+#[derive(clap::Args)]
+pub struct Demo {
+    /// Wait this long between turns, to watch the window fill
+    #[arg(long, value_name = "MILLISECONDS", default_value_t = 0)]
+    pause: u64,
+}
+
+impl Demo {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let directory = tempfile::tempdir().context("cannot make a temporary directory")?;
+        let mut settings = Settings::default();
+        settings.server.listen.set_port(0);
+        settings.server.data_dir = directory.path().to_owned();
+        settings.agent_mut(config::DEFAULT).window_tokens = Some(WINDOW_TOKENS);
+        let config = settings.check()?;
+        let store = config.server.open_store().await?;
+        let server = Server::bind(Service::start(config, store).await).await?;
+        let address = server.address();
+        let stop = CancellationToken::new();
+        let serving = tokio::spawn(server.run(stop.clone()));
+
+        let channel = Channel::from_shared(format!("http://{address}"))?.connect().await?;
+        let mut show = Show {
+            calls: CallServiceClient::new(channel.clone()),
+            channel,
+            out: std::io::stdout(),
+            pause: Duration::from_millis(self.pause),
+        };
+        writeln!(
+            show.out,
+            "callmem is serving gRPC on {address}, with the embedded store and a window of {WINDOW_TOKENS} tokens."
+        )?;
+        let shown = show.everything().await;
+        drop(show);
+        stop.cancel();
+        serving.await??;
+        shown
+    }
+}
+
+struct Show {
+    channel: Channel,
+    calls: CallServiceClient<Channel>,
+    out: std::io::Stdout,
+    pause: Duration,
+}
+
+impl Show {
+    async fn everything(&mut self) -> anyhow::Result<()> {
+        self.heading("1. A 15-minute call about water damage. Each line is a turn, with the window's fill")?;
+        let last = self.first_call().await?;
+        self.heading("2. What the model still sees at the last turn")?;
+        self.layers(&last, &[Layer::Summary, Layer::Memory])?;
+        self.heading("3. She hangs up: the transcript is deleted, and this profile is stored")?;
+        self.calls.end_call(proto::EndCallRequest { call_id: "first".into(), ..Default::default() }).await?;
+        self.profile().await?;
+        self.heading("4. She calls again. A number is only a hint, so the profile opens step by step")?;
+        self.second_call().await?;
+        self.heading("5. She asks to be erased")?;
+        self.erasure().await?;
+        Ok(writeln!(self.out, "\nNext: `callmem serve` for your own calls, or `callmem replay` for recorded ones.")?)
+    }
+
+    fn heading(&mut self, title: &str) -> std::io::Result<()> {
+        writeln!(self.out, "\n{title}\n{}", "─".repeat(title.chars().count()))
+    }
+
+    async fn start(&mut self, call_id: &str, instructions: &str) -> anyhow::Result<Vec<String>> {
+        let request = proto::StartCallRequest {
+            call_id: call_id.into(),
+            locale: "fr-FR".into(),
+            instructions: instructions.into(),
+            caller: caller(),
+            ..Default::default()
+        };
+        Ok(self.calls.start_call(request).await?.into_inner().recognition.unwrap_or_default().lines)
+    }
+
+    async fn turn(&mut self, call_id: &str, messages: Vec<proto::Message>) -> anyhow::Result<proto::AddTurnResponse> {
+        let request = proto::AddTurnRequest { call_id: call_id.into(), messages, ..Default::default() };
+        Ok(self.calls.add_turn(request).await?.into_inner())
+    }
+
+    async fn first_call(&mut self) -> anyhow::Result<proto::AddTurnResponse> {
+        let recording = replay::read(replay::SAMPLE_CALL).pop().context("the sample call is empty")??;
+        let messages: Vec<_> = recording.entries.into_iter().filter_map(|entry| entry.message).collect();
+        let (instructions, messages) = messages.split_first().context("the sample call is empty")?;
+        self.start("first", &instructions.text).await?;
+
+        let spoken = |message: &call::Message| if message.role == Role::Tool { 0 } else { message.text.len() };
+        let (spoken_in_all, mut spoken_so_far) = (messages.iter().map(spoken).sum::<usize>().max(1), 0);
+        let mut unsent = Vec::new();
+        let mut last = proto::AddTurnResponse::default();
+        for (position, message) in messages.iter().enumerate() {
+            unsent.push(to_proto(position, message));
+            spoken_so_far += spoken(message);
+            if !matches!(message.role, Role::Caller | Role::Tool) {
+                continue;
+            }
+            last = self.turn("first", std::mem::take(&mut unsent)).await?;
+            let seconds = CALL_SECONDS * spoken_so_far / spoken_in_all;
+            let words =
+                if message.role == Role::Tool { format!("(tool) {}", message.text) } else { message.text.to_string() };
+            writeln!(self.out, "{:>2}:{:02}  {}  {}", seconds / 60, seconds % 60, gauge(last.fill), clip(&words))?;
+            if let Some(note) = last.compaction.as_ref().and_then(describe) {
+                writeln!(self.out, "{:25}↳ {note}", "")?;
+            }
+            tokio::time::sleep(self.pause).await;
+        }
+        self.turn("first", unsent).await?;
+        let tokens = last.tokens.unwrap_or_default();
+        writeln!(
+            self.out,
+            "\nThe last prompt has {} tokens. With the whole history it would have {}.",
+            tokens.total, tokens.unmanaged
+        )?;
+        Ok(last)
+    }
+
+    fn layers(&mut self, response: &proto::AddTurnResponse, layers: &[Layer]) -> std::io::Result<()> {
+        let messages = response.prompt.iter().flat_map(|prompt| &prompt.messages);
+        let lines =
+            messages.filter(|message| layers.contains(&message.layer())).flat_map(|message| message.text.lines());
+        lines.into_iter().try_for_each(|line| writeln!(self.out, "  {line}"))
+    }
+
+    async fn profile(&mut self) -> anyhow::Result<()> {
+        let request = proto::GetProfileRequest { caller: caller() };
+        let response = match ProfileServiceClient::new(self.channel.clone()).get_profile(request).await {
+            Err(status) if status.code() == tonic::Code::NotFound => {
+                return Ok(writeln!(self.out, "  GetProfile: {}", status.message())?);
+            }
+            response => response?.into_inner(),
+        };
+        let profile = response.profile.unwrap_or_default();
+        writeln!(self.out, "  name: {}\n  phones: {}", profile.name, profile.phones.join(", "))?;
+        for fact in &profile.facts {
+            let kind = fact.kind().as_str_name().trim_start_matches("FACT_KIND_").to_lowercase();
+            writeln!(self.out, "  {}: {}", format!("{kind} {}", fact.label).trim_end(), fact.value)?;
+        }
+        for record in &response.recent_records {
+            writeln!(self.out, "  called about: {}", record.reason)?;
+        }
+        response
+            .open_follow_ups
+            .iter()
+            .try_for_each(|follow_up| Ok(writeln!(self.out, "  still open: {}", follow_up.text)?))
+    }
+
+    async fn second_call(&mut self) -> anyhow::Result<()> {
+        let lines = self.start("second", "").await?;
+        writeln!(self.out, "From her number alone, the model is told:\n  {}", lines.join("\n  "))?;
+        for (position, (question, answer, shows)) in SECOND_CALL.into_iter().enumerate() {
+            let exchange = [call::Message::new(Role::Agent, question), call::Message::new(Role::Caller, answer)];
+            let messages =
+                exchange.iter().enumerate().map(|(offset, message)| to_proto(2 * position + offset, message));
+            let response = self.turn("second", messages.collect()).await?;
+            writeln!(self.out, "\n« {answer} » {shows}:")?;
+            self.layers(&response, &[Layer::Profile])?;
+        }
+        self.calls.end_call(proto::EndCallRequest { call_id: "second".into(), ..Default::default() }).await?;
+        Ok(())
+    }
+
+    async fn erasure(&mut self) -> anyhow::Result<()> {
+        let request = proto::EraseCallerRequest { caller: caller(), ..Default::default() };
+        let receipt = PrivacyServiceClient::new(self.channel.clone()).erase_caller(request).await?.into_inner();
+        let counts = receipt.counts.unwrap_or_default();
+        writeln!(
+            self.out,
+            "  EraseCaller: {} profile and {} call records deleted",
+            counts.profiles, counts.call_records
+        )?;
+        self.profile().await?;
+        let lines = self.start("third", "").await?;
+        Ok(writeln!(self.out, "  A third call from her number starts with {} lines of profile", lines.len())?)
+    }
+}
+
+fn caller() -> Option<proto::Caller> {
+    Some(proto::Caller { phone: PHONE.into(), ..Default::default() })
+}
+
+fn to_proto(position: usize, message: &call::Message) -> proto::Message {
+    proto::Message {
+        id: format!("m{position}"),
+        role: proto::Role::from(message.role).into(),
+        text: message.text.to_string(),
+        tool_calls: message.tool_calls.iter().map(Into::into).collect(),
+        tool_call_id: message.tool_call_id.as_deref().unwrap_or_default().to_owned(),
+        ..Default::default()
+    }
+}
+
+fn describe(compaction: &proto::Compaction) -> Option<String> {
+    let (before, moment) = (100.0 * compaction.fill_before, compaction.sensitivity_cause.replace('_', " "));
+    let evicted = compaction.evicted_message_count;
+    match compaction.step() {
+        CompactionStep::Deferred => Some(format!("over 70 %, but the compaction waits ({moment})")),
+        CompactionStep::Applied => {
+            Some(format!("compacted from {before:.0} % at a quiet moment ({moment}): {evicted} messages summarised"))
+        }
+        CompactionStep::Forced => Some(format!("{before:.0} %, so compacted at once: {evicted} messages summarised")),
+        _ => None,
+    }
+}

@@ -1,0 +1,77 @@
+//! `callmem serve`.
+
+use std::io::IsTerminal;
+use std::net::{SocketAddr, ToSocketAddrs};
+
+use anyhow::Context;
+use callmem::api::Server;
+use callmem::config;
+use callmem::service::Service;
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+use super::{ConfigFlag, StoreFlags};
+
+/// Serve gRPC, the same RPCs as JSON, and health checks, all on one port
+///
+/// With no flags it serves the agent `default` on loopback, and keeps its data in ./callmem-data.
+#[derive(clap::Args)]
+pub struct Serve {
+    #[command(flatten)]
+    config: ConfigFlag,
+    /// The address to listen on [default: 127.0.0.1:7070]
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
+    listen: Option<SocketAddr>,
+    #[command(flatten)]
+    store: StoreFlags,
+    /// The default agent's window in tokens, the reply included [default: its model's, or 8000]
+    #[arg(long, value_name = "N")]
+    window: Option<u32>,
+}
+
+impl Serve {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let mut settings = self.config.settings()?;
+        self.store.apply(&mut settings);
+        settings.server.listen = self.listen.unwrap_or(settings.server.listen);
+        let agent = settings.agent_mut(config::DEFAULT);
+        agent.window_tokens = self.window.or(agent.window_tokens);
+        let config = settings.check()?;
+
+        let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,callmem=info"));
+        tracing_subscriber::fmt()
+            .with_env_filter(filter)
+            .with_writer(std::io::stderr)
+            .with_ansi(std::io::stderr().is_terminal())
+            .init();
+        let stop = stop_on_signal().context("cannot listen for signals")?;
+        let store = config.server.open_store().await.context("cannot open the store")?;
+        let backend = store.backend();
+        let server = Server::bind(Service::start(config, store).await).await?;
+        tracing::info!(address = %server.address(), store = backend, "listening");
+        Ok(server.run(stop).await?)
+    }
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let addresses = text.trim().to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+    addresses.ok_or_else(|| "expected a host and a port, as in 127.0.0.1:7070".to_owned())
+}
+
+fn stop_on_signal() -> std::io::Result<CancellationToken> {
+    #[cfg(unix)]
+    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    #[cfg(windows)]
+    let mut terminate = tokio::signal::windows::ctrl_close()?;
+    let stop = CancellationToken::new();
+    let stopper = stop.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = tokio::signal::ctrl_c() => {}
+        }
+        tracing::info!("stopping");
+        stopper.cancel();
+    });
+    Ok(stop)
+}

@@ -1,0 +1,178 @@
+//! The settings of the process itself: its port, its store, its limits and its tenants.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::{Agent, Error};
+use crate::{call, store};
+
+/// The port and the store.
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Server {
+    /// The one address that serves everything.
+    pub listen: SocketAddr,
+    /// Where the embedded store keeps its files, when there is no `database_url`.
+    pub data_dir: PathBuf,
+    /// A Postgres URL.
+    pub database_url: Option<String>,
+    /// The most connections to Postgres.
+    pub database_connections: std::num::NonZeroUsize,
+}
+
+impl Default for Server {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 7070).into(),
+            data_dir: "callmem-data".into(),
+            database_url: None,
+            database_connections: 16.try_into().unwrap_or(std::num::NonZeroUsize::MIN),
+        }
+    }
+}
+
+impl std::fmt::Debug for Server {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // The URL may hold a password.
+        formatter.debug_struct("Server").field("listen", &self.listen).finish_non_exhaustive()
+    }
+}
+
+impl Server {
+    /// Opens the store that these settings name.
+    pub async fn open_store(&self) -> store::Result<store::Store> {
+        let location = match self.database_url.as_deref().map(str::trim).filter(|url| !url.is_empty()) {
+            Some(url) => store::Location::Postgres(url.to_owned()),
+            None => store::Location::Sqlite(self.data_dir.clone()),
+        };
+        let options = store::Options { connections_max: self.database_connections.get(), ..store::Options::default() };
+        store::Store::open(&location, &options).await
+    }
+}
+
+/// The sizes and deadlines.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// The largest request.
+    pub request_bytes: usize,
+    /// The most calls that one replica holds. New calls are refused beyond it.
+    pub live_calls: usize,
+    /// How long a turn waits for its write before it is answered as not durable.
+    pub write_deadline_ms: u64,
+    /// How long a request waits to load a call, or to look its caller up at the start.
+    pub load_deadline_ms: u64,
+    /// How long the end of a call waits for the store.
+    pub end_deadline_ms: u64,
+    /// The time between two sweeps for idle calls and expired data.
+    pub sweep_interval_ms: u64,
+    /// The limits of each call.
+    pub call: call::Limits,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            request_bytes: 4 << 20,
+            live_calls: 100_000,
+            write_deadline_ms: 25,
+            load_deadline_ms: 500,
+            end_deadline_ms: 15_000,
+            sweep_interval_ms: 5_000,
+            call: call::Limits::default(),
+        }
+    }
+}
+
+/// No deadline or interval is longer than an hour.
+const DURATION_MS_MAX: u64 = 3_600_000;
+
+/// Token counts are 32 bits wide, and no token is shorter than a byte.
+const BYTES_MAX: usize = 256 << 20;
+
+impl Limits {
+    /// See `write_deadline_ms`.
+    pub fn write_deadline(&self) -> Duration {
+        Duration::from_millis(self.write_deadline_ms)
+    }
+
+    /// See `load_deadline_ms`.
+    pub fn load_deadline(&self) -> Duration {
+        Duration::from_millis(self.load_deadline_ms)
+    }
+
+    /// See `end_deadline_ms`.
+    pub fn end_deadline(&self) -> Duration {
+        Duration::from_millis(self.end_deadline_ms)
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        let durations = [
+            ("write_deadline_ms", self.write_deadline_ms),
+            ("load_deadline_ms", self.load_deadline_ms),
+            ("end_deadline_ms", self.end_deadline_ms),
+            ("sweep_interval_ms", self.sweep_interval_ms),
+        ];
+        let sizes = [
+            ("request_bytes", self.request_bytes),
+            ("live_calls", self.live_calls),
+            ("call.speech_bytes", self.call.speech_bytes),
+            ("call.text_bytes", self.call.text_bytes),
+            ("call.messages_per_call", self.call.messages_per_call),
+            ("call.bytes_per_call", self.call.bytes_per_call),
+        ];
+        let durations = durations.map(|(key, value)| (key, value, DURATION_MS_MAX));
+        let mut all = durations.into_iter().chain(sizes.map(|(key, value)| (key, value as u64, BYTES_MAX as u64)));
+        match all.find(|(_, value, max)| !(1..=*max).contains(value)) {
+            Some((key, _, max)) => {
+                Err(Error::at(format_args!("limits.{key}"), format_args!("must be from 1 to {max}")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// A customer of the service. Tenants share no data.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tenant {
+    /// Its name, which is its table's.
+    #[serde(skip)]
+    pub name: String,
+    /// The country in which national phone numbers are read.
+    pub region: String,
+    /// The agents that it may use. By default, all.
+    pub agents: Option<Vec<String>>,
+}
+
+impl Default for Tenant {
+    fn default() -> Self {
+        Self { name: String::new(), region: "FR".to_owned(), agents: None }
+    }
+}
+
+impl Tenant {
+    /// Whether it may use this agent.
+    pub fn may_use(&self, agent: &str) -> bool {
+        self.agents.as_ref().is_none_or(|agents| agents.iter().any(|name| name == agent))
+    }
+
+    pub(super) fn complete(self, name: String, agents: &BTreeMap<String, Arc<Agent>>) -> Result<Self, Error> {
+        let region = self.region.trim().to_ascii_uppercase();
+        if region.len() != 2 || !region.bytes().all(|byte| byte.is_ascii_uppercase()) {
+            return Err(Error::at(format_args!("tenants.{name}.region"), "is not a country code such as FR or US"));
+        }
+        if let Some(unknown) = self.agents.iter().flatten().find(|agent| !agents.contains_key(*agent)) {
+            return Err(Error::at(
+                format_args!("tenants.{name}.agents"),
+                format_args!("there is no agent `{unknown}`"),
+            ));
+        }
+        Ok(Self { name, region, ..self })
+    }
+}

@@ -1,0 +1,75 @@
+//! Runs recorded calls through the engine, offline and deterministically.
+
+mod json;
+mod recording;
+mod view;
+
+pub use json::to_json;
+pub use recording::{Recording, Unreadable, read};
+pub use view::{clip, gauge, write_call};
+
+use crate::call::{self, Call, Outcome, Role, Turn, Update};
+use crate::config::Agent;
+
+/// A model-written call of a quarter of an hour, in French, about water damage.
+pub const SAMPLE_CALL: &str = include_str!("../../examples/water-damage.fr.json");
+
+/// A call that has been replayed.
+#[derive(Debug)]
+pub struct Replayed {
+    /// Its state at the end.
+    pub call: Call,
+    /// One for each caller message and each tool result.
+    pub turns: Vec<ReplayedTurn>,
+}
+
+/// The answer to one message of a recording.
+#[derive(Debug)]
+pub struct ReplayedTurn {
+    /// The message's position in the recording.
+    pub after: usize,
+    /// Its role.
+    pub role: Role,
+    /// The prompt built after it.
+    pub outcome: Outcome,
+}
+
+/// A message that the engine refused.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .error.to_string().replacen("messages[0]", &format!("messages[{position}]"), 1))]
+pub struct Refused {
+    position: usize,
+    error: call::Error,
+}
+
+/// Plays a recording as a platform would have, with the agent's settings but always the built-in summariser.
+pub fn replay(recording: &Recording, agent: &Agent) -> Result<Replayed, Refused> {
+    let locale = recording.locale.clone().unwrap_or_else(|| agent.locale.clone());
+    let mut call = agent.new_call(locale, recording.time_zone.clone(), recording.started_at);
+    let first = recording.entries.iter().find_map(|entry| entry.message.as_ref());
+    let instructions = first.is_none_or(|message| !message.role.is_operator()).then(|| agent.instructions.clone());
+    let setup = Update { instructions, tools: Some(recording.tools.clone()), ..Update::default() };
+    call.update(setup).map_err(|error| Refused { position: 0, error })?;
+
+    let mut turns = Vec::new();
+    let mut retrieved = Vec::new();
+    for (position, entry) in recording.entries.iter().enumerate() {
+        retrieved.extend(entry.retrieved.iter().cloned());
+        let Some(message) = &entry.message else { continue };
+        let role = message.role;
+        let is_answered = matches!(role, Role::Caller | Role::Tool);
+        let retrieved = if is_answered { std::mem::take(&mut retrieved) } else { Vec::new() };
+        let heard = call
+            .hear(Turn { retrieved, ..vec![message.clone()].into() })
+            .map_err(|error| Refused { position, error })?;
+        if is_answered {
+            let mut outcome = call.answer(heard);
+            if let Some(job) = outcome.summary_job.take() {
+                call.summarised(job.coverage, None);
+            }
+            turns.push(ReplayedTurn { after: position, role, outcome });
+        }
+        call.take_changes();
+    }
+    Ok(Replayed { call, turns })
+}

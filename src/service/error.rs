@@ -1,0 +1,67 @@
+//! Why the service refuses a request.
+
+use crate::{call, profile, store};
+
+/// The result of a request.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a request was refused. Each message names the field and the cause, and none holds personal data.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    /// A field makes no sense.
+    #[error("{field}: {cause}")]
+    Invalid {
+        /// The field's path in the request.
+        field: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The call refused it.
+    #[error(transparent)]
+    Call(#[from] call::Error),
+    /// The tenant has no call with this id.
+    #[error("call_id: there is no such call; start it with StartCall")]
+    UnknownCall,
+    /// The call has ended.
+    #[error("call_id: the call has ended")]
+    CallEnded,
+    /// The id belongs to a call with another caller.
+    #[error("call_id: it already names a call with another caller")]
+    CallIdTaken,
+    /// The tenant has no agent of this name.
+    #[error("agent: there is no such agent; there are: {known}")]
+    UnknownAgent {
+        /// The names of those that it has.
+        known: String,
+    },
+    /// The replica holds as many calls as it may.
+    #[error("this replica has reached its limit of {0} live calls (limits.live_calls)")]
+    TooManyCalls(usize),
+    /// Other requests kept changing the call.
+    #[error("call_id: the call is being changed from several replicas at once; try again")]
+    Contended,
+    /// The store refused it, or could not be reached.
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    /// A fault of callmem's own.
+    #[error("internal error: {0}")]
+    Internal(&'static str),
+}
+
+impl Error {
+    /// A field that makes no sense.
+    pub fn invalid(field: impl Into<String>, cause: impl ToString) -> Self {
+        Self::Invalid { field: field.into(), cause: cause.to_string() }
+    }
+
+    /// The store did not answer before a deadline.
+    pub(super) fn store_too_slow() -> Self {
+        Self::Store(store::Error::Unavailable("it did not answer in time".to_owned()))
+    }
+
+    /// An identifier in a request's `caller` that cannot be used.
+    pub fn in_caller(error: profile::InvalidField) -> Self {
+        let field = if error.field == "caller" { error.field.to_owned() } else { format!("caller.{}", error.field) };
+        Self::invalid(field, error.cause)
+    }
+}

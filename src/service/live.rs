@@ -1,0 +1,202 @@
+//! A call in memory: the engine's state, who is on the line, and what the store has yet to be told.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::writer::Backlog;
+use super::{Party, Result};
+use crate::call::{Call, Heard, SignalKind, Turn, Update};
+use crate::config::{self, Agent};
+use crate::profile::{self, CallRecord, Candidates, ConsentState, Disclosure, Identity, Recognised};
+use crate::speech::{Locale, Source};
+use crate::store::CallRow;
+
+/// How many numbers and addresses said in a call an erasure can find it by.
+const LINKS_MAX: usize = 32;
+
+/// Why a call has lost its history.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Loss {
+    /// It had ended by idle time-out.
+    TimedOut,
+    /// Its caller was erased, and nothing more of it is stored.
+    Erased,
+}
+
+pub struct Live {
+    pub agent: Arc<Agent>,
+    pub call: Call,
+    pub party: Party,
+    pub started_at: Timestamp,
+    /// The store's row, at the head that this copy has reached. `None` until the call is first written.
+    pub row: Option<CallRow>,
+    pub backlog: Backlog,
+    /// What earlier calls left. `None` while that is still to be looked up.
+    pub past: Option<Arc<Past>>,
+    /// What prompts say of them.
+    pub profile_lines: Vec<String>,
+    pub loss: Option<Loss>,
+    /// Another replica serves this call too, so it is worth catching up before each request.
+    pub shared: bool,
+    pub used_at: Instant,
+    /// The identifiers by which an erasure finds this call, or will once the backlog is written.
+    linked: Vec<Identity>,
+}
+
+/// What the store holds that may be this caller's.
+#[derive(Debug, Default)]
+pub struct Past {
+    pub candidates: Candidates,
+    pub previous_call: Option<CallRecord>,
+}
+
+impl Live {
+    pub fn new(agent: Arc<Agent>, locale: Locale, party: Party, started_at: Timestamp) -> Self {
+        let time_zone = party.time_zone.as_deref().and_then(|name| config::parse_time_zone(name).ok());
+        Self {
+            call: agent.new_call(locale, time_zone, started_at),
+            agent,
+            linked: vec![party.identity.clone()],
+            party,
+            started_at,
+            row: None,
+            backlog: Backlog::default(),
+            past: None,
+            profile_lines: Vec::new(),
+            loss: None,
+            shared: false,
+            used_at: Instant::now(),
+        }
+    }
+
+    /// The identifiers that the call was started with.
+    pub fn first_identity(&self) -> &Identity {
+        self.linked.first().unwrap_or(&self.party.identity)
+    }
+
+    pub fn is_erased(&self) -> bool {
+        self.loss == Some(Loss::Erased)
+    }
+
+    /// Takes a turn in, and acts on what the caller has shown or refused.
+    pub fn hear(&mut self, turn: Turn) -> Result<Heard> {
+        let heard = self.call.hear(turn)?;
+        let refuses = heard.signals.iter().any(|signal| signal.kind == SignalKind::RefusesMemory);
+        if refuses && self.party.consent.state != ConsentState::Refused {
+            self.party.consent.state = ConsentState::Refused;
+            self.party.consent.updated_at = Some(Timestamp::now());
+            self.backlog.party_changed = true;
+            self.show_profile();
+        }
+        self.recognise();
+        let said = self.call.facts().filter(|fact| fact.source == Source::Caller).filter_map(Identity::of_fact);
+        for identity in said.filter(|identity| !self.linked.contains(identity)).take(LINKS_MAX).collect::<Vec<_>>() {
+            if self.linked.len() < LINKS_MAX {
+                self.link(identity);
+            }
+        }
+        Ok(heard)
+    }
+
+    /// A copy to try a turn on.
+    pub fn rehearsal(&self) -> Self {
+        Self {
+            agent: self.agent.clone(),
+            call: self.call.clone(),
+            party: self.party.clone(),
+            row: None,
+            backlog: Backlog::default(),
+            past: self.past.clone(),
+            profile_lines: self.profile_lines.clone(),
+            linked: self.linked.clone(),
+            ..*self
+        }
+    }
+
+    /// Takes in who the platform now says the caller is, and starts recognition again.
+    pub fn identify(&mut self, identity: Identity, verified: Option<bool>) {
+        if (&identity, verified) != (&self.party.identity, self.party.verified) {
+            self.link(identity.clone());
+            (self.party.identity, self.party.verified) = (identity, verified);
+            (self.party.recognised, self.past) = (Recognised::default(), None);
+            self.backlog.party_changed = true;
+            self.show_profile();
+        }
+    }
+
+    pub fn set_past(&mut self, past: Past) {
+        self.past = Some(Arc::new(past));
+        self.recognise();
+        self.show_profile();
+    }
+
+    /// Drops all that was said and known. See [`Call::forget`] for `known_count`.
+    pub fn erase(&mut self, known_count: usize) {
+        self.call.forget(known_count);
+        // A refusal outlives an erasure, and the end of the call must know whose it is.
+        self.party =
+            Party { identity: self.party.identity.clone(), consent: self.party.consent.clone(), ..Party::default() };
+        (self.backlog, self.loss, self.past) = (Backlog::default(), Some(Loss::Erased), Some(Arc::default()));
+        self.linked.clear();
+        self.profile_lines.clear();
+    }
+
+    /// Gives a call that has lost its journal the agent's own instructions, until the client sends others.
+    pub fn restart(&mut self, record: Option<&CallRecord>) {
+        self.call.resume();
+        let facts = record.iter().flat_map(|record| &record.facts).take(self.agent.policy.limits.added_facts / 2);
+        let facts = facts.map(|fact| crate::speech::Fact { source: Source::Profile, ..fact.clone() }).collect();
+        // The instructions were checked at start-up, and the facts when they were first kept.
+        self.call
+            .update(Update { instructions: Some(self.agent.instructions.clone()), facts, ..Update::default() })
+            .ok();
+        self.backlog.party_changed = true;
+    }
+
+    fn link(&mut self, identity: Identity) {
+        if !self.linked.contains(&identity) {
+            self.linked.push(identity.clone());
+            self.backlog.links.push(identity);
+        }
+    }
+
+    /// A name may be corrected, but an amendment does not take back an identifier that proved who the caller is.
+    pub fn recognise(&mut self) {
+        let Some(past) = self.past.as_ref().filter(|_| self.party.recognised.disclosure != Disclosure::Full) else {
+            return;
+        };
+        let party = &self.party;
+        let recognised = profile::recognise(
+            &self.agent.privacy,
+            &party.identity,
+            party.is_vouched(),
+            &past.candidates,
+            self.call.facts(),
+        );
+        if recognised != party.recognised {
+            if let Some(profile_id) = &recognised.profile_id {
+                self.link(Identity::of_profile(profile_id));
+            }
+            self.party.recognised = recognised;
+            self.backlog.party_changed = true;
+            self.show_profile();
+        }
+    }
+
+    pub fn show_profile(&mut self) {
+        let now = &self.call.setting().started_at;
+        self.profile_lines.clear();
+        if let Some(past) = self.past.as_ref().filter(|_| self.party.consent.state != ConsentState::Refused) {
+            self.profile_lines = profile::render(&past.candidates, &self.party.recognised, now);
+            let is_theirs = |record: &&CallRecord| {
+                let same_number = record.phone.is_some() && record.phone == self.party.identity.phone;
+                same_number || (record.profile_id.is_some() && record.profile_id == self.party.recognised.profile_id)
+            };
+            let previous = past.previous_call.iter().filter(is_theirs);
+            self.profile_lines.extend(previous.flat_map(|record| profile::render_previous_call(record, now)));
+        }
+        self.call.set_profile(&self.profile_lines);
+    }
+}

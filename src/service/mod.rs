@@ -1,0 +1,75 @@
+//! The only layer that orchestrates: it keeps live calls in memory, journals them, ends them, and serves profiles and
+//! erasure. It knows no wire format.
+
+mod cache;
+mod calls;
+mod ending;
+mod error;
+mod live;
+mod loading;
+mod party;
+mod privacy;
+mod profiles;
+mod session;
+mod sweeper;
+mod writer;
+
+use std::sync::Arc;
+
+pub use calls::{Answered, CallChange, CallView, NewCall, Standing};
+pub use ending::Hangup;
+pub use error::{Error, Result};
+pub use live::Loss;
+pub use party::Party;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::config::Config;
+use crate::store::Store;
+
+/// A handle on the service. Clones share everything.
+#[derive(Clone)]
+pub struct Service {
+    config: Arc<Config>,
+    store: Store,
+    calls: Arc<cache::Cache>,
+    /// Writes that outlived their requests, which a shutdown waits for.
+    writes: TaskTracker,
+    stopping: CancellationToken,
+}
+
+impl Service {
+    /// Starts the service and its sweeper. The tokenizer and the languages are loaded when this returns.
+    pub async fn start(config: Config, store: Store) -> Self {
+        let warm_ups = [crate::tokens::warm_up, crate::speech::warm_up].map(tokio::task::spawn_blocking);
+        futures_util::future::join_all(warm_ups).await;
+        let service = Self {
+            config: Arc::new(config),
+            store,
+            calls: Arc::default(),
+            writes: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        };
+        tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().sweep_forever()));
+        service
+    }
+
+    /// Its configuration.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Whether the store answers within the deadline for loading a call.
+    pub async fn store_is_up(&self) -> bool {
+        matches!(tokio::time::timeout(self.config.limits.load_deadline(), self.store.ping()).await, Ok(Ok(())))
+    }
+
+    /// Stops the background work, and waits until every turn that was answered is written, or the store is given up on.
+    pub async fn stop(&self) {
+        self.stopping.cancel();
+        self.writes.close();
+        if tokio::time::timeout(self.config.limits.end_deadline(), self.writes.wait()).await.is_err() {
+            tracing::warn!(writes = self.writes.len(), "stopping with turns that were never reported durable");
+        }
+    }
+}

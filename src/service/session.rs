@@ -1,0 +1,148 @@
+//! One request's hold on a call: load it, change it, write the change, and start again if another replica was first.
+//!
+//! A change is made before the store has agreed to it, so that a turn costs one round trip, and none when the store is
+//! slow. The compare-and-swap on the call's head is what makes that safe.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::cache::{Held, Key};
+use super::live::Live;
+use super::loading::IfIdle;
+use super::writer::Saved;
+use super::{Error, Result, Service};
+use crate::store::CallState;
+
+/// How many times a request is played before it gives way to the replicas that keep getting in first.
+const ATTEMPTS_MAX: usize = 8;
+
+/// The pause before a write that failed outright is begun again.
+const FAILED_WRITE_PAUSE: Duration = Duration::from_secs(1);
+
+/// How a request treats the store.
+#[derive(Debug, Clone, Copy)]
+pub struct Terms {
+    /// How long it waits for its write.
+    pub patience: Duration,
+    pub if_idle: IfIdle,
+}
+
+impl Service {
+    /// Plays `change` on the call until it has been played on the latest state. Tells whether the result is durable.
+    ///
+    /// `change` must leave the call as it was when it fails. On success the call is in `held`.
+    pub(super) async fn play<T>(
+        &self,
+        key: &Key,
+        held: &mut Held<'_>,
+        terms: Terms,
+        mut change: impl FnMut(&mut Live) -> Result<T>,
+    ) -> Result<(T, bool)> {
+        let load_deadline = self.config.limits.load_deadline().max(terms.patience);
+        let mut deadline = Instant::now() + terms.patience;
+        for _ in 0..ATTEMPTS_MAX {
+            let live = match &mut *held.live {
+                Some(live) => live,
+                empty => {
+                    let loaded = timeout(load_deadline, self.load(key, terms.if_idle)).await;
+                    deadline = Instant::now() + terms.patience;
+                    empty.insert(loaded.map_err(|_| Error::store_too_slow())??)
+                }
+            };
+            if live.shared && live.backlog.is_empty() {
+                // A failure shows again, and is dealt with, when the change is written.
+                timeout_at(deadline, self.catch_up(key, live)).await.ok();
+            }
+            live.used_at = Instant::now();
+            let known_count = live.call.messages().len();
+            let Ok(result) = catch_unwind(AssertUnwindSafe(|| change(live))) else {
+                *held.live = None;
+                return Err(Error::Internal("the request could not be processed"));
+            };
+            if result.is_err() && live.row.is_none() && !live.backlog.attended {
+                *held.live = None;
+                return result.map(|value| (value, false));
+            }
+            live.collect_changes();
+
+            // Even a refusal may only be due to this copy being behind.
+            let row = match self.confirm(key, live, deadline).await {
+                Saved::Stale(row) => row,
+                Saved::Later => {
+                    self.attend(key, live);
+                    return result.map(|value| (value, false));
+                }
+                Saved::Durable => {
+                    if live.past.is_none()
+                        && let Ok(Ok(past)) = timeout_at(deadline, self.look_up(key, &live.party)).await
+                    {
+                        live.set_past(past);
+                    }
+                    return result.map(|value| (value, !live.is_erased()));
+                }
+            };
+            match timeout(load_deadline, self.recover(key, live, row, known_count, terms.if_idle)).await {
+                Ok(Ok(())) => deadline = Instant::now() + terms.patience,
+                failed => {
+                    *held.live = None;
+                    failed.map_err(|_| Error::store_too_slow())??;
+                }
+            }
+        }
+        *held.live = None;
+        Err(Error::Contended)
+    }
+
+    /// Writes the backlog or, if there is none, checks that the store has not moved on.
+    async fn confirm(&self, key: &Key, live: &mut Live, deadline: Instant) -> Saved {
+        // A write that an earlier request began says nothing of the present.
+        let is_current = live.backlog.has_unsent();
+        match self.save(key, live, deadline).await {
+            Saved::Durable if !is_current => {}
+            saved => return saved,
+        }
+        match timeout_at(deadline, self.store.call(&key.tenant, &key.call_id)).await {
+            Ok(Ok(Some(row))) if live.row.as_ref().is_some_and(|known| known.head == row.head) => Saved::Durable,
+            Ok(Ok(Some(row))) if row.state == CallState::Erased && live.is_erased() => Saved::Durable,
+            Ok(Ok(Some(row))) => Saved::Stale(row),
+            _ => Saved::Later,
+        }
+    }
+
+    /// Has a task see the backlog through, now that its request has been answered.
+    fn attend(&self, key: &Key, live: &mut Live) {
+        if !live.backlog.is_empty() && !std::mem::replace(&mut live.backlog.attended, true) {
+            self.writes.spawn(self.clone().settle(key.clone()));
+        }
+    }
+
+    async fn settle(self, key: Key) {
+        loop {
+            let mut held = self.calls.hold(&key).await;
+            let Some(live) = held.live.as_mut() else { return };
+            live.collect_changes();
+            let saved = self.save(&key, live, Instant::now()).await;
+            if matches!(saved, Saved::Durable) || live.used_at.elapsed() > live.agent.idle_timeout {
+                live.backlog.attended = false;
+                return;
+            }
+            if let Saved::Stale(row) = saved {
+                let recovery = self.recover(&key, live, row, usize::MAX, IfIdle::Reopen);
+                match timeout(self.config.limits.load_deadline(), recovery).await {
+                    Ok(Ok(())) => continue,
+                    Ok(Err(Error::CallEnded | Error::UnknownCall)) => return *held.live = None,
+                    _ => {}
+                }
+            }
+            // Requests go on while the write is waited for.
+            let write = live.backlog.in_flight();
+            drop(held);
+            match write {
+                Some(write) => drop(write.await),
+                None => tokio::time::sleep(FAILED_WRITE_PAUSE).await,
+            }
+        }
+    }
+}

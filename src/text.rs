@@ -1,0 +1,27 @@
+//! Text files as people save them.
+
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+/// Decodes UTF-8 or UTF-16, with a byte-order mark or without, and takes anything else for Windows-1252.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let guess = || match bytes {
+        [0, _, ..] => UTF_16BE,
+        [_, 0, ..] => UTF_16LE,
+        _ if std::str::from_utf8(bytes).is_ok() => UTF_8,
+        _ => WINDOWS_1252,
+    };
+    Encoding::for_bom(bytes).map_or_else(guess, |(encoding, _)| encoding).decode(bytes).0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::decode;
+
+    #[test]
+    fn every_usual_encoding_gives_the_same_text() {
+        let files: [&[u8]; 5] = [b"d\xc3\xa9", b"\xef\xbb\xbfd\xc3\xa9", b"\xff\xfed\0\xe9\0", b"\0d\0\xe9", b"d\xe9"];
+        assert_eq!(files.map(decode), ["dé"; 5]);
+    }
+}

@@ -1,0 +1,3 @@
+//! The server as a platform sees it.
+
+mod contract;
