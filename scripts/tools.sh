@@ -59,3 +59,23 @@ as_postgres() (
   cd "$POSTGRES_DIR"
   if [ "$(id -u)" = 0 ]; then runuser -u nobody -- "$program" "${@:2}"; else "$program" "${@:2}"; fi
 )
+
+# Puts first on the path a Python that has the pinned packages. It is kept between runs.
+use_python() {
+  local venv="$TOOLS/venv" pins=tests/python/requirements.txt
+  if ! cmp -s "$pins" "$venv/requirements.txt"; then
+    echo "Installing the Python packages" >&2
+    [ -x "$venv/bin/pip" ] || make_venv "$venv"
+    "$venv/bin/pip" install -q --no-deps --no-compile --disable-pip-version-check -r "$pins"
+    cp "$pins" "$venv/requirements.txt"
+  fi
+  PATH="$venv/bin:$PATH"
+}
+
+make_venv() {
+  local usable='import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' python=python3
+  "$python" -c "$usable" 2>/dev/null || { apt_install python3-venv && "$python" -c "$usable"; } ||
+    { conda_install python=3.11 && python="$TOOLS/conda/bin/python3"; } ||
+    fail "cannot install Python 3.11 or later with its venv module: install it, and run this again"
+  "$python" -m venv "$1"
+}

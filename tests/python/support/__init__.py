@@ -1,0 +1,1 @@
+"""What the tests share: a real server, and a stand-in for the hosted model."""
