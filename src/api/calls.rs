@@ -1,7 +1,5 @@
 //! `CallService`.
 
-use std::sync::Arc;
-
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
@@ -48,7 +46,7 @@ impl CallService for Api {
         &self,
         request: Request<Streaming<proto::ConverseRequest>>,
     ) -> Result<Response<Self::ConverseStream>, Status> {
-        let (tenant, requests) = self.admit(request)?;
+        let (grant, requests) = self.grant(request)?;
         let api = self.clone();
         let mut call_id = String::new();
         let responses = requests.then(move |request| {
@@ -59,14 +57,15 @@ impl CallService for Api {
                 call_id.clone_from(&turn.call_id);
                 turn
             });
-            let (api, tenant) = (api.clone(), Arc::clone(&tenant));
+            let (api, grant) = (api.clone(), grant.clone());
             async move {
+                grant.renew()?;
                 let refusal = |status: Status| proto::Refusal {
                     code: status.code().into(),
                     message: status.message().to_owned(),
                 };
                 let result = api
-                    .turn(&tenant, turn?)
+                    .turn(&grant.tenant, turn?)
                     .await
                     .map_or_else(|status| Conversed::Refusal(refusal(status)), Conversed::Turn);
                 Ok(proto::ConverseResponse { result: Some(result) })

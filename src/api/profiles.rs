@@ -13,8 +13,9 @@ impl ProfileService for Api {
         &self,
         request: Request<proto::GetProfileRequest>,
     ) -> Result<Response<proto::GetProfileResponse>, Status> {
-        let (tenant, request) = self.admit(request)?;
-        let history = self.service.get_profile(&tenant, &common::subject(request.caller, &tenant)?).await?;
+        let (grant, request) = self.grant(request)?;
+        let caller = common::subject(request.caller, &grant.tenant)?;
+        let history = self.service.get_profile(&grant.tenant, grant.key_id(), &caller).await?;
         Ok(Response::new(proto::GetProfileResponse {
             profile: Some(history.profile.into()),
             recent_records: history.records.into_iter().map(Into::into).collect(),

@@ -6,18 +6,18 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::serve::ListenerExt;
-use http::{StatusCode, header};
+use futures_util::FutureExt;
+use http::StatusCode;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
-use tower::ServiceExt;
 
+use super::auth::{self, Gate};
 use super::{Api, json};
 use crate::proto;
 use crate::proto::call_service_server::{self, CallServiceServer};
@@ -33,6 +33,7 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     service: Service,
+    gate: Gate,
 }
 
 /// Why the server cannot run.
@@ -41,6 +42,12 @@ pub enum ServerError {
     /// The address is taken, or is not this machine's.
     #[error("cannot listen on {0}: {1}")]
     Listen(SocketAddr, std::io::Error),
+    /// Anybody on the network could read and erase everything.
+    #[error("refusing to listen on {0} without API keys: make one with `callmem keys create`, or pass --allow-keyless")]
+    Keyless(SocketAddr),
+    /// The store did not give its keys.
+    #[error("cannot read the API keys: {0}")]
+    Keys(#[from] crate::service::Error),
     /// The descriptors built into the binary are damaged.
     #[error("cannot set up reflection: {0}")]
     Reflection(#[from] tonic_reflection::server::Error),
@@ -50,9 +57,10 @@ impl Server {
     /// Takes the address that the service's configuration names.
     pub async fn bind(service: Service) -> Result<Self, ServerError> {
         let wanted = service.config().server.listen;
+        let gate = Gate::new(&service).await?;
         let failed = |error| ServerError::Listen(wanted, error);
         let listener = TcpListener::bind(wanted).await.map_err(failed)?;
-        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, service })
+        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, service, gate })
     }
 
     /// The address, with the port that the system chose if it was 0.
@@ -66,12 +74,8 @@ impl Server {
         let (health, grpc) = grpc_routes(&api).await?;
         let http = http_routes(api);
         let dispatch = tower::service_fn(move |request: Request| {
-            let is_grpc = request
-                .headers()
-                .get(header::CONTENT_TYPE)
-                .is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"));
-            let router = if is_grpc { grpc.clone() } else { http.clone() };
-            async move { Ok::<_, Infallible>(router.oneshot(request).await.into_response()) }
+            let router = if auth::is_grpc(request.headers()) { grpc.clone() } else { http.clone() };
+            self.gate.clone().serve(request, router).map(Ok::<_, Infallible>)
         });
         // Without this, a small reply waits 40 ms for the client's delayed acknowledgement.
         let listener = self.listener.tap_io(|stream| drop(stream.set_nodelay(true)));

@@ -1,6 +1,7 @@
 //! The command line: its commands, and the flags that they share.
 
 mod demo;
+mod keys;
 mod replay;
 mod serve;
 
@@ -23,12 +24,13 @@ enum Command {
     Serve(serve::Serve),
     Replay(replay::Replay),
     Demo(demo::Demo),
+    Keys(keys::Keys),
 }
 
 #[derive(Args)]
 struct ConfigFlag {
     /// A TOML file of agents, models and limits. Flags override it.
-    #[arg(long, value_name = "FILE", env = "CALLMEM_CONFIG")]
+    #[arg(long, global = true, value_name = "FILE", env = "CALLMEM_CONFIG")]
     config: Option<PathBuf>,
 }
 
@@ -41,10 +43,10 @@ impl ConfigFlag {
 #[derive(Args)]
 struct StoreFlags {
     /// Where the embedded store keeps its files, when there is no database URL [default: callmem-data]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR")]
     data_dir: Option<PathBuf>,
     /// A Postgres URL, as in postgres://user:password@host/callmem
-    #[arg(long, value_name = "URL", env = "DATABASE_URL", hide_env_values = true)]
+    #[arg(long, global = true, value_name = "URL", env = "DATABASE_URL", hide_env_values = true)]
     database_url: Option<String>,
 }
 
@@ -52,6 +54,8 @@ impl StoreFlags {
     fn apply(self, settings: &mut Settings) {
         let server = &mut settings.server;
         server.database_url = self.database_url.or(server.database_url.take());
+        server.hash_key = std::env::var("CALLMEM_HASH_KEY").ok().map(|key| key.trim().to_owned());
+        server.hash_key.take_if(|key| key.is_empty());
         if let Some(data_dir) = self.data_dir {
             server.data_dir = data_dir;
         }
@@ -63,6 +67,7 @@ pub fn main() -> ExitCode {
         Command::Serve(serve) => block_on(serve.run()),
         Command::Replay(replay) => replay.run(),
         Command::Demo(demo) => block_on(demo.run()),
+        Command::Keys(keys) => block_on(keys.run()),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -22,6 +22,9 @@ pub struct Serve {
     /// The address to listen on [default: 127.0.0.1:7070]
     #[arg(long, value_name = "ADDRESS", value_parser = address)]
     listen: Option<SocketAddr>,
+    /// Listen beyond loopback although no API key exists: whoever reaches the port can read and erase everything
+    #[arg(long)]
+    allow_keyless: bool,
     #[command(flatten)]
     store: StoreFlags,
     /// The default agent's window in tokens, the reply included [default: its model's, or 8000]
@@ -34,6 +37,7 @@ impl Serve {
         let mut settings = self.config.settings()?;
         self.store.apply(&mut settings);
         settings.server.listen = self.listen.unwrap_or(settings.server.listen);
+        settings.server.allow_keyless |= self.allow_keyless;
         let agent = settings.agent_mut(config::DEFAULT);
         agent.window_tokens = self.window.or(agent.window_tokens);
         let config = settings.check()?;

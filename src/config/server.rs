@@ -23,6 +23,13 @@ pub struct Server {
     pub database_url: Option<String>,
     /// The most connections to Postgres.
     pub database_connections: std::num::NonZeroUsize,
+    /// Whether to listen beyond loopback although no API key exists.
+    pub allow_keyless: bool,
+    /// More names that clients may reach the server by while no API key exists.
+    pub keyless_hosts: Vec<String>,
+    /// See [`store::Options::hash_key`]. It comes from the environment, never from a file.
+    #[serde(skip)]
+    pub hash_key: Option<String>,
 }
 
 impl Default for Server {
@@ -32,6 +39,9 @@ impl Default for Server {
             data_dir: "callmem-data".into(),
             database_url: None,
             database_connections: 16.try_into().unwrap_or(std::num::NonZeroUsize::MIN),
+            allow_keyless: false,
+            keyless_hosts: Vec::new(),
+            hash_key: None,
         }
     }
 }
@@ -50,7 +60,8 @@ impl Server {
             Some(url) => store::Location::Postgres(url.to_owned()),
             None => store::Location::Sqlite(self.data_dir.clone()),
         };
-        let options = store::Options { connections_max: self.database_connections.get(), ..store::Options::default() };
+        let options =
+            store::Options { connections_max: self.database_connections.get(), hash_key: self.hash_key.clone() };
         store::Store::open(&location, &options).await
     }
 }

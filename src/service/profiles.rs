@@ -8,7 +8,10 @@ use crate::profile::{History, Identity};
 
 impl Service {
     /// The one profile that the identifiers lead to, with its recent past.
-    pub async fn get_profile(&self, tenant: &Tenant, caller: &Identity) -> Result<History> {
-        Ok(self.store.profile(&tenant.name, caller, Timestamp::now()).await?)
+    pub async fn get_profile(&self, tenant: &Tenant, actor: &str, caller: &Identity) -> Result<History> {
+        let history = self.store.profile(&tenant.name, caller, Timestamp::now()).await?;
+        let read = std::slice::from_ref(&history.profile.id);
+        self.store.log_access(&tenant.name, actor, "GetProfile", read, Timestamp::now()).await?;
+        Ok(history)
     }
 }

@@ -6,7 +6,8 @@ use sha2::{Digest, Sha256};
 use super::sql::{Row, args};
 use super::{Error, Result, Store};
 
-const COLUMNS: &str = "key_id, tenant, name, scopes, created_at, revoked_at";
+const PREFIX: &str = "cm_";
+const COLUMNS: &str = "key_id, tenant, name, scopes, created_at, revoked_at, secret_hash";
 
 /// What a key may be used for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::EnumString, strum::EnumIter, strum::Display)]
@@ -37,6 +38,20 @@ pub struct ApiKey {
     pub created_at: Timestamp,
     /// When it was revoked.
     pub revoked_at: Option<Timestamp>,
+    /// What is kept of its secret.
+    pub secret_hash: String,
+}
+
+impl ApiKey {
+    /// Whether a token is meant as one of our secrets, and is not a provider's key or a placeholder.
+    pub fn is_secret(token: &str) -> bool {
+        token.starts_with(PREFIX)
+    }
+
+    /// What is kept of a secret.
+    pub fn hash(secret: &str) -> String {
+        hex::encode(Sha256::digest(secret))
+    }
 }
 
 impl Store {
@@ -52,19 +67,14 @@ impl Store {
             return Err(Error::invalid("scopes", "is empty"));
         }
         let id = hex::encode(rand::random::<[u8; 6]>());
-        let secret = format!("cm_{id}_{}", hex::encode(rand::random::<[u8; 32]>()));
+        let secret = format!("{PREFIX}{id}_{}", hex::encode(rand::random::<[u8; 32]>()));
         let names = scopes.iter().map(Scope::to_string).collect::<Vec<_>>().join(" ");
         let sql = "INSERT INTO api_keys (key_id, secret_hash, tenant, name, scopes, created_at)
                    VALUES ($1, $2, $3, $4, $5, $6)";
-        self.database.query(sql, args![&id, hash(&secret), tenant, name, names, now]).await?;
+        let secret_hash = ApiKey::hash(&secret);
+        self.database.query(sql, args![&id, &secret_hash, tenant, name, names, now]).await?;
         let (tenant, name, scopes) = (tenant.to_owned(), name.to_owned(), scopes.to_vec());
-        Ok((ApiKey { id, tenant, name, scopes, created_at: now, revoked_at: None }, secret))
-    }
-
-    /// The key that has this secret, unless it was revoked.
-    pub async fn authenticate(&self, secret: &str) -> Result<Option<ApiKey>> {
-        let sql = format!("SELECT {COLUMNS} FROM api_keys WHERE secret_hash = $1 AND revoked_at IS NULL");
-        self.database.query(&sql, args![hash(secret)]).await?.first_mut().map(read_key).transpose()
+        Ok((ApiKey { id, tenant, name, scopes, created_at: now, revoked_at: None, secret_hash }, secret))
     }
 
     /// The keys of all tenants, revoked ones included, oldest first.
@@ -81,10 +91,6 @@ impl Store {
     }
 }
 
-fn hash(secret: &str) -> String {
-    hex::encode(Sha256::digest(secret))
-}
-
 fn read_key(row: &mut Row) -> Result<ApiKey> {
     Ok(ApiKey {
         id: row.take()?,
@@ -93,5 +99,6 @@ fn read_key(row: &mut Row) -> Result<ApiKey> {
         scopes: row.take::<String>()?.split(' ').filter_map(|scope| scope.parse().ok()).collect(),
         created_at: row.take()?,
         revoked_at: row.take()?,
+        secret_hash: row.take()?,
     })
 }
