@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::{Value, json};
 
 use super::block::{Counted, escape};
-use super::digest::Digest;
+use super::digest::{Digest, Worth, plain};
 use super::wording::Wording;
 use super::{ActionStatus, Message, ToolRules};
 use crate::prompt::ToolCall;
@@ -17,8 +17,14 @@ pub const TOKENS_PER_CALL: u32 = 6;
 /// The size of the values that a stub or a full line of the memory keeps.
 const DIGEST_BYTES: usize = 560;
 
-/// The size of the ids that a brief line keeps, for the arguments and for the result each.
-const BRIEF_BYTES: usize = 110;
+/// The size of the ids and dates that a brief line keeps.
+const BRIEF_BYTES: usize = 340;
+
+/// The size of the arguments that a line keeps.
+const ARGUMENT_BYTES: usize = 160;
+
+/// How many ids a call's record keeps of an action.
+const IDS_MAX: usize = 8;
 
 /// One tool call and what came of it.
 #[derive(Debug, Clone)]
@@ -73,23 +79,22 @@ impl Action {
 
     /// The main values among its arguments, as a JSON object.
     pub fn took(&self) -> Value {
-        Digest::of(&self.call.arguments).to_json(DIGEST_BYTES / 2)
+        Digest::of(&self.call.arguments).to_json(Worth::Detail, DIGEST_BYTES).into()
     }
 
     /// The main values of its result, as a JSON object.
     pub fn returned(&self) -> Value {
-        Digest::of(&self.output).to_json(DIGEST_BYTES)
+        Digest::of(&self.output).to_json(Worth::Detail, DIGEST_BYTES).into()
     }
 
     /// The ids that it returned, or else those that it took.
     pub fn ids(&self) -> Vec<String> {
-        let ids_of = |text: &str| {
-            let object = Digest::of(text).ids_json(BRIEF_BYTES);
-            let values = object.as_object().into_iter().flat_map(|object| object.values());
-            let each = values.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
-            each.map(|id| id.as_str().map_or_else(|| id.to_string(), str::to_owned)).collect::<Vec<_>>()
-        };
-        Some(ids_of(&self.output)).filter(|ids| !ids.is_empty()).unwrap_or_else(|| ids_of(&self.call.arguments))
+        let mut ids = Digest::of(&self.output).ids();
+        if ids.is_empty() {
+            ids = Digest::of(&self.call.arguments).ids();
+        }
+        ids.truncate(IDS_MAX);
+        ids
     }
 
     /// What stands for an old result.
@@ -100,22 +105,27 @@ impl Action {
         })
     }
 
-    pub(super) fn lines(&self) -> &Lines {
+    /// `earlier` are the actions before it. What they were given is not repeated as if this one had found it.
+    pub(super) fn lines(&self, earlier: &[Self]) -> &Lines {
         self.lines.get_or_init(|| {
-            let (took, returned) = (Digest::of(&self.call.arguments), Digest::of(&self.output));
-            let line = |took: Value, returned: Value| {
-                let mut line = json!({ "tool": &*self.call.name, "status": self.status });
-                for (key, values) in [("took", took), ("returned", returned)] {
-                    if values.as_object().is_some_and(|values| !values.is_empty()) {
-                        line[key] = values;
-                    }
+            let given = || earlier.iter().take(IDS_MAX).chain([self]).map(|action| &action.call.arguments);
+            let was_given = |value: &str| given().any(|arguments| arguments.contains(&format!("\"{value}\"")));
+            let returned = Digest::of(&self.output).without(was_given);
+            let took = Digest::of(&self.call.arguments).to_json(Worth::Headline, ARGUMENT_BYTES);
+            let call = format!(
+                "{}({})",
+                self.call.name,
+                took.values().map(plain).collect::<Vec<_>>().join(", ").replace('"', "")
+            );
+            let line = |down_to, bytes_max| {
+                let mut line = json!({ <&str>::from(self.status): call });
+                let values = returned.to_json(down_to, bytes_max);
+                if !values.is_empty() {
+                    line["returned"] = values.into();
                 }
                 Counted::line(&line.to_string())
             };
-            Lines {
-                brief: line(took.ids_json(BRIEF_BYTES / 2), returned.ids_json(BRIEF_BYTES)),
-                full: line(took.to_json(BRIEF_BYTES), returned.to_json(DIGEST_BYTES)),
-            }
+            Lines { brief: line(Worth::Date, BRIEF_BYTES), full: line(Worth::Detail, DIGEST_BYTES) }
         })
     }
 }

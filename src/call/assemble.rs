@@ -133,12 +133,14 @@ impl Call {
         let facts: Vec<_> = self.all_facts().filter(|fact| fact.stands() && self.precedes(fact, frozen_at)).collect();
         let has_left =
             |action: &&super::Action| action.result.unwrap_or(action.message) < evicted && self.history.counts(action);
-        let past = |action| Past {
+        let all = &self.history.actions;
+        let past = |(position, action)| Past {
             action,
-            irreversible: self.policy.tools.irreversible.iter().any(|name| *name == *action.call.name),
+            earlier: &all[..position],
+            irreversible: self.policy.tools.is_irreversible(&action.call.name),
         };
-        let actions: Vec<_> = self.history.actions.iter().filter(has_left).map(past).collect();
-        let (block, left_out) = lines.render(&facts, &actions, &self.wording.frames().memory, tokens_max);
+        let actions: Vec<_> = all.iter().enumerate().filter(|(_, action)| has_left(action)).map(past).collect();
+        let (block, left_out) = lines.render(&facts, &actions, evicted, &self.wording.frames().memory, tokens_max);
         self.memory_lines = lines;
         note(cuts, Layer::Memory, CutCause::Budget, left_out);
         block

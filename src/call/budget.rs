@@ -1,5 +1,5 @@
 //! How a window is shared out. Each block gets a share of the room that the pinned part leaves, so that together they
-//! always leave the conversation itself more than a third of it.
+//! always leave the conversation itself three tenths of it.
 
 use super::{Error, Policy};
 use crate::tokens;
@@ -39,11 +39,11 @@ impl Budget {
     }
 
     pub fn profile(&self) -> u32 {
-        share(self.room, 12).min(600)
+        share(self.room, 14).min(600)
     }
 
     pub fn summary(&self) -> u32 {
-        share(self.room, 14).min(1200)
+        share(self.room, 12).min(1200)
     }
 
     pub fn notices(&self) -> u32 {
@@ -51,7 +51,7 @@ impl Budget {
     }
 
     pub fn memory(&self) -> u32 {
-        share(self.room, 30).min(2400)
+        share(self.room, 38).min(2400)
     }
 
     /// Recalled turns take only what is spare, and more of it when the caller plainly refers back.

@@ -142,7 +142,7 @@ impl Call {
                 }
                 _ if step == Step::Applied => {}
                 Err(unchanged) => step = unchanged,
-                Ok(_) if level != Level::Low => step = Step::Deferred,
+                Ok(_) if !self.is_quiet_enough(level, &layout) => step = Step::Deferred,
                 Ok(plan) => {
                     job = self.request(plan, budget);
                     if job.is_none() {
@@ -167,6 +167,13 @@ impl Call {
             stubbed: stubbed.iter().filter(|kept| kept.message.role == super::Role::Tool).count(),
         };
         (layout, report, job)
+    }
+
+    /// Waiting for a quiet moment all the way to the forcing threshold risks reaching it in mid-dictation, so from
+    /// halfway there any moment that is not delicate will do.
+    fn is_quiet_enough(&self, level: Level, layout: &Layout) -> bool {
+        let halfway = self.policy.compact_at_percent.midpoint(self.policy.force_at_percent);
+        level == Level::Low || (level == Level::Normal && layout.pressure() >= layout.budget.percent_of_window(halfway))
     }
 
     /// Evicts all that came before a client's reset of its history.

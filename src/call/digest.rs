@@ -1,7 +1,7 @@
-//! The values worth keeping from a tool's arguments or result, by their shape alone: ids first, then dates, then the
-//! other short values near the top.
-
-use std::collections::HashSet;
+//! The values worth keeping from a tool's arguments or result, told by their shape alone.
+//!
+//! The top level keeps its keys. Each record below it becomes one short string, so that a flight still goes with its
+//! date: `{"legs":["AF1204 2026-03-12","AF1301 2026-03-19"]}`.
 
 use serde_json::{Map, Value};
 
@@ -11,118 +11,209 @@ const VALUE_BYTES_MAX: usize = 80;
 /// How far into a large result values are looked for.
 const VALUES_MAX: usize = 2000;
 
-/// The values of one JSON document or text, the most useful first.
+/// The key of values that have none.
+const UNNAMED: &str = "values";
+
+/// The values of one JSON document or text, in their order.
 #[derive(Debug, Clone, Default)]
-pub struct Digest(Vec<Entry>);
+pub struct Digest {
+    entries: Vec<Entry>,
+    records: usize,
+}
 
 #[derive(Debug, Clone)]
 struct Entry {
     worth: Worth,
-    depth: usize,
-    key: String,
+    /// The top-level key that it is under.
+    field: String,
+    /// The record that it belongs to, unless it stands directly under `field`.
+    record: Option<(usize, String)>,
     value: Value,
 }
 
+/// The most worth keeping first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Worth {
+pub enum Worth {
     Id,
     Date,
-    Other,
+    /// Any other short value at the top level.
+    Headline,
+    /// Any other short value in a record.
+    Detail,
 }
 
 impl Digest {
     pub fn of(text: &str) -> Self {
         let mut digest = Self::default();
-        digest.collect("values", &serde_json::from_str(text).unwrap_or_else(|_| Value::from(text)), 0);
-        let mut seen = HashSet::new();
-        // The same id under two keys is one id, but two prices may well be equal.
-        digest.0.sort_by_key(|entry| (entry.worth, entry.depth));
-        digest.0.retain(|entry| {
-            seen.insert((entry.value.to_string(), (entry.worth == Worth::Other).then(|| entry.key.clone())))
-        });
+        match serde_json::from_str(text).unwrap_or_else(|_| Value::from(text)) {
+            Value::Object(fields) => fields.iter().for_each(|(field, value)| digest.collect(clip(field), None, value)),
+            Value::String(text) => digest.collect_prose(UNNAMED, None, &text),
+            value => digest.collect(UNNAMED, None, &value),
+        }
         digest
     }
 
-    /// A JSON object of about `bytes_max` at most, with the values grouped under their keys.
-    pub fn to_json(&self, bytes_max: usize) -> Value {
-        Self::object(self.0.iter(), bytes_max)
+    /// The same without the top-level values that are known from elsewhere, such as an echo of the arguments.
+    pub fn without(mut self, is_known: impl Fn(&str) -> bool) -> Self {
+        self.entries.retain(|entry| entry.record.is_some() || !entry.value.as_str().is_some_and(&is_known));
+        self
     }
 
-    /// The same, with nothing but ids.
-    pub fn ids_json(&self, bytes_max: usize) -> Value {
-        Self::object(self.0.iter().filter(|entry| entry.worth == Worth::Id), bytes_max)
-    }
-
-    fn object<'a>(entries: impl Iterator<Item = &'a Entry>, bytes_max: usize) -> Value {
-        let mut object = Map::new();
-        let mut bytes = 0;
-        for Entry { key, value, .. } in entries {
-            bytes += value.to_string().len() + 1 + if object.contains_key(key) { 0 } else { key.len() + 4 };
-            if bytes > bytes_max {
-                break;
-            }
-            match object.get_mut(key) {
-                Some(Value::Array(values)) => values.push(value.clone()),
-                Some(first) => *first = Value::Array(vec![first.take(), value.clone()]),
-                None => drop(object.insert(key.clone(), value.clone())),
+    /// The ids, each once.
+    pub fn ids(&self) -> Vec<String> {
+        let mut ids = Vec::new();
+        for id in self.entries.iter().filter(|entry| entry.worth == Worth::Id).map(|entry| plain(&entry.value)) {
+            if !ids.contains(&id) {
+                ids.push(id);
             }
         }
-        Value::Object(object)
+        ids
+    }
+
+    /// As much as fits in about `bytes_max`, down to values of this worth. If even the ids and dates do not, the
+    /// longest lists lose their ends.
+    pub fn to_json(&self, down_to: Worth, bytes_max: usize) -> Map<String, Value> {
+        let size = |value: &Value| value.to_string().len() + 1;
+        let mut fields = Vec::new();
+        let mut bytes = 0;
+        for worth in [Worth::Detail, Worth::Headline, Worth::Date].into_iter().filter(|worth| *worth <= down_to) {
+            fields = self.fields(worth);
+            bytes = fields.iter().map(|(field, items)| field.len() + 4 + items.iter().map(size).sum::<usize>()).sum();
+            if bytes <= bytes_max {
+                break;
+            }
+        }
+        while bytes > bytes_max
+            && let Some(dropped) =
+                fields.iter_mut().max_by_key(|(_, items)| items.len()).and_then(|(_, items)| items.pop())
+        {
+            bytes -= size(&dropped);
+        }
+        let field = |(field, mut items): (&str, Vec<Value>)| {
+            let value = if items.len() > 1 { Value::Array(items) } else { items.pop()? };
+            Some((field.to_owned(), value))
+        };
+        fields.into_iter().filter_map(field).collect()
+    }
+
+    fn fields(&self, down_to: Worth) -> Vec<(&str, Vec<Value>)> {
+        let kept: Vec<_> = self.entries.iter().filter(|entry| entry.worth <= down_to).collect();
+        let record = |entry: &Entry| entry.record.as_ref().map(|(record, _)| *record);
+        let mut fields: Vec<(&str, Vec<Value>)> = Vec::new();
+        for entries in kept.chunk_by(|a, b| record(a).is_some() && record(a) == record(b)) {
+            let item = match entries {
+                [Entry { record: None, value, .. }] => value.clone(),
+                _ => describe(entries).into(),
+            };
+            match fields.last_mut().filter(|(field, _)| *field == entries[0].field) {
+                Some((_, items)) if items.contains(&item) => {}
+                Some((_, items)) => items.push(item),
+                None => fields.push((&entries[0].field, vec![item])),
+            }
+        }
+        fields
     }
 
     /// The parser bounds the depth of the recursion.
-    fn collect(&mut self, key: &str, value: &Value, depth: usize) {
+    fn collect(&mut self, field: &str, record: Option<(usize, &str)>, value: &Value) {
         match value {
-            Value::Object(fields) => {
-                for (name, field) in fields {
-                    let keyed_by_id =
-                        worth_of(name) == Worth::Id && name.bytes().filter(u8::is_ascii_digit).count() > 2;
-                    if keyed_by_id {
-                        self.push(Worth::Id, depth + 1, key, Value::from(name.as_str()));
-                    }
-                    self.collect(name, field, depth + 1);
-                }
-            }
-            Value::Array(items) => items.iter().for_each(|item| self.collect(key, item, depth)),
-            Value::String(text) if text.len() > VALUE_BYTES_MAX || depth == 0 => {
-                let words = text.split(|c: char| c.is_whitespace() || ",;()[]{}<>\"'=|".contains(c));
-                for word in words.map(|word| word.trim_matches(|c: char| !c.is_alphanumeric() && c != '+')) {
-                    if word.len() <= VALUE_BYTES_MAX && (worth_of(word) != Worth::Other || word.parse::<f64>().is_ok())
-                    {
-                        self.push(worth_of(word), depth + 1, key, Value::from(word));
+            Value::Object(members) => {
+                let own = self.new_record();
+                for (name, member) in members {
+                    // An object keyed by ids is a list of records.
+                    if worth_of(name) == Some(Worth::Id) && name.bytes().filter(u8::is_ascii_digit).count() > 2 {
+                        let keyed = self.new_record();
+                        self.push(field, Some((keyed, "id")), Some(Worth::Id), name.as_str().into());
+                        match member.as_object() {
+                            Some(inner) => {
+                                inner.iter().for_each(|(name, each)| self.collect(field, Some((keyed, name)), each))
+                            }
+                            None => self.collect(field, Some((keyed, "value")), member),
+                        }
+                    } else {
+                        self.collect(field, Some((record.map_or(own, |(outer, _)| outer), name)), member);
                     }
                 }
             }
-            Value::String(text) if text.is_empty() => {}
-            Value::String(text) => self.push_scalar(key, value, worth_of(text), depth),
-            Value::Number(number) => self.push_scalar(key, value, worth_of(&number.to_string()), depth),
-            Value::Bool(_) => self.push_scalar(key, value, Worth::Other, depth),
+            Value::Array(items) => {
+                items.iter().for_each(|item| self.collect(field, record.filter(|_| !item.is_object()), item));
+            }
+            Value::String(text) if text.len() > VALUE_BYTES_MAX => self.collect_prose(field, record, text),
             Value::Null => {}
+            _ if value == "" => {}
+            _ => {
+                let key = record.map_or(field, |(_, key)| key);
+                let is_named_id = key.eq_ignore_ascii_case("id") || key.ends_with("_id") || key.ends_with("Id");
+                self.push(
+                    field,
+                    record,
+                    if is_named_id { Some(Worth::Id) } else { worth_of(&plain(value)) },
+                    value.clone(),
+                );
+            }
         }
     }
 
-    fn push_scalar(&mut self, key: &str, value: &Value, worth: Worth, depth: usize) {
-        let named_id = key.eq_ignore_ascii_case("id") || key.ends_with("_id") || key.ends_with("Id");
-        self.push(if named_id { Worth::Id } else { worth }, depth, key, value.clone());
+    fn collect_prose(&mut self, field: &str, record: Option<(usize, &str)>, text: &str) {
+        let words = text.split(|c: char| c.is_whitespace() || ",;()[]{}<>\"'=|".contains(c));
+        for word in words.map(|word| word.trim_matches(|c: char| !c.is_alphanumeric() && c != '+')) {
+            let is_number = word.starts_with(|c: char| c.is_ascii_digit()) && word.parse::<f64>().is_ok();
+            if word.len() <= VALUE_BYTES_MAX && (is_number || worth_of(word).is_some()) {
+                self.push(field, record, worth_of(word), word.into());
+            }
+        }
     }
 
-    fn push(&mut self, worth: Worth, depth: usize, key: &str, value: Value) {
-        if self.0.len() < VALUES_MAX {
-            self.0.push(Entry { worth, depth, key: key[..key.floor_char_boundary(VALUE_BYTES_MAX)].to_owned(), value });
+    fn new_record(&mut self) -> usize {
+        self.records += 1;
+        self.records
+    }
+
+    fn push(&mut self, field: &str, record: Option<(usize, &str)>, worth: Option<Worth>, value: Value) {
+        if self.entries.len() < VALUES_MAX {
+            self.entries.push(Entry {
+                worth: worth.unwrap_or(if record.is_some() { Worth::Detail } else { Worth::Headline }),
+                field: field.to_owned(),
+                record: record.map(|(record, key)| (record, clip(key).to_owned())),
+                value,
+            });
         }
     }
 }
 
-fn worth_of(text: &str) -> Worth {
-    let digits = text.bytes().filter(u8::is_ascii_digit).count();
-    if text.get(..10).is_some_and(|start| start.parse::<jiff::civil::Date>().is_ok() && start.contains('-')) {
-        return Worth::Date;
+/// A record in one string. Ids and dates speak for themselves, and other values need their keys.
+fn describe(entries: &[&Entry]) -> String {
+    let mut words: Vec<String> = Vec::new();
+    for entry in entries {
+        let word = match &entry.record {
+            Some((_, key)) if entry.worth == Worth::Detail => format!("{key}={}", plain(&entry.value)),
+            _ => plain(&entry.value),
+        };
+        if !words.contains(&word) {
+            words.push(word);
+        }
     }
+    words.join(" ")
+}
+
+pub fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn clip(key: &str) -> &str {
+    &key[..key.floor_char_boundary(VALUE_BYTES_MAX)]
+}
+
+fn worth_of(text: &str) -> Option<Worth> {
+    if text.get(..10).is_some_and(|start| start.contains('-') && start.parse::<jiff::civil::Date>().is_ok()) {
+        return Some(Worth::Date);
+    }
+    let digits = text.bytes().filter(u8::is_ascii_digit).count();
     let is_time_or_prose = text.contains([' ', ':']);
     let is_code = text.len() >= 5 && text.bytes().all(|byte| byte.is_ascii_uppercase());
     let is_number = digits >= 5 && !text.contains(['.', ',']);
     let is_mixed = text.len() >= 4 && digits > 0 && text.chars().any(char::is_alphabetic);
-    if !is_time_or_prose && (is_code || is_number || is_mixed || text.contains('@')) { Worth::Id } else { Worth::Other }
+    (!is_time_or_prose && (is_code || is_number || is_mixed || text.contains('@'))).then_some(Worth::Id)
 }
 
 #[cfg(test)]
@@ -131,21 +222,29 @@ mod tests {
 
     use super::*;
 
+    fn digest(value: &Value, down_to: Worth, bytes_max: usize) -> Value {
+        Digest::of(&plain(value)).to_json(down_to, bytes_max).into()
+    }
+
     #[test]
-    fn ids_come_before_dates_and_other_values() {
-        let result = json!({"status": "booked", "legs": [{"train": "TG8841", "on": "2026-03-12"}, {"train": "TG8902"}],
-            "booking": "QXWZRT", "note": null});
-        let digest = Digest::of(&result.to_string());
-        let ids = json!({"booking": "QXWZRT", "train": ["TG8841", "TG8902"]});
-        assert_eq!(digest.ids_json(500), ids);
-        assert_eq!(digest.to_json(48), ids);
-        assert_eq!(digest.to_json(500)["status"], "booked");
-        assert_eq!(digest.to_json(500)["on"], "2026-03-12");
+    fn a_record_keeps_its_values_together_and_sheds_the_least_useful_first() {
+        let legs =
+            json!([{"train": "TG8841", "on": "2026-03-12", "seat": 14}, {"train": "TG8902", "on": "2026-03-19"}]);
+        let result = json!({"status": "booked", "legs": legs, "booking": "QXWZRT", "note": null});
+        let at = |bytes_max| digest(&result, Worth::Detail, bytes_max);
+        assert_eq!(
+            at(500),
+            json!({"status": "booked", "legs": ["TG8841 2026-03-12 seat=14", "TG8902 2026-03-19"], "booking": "QXWZRT"})
+        );
+        assert_eq!(at(70), json!({"legs": ["TG8841 2026-03-12", "TG8902 2026-03-19"], "booking": "QXWZRT"}));
+        assert_eq!(at(50), json!({"legs": "TG8841 2026-03-12", "booking": "QXWZRT"}));
+        assert_eq!(at(0), json!({}));
     }
 
     #[test]
     fn ids_are_found_in_prose_and_in_keys() {
-        assert_eq!(Digest::of("Ticket INC-20931 opened.").ids_json(99), json!({"values": "INC-20931"}));
-        assert_eq!(Digest::of(r#"{"cards": {"gift_4471": {}}}"#).ids_json(99), json!({"cards": "gift_4471"}));
+        assert_eq!(Digest::of("Ticket INC-20931 opened.").ids(), ["INC-20931"]);
+        let cards = json!({"cards": {"gift_4471": {"id": "gift_4471", "left": 6}, "gift_9001": {}}});
+        assert_eq!(digest(&cards, Worth::Detail, 99), json!({"cards": ["gift_4471 left=6", "gift_9001"]}));
     }
 }

@@ -29,7 +29,7 @@ pub fn objection(history: &History, index: usize, call: &ToolCall, rules: &ToolR
     // One yes allows one run.
     let confirmed = caller.is_some_and(|caller| history.messages[caller].agrees)
         && same.iter().all(|action| action.status == super::ActionStatus::Failed);
-    (!confirmed && rules.irreversible.iter().any(|name| *name == *call.name)).then_some(SignalKind::NeedsConfirmation)
+    (!confirmed && rules.is_irreversible(&call.name)).then_some(SignalKind::NeedsConfirmation)
 }
 
 /// Models vary the spacing and the order of keys from one attempt to the next.

@@ -31,6 +31,8 @@ pub struct Kept {
     pub moment: Moment,
     pub courtesy: bool,
     pub question: bool,
+    /// It asks the caller for a name, a number or some other fact.
+    pub asks_fact: bool,
     pub agrees: bool,
     pub refers_back: bool,
     /// `shown` must be made again.
@@ -107,6 +109,20 @@ impl History {
     /// The position of the latest caller message before `end`.
     pub fn caller_before(&self, end: usize) -> Option<usize> {
         self.messages[..end].iter().rposition(Kept::is_caller)
+    }
+
+    /// The agent's question that the caller's message at `index` answers, and whether it asked for a fact.
+    pub fn question_before(&self, index: usize) -> Option<(&str, bool)> {
+        let before = self.messages.get(index.checked_sub(1)?).filter(|_| self.messages[index].is_caller())?;
+        Some((self.question_in(before)?, before.asks_fact))
+    }
+
+    /// The sentence in which an agent's message asks its question.
+    pub fn question_in<'a>(&self, kept: &'a Kept) -> Option<&'a str> {
+        let text = Some(&*kept.message.text).filter(|_| (kept.question || kept.asks_fact) && !kept.is_caller())?;
+        let sentences = speech::sentences(text, &self.setting.locale);
+        let asking = sentences.iter().rfind(|span| text[(*span).clone()].ends_with('?')).or(sentences.last());
+        asking.map(|span| &text[span.clone()])
     }
 
     /// The facts of the dialogue, without the promises that may never have been heard.
@@ -249,6 +265,8 @@ impl History {
         let kept = &mut self.messages[index];
         (kept.moment, kept.question, kept.agrees) = (reading.moment, reading.question, reading.agrees);
         (kept.courtesy, kept.refers_back, kept.signals) = (reading.courtesy, reading.refers_back, signals);
+
+        kept.asks_fact = !reading.asks.is_empty();
 
         let masked = reading.masked.is_some_and(|masked| kept.mask(masked));
         if let Some(text) = reading.with_secret.filter(|text| masked && *text != *kept.message.text) {

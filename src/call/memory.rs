@@ -15,7 +15,7 @@ use crate::speech::{Fact, Kind, Source, Status};
 const PER_RANK: usize = 3;
 
 /// The rank of an action that may be redone at no cost, among those of [`rank`].
-const ACTION_RANK: usize = 2;
+const ACTION_RANK: usize = 1;
 
 /// How many actions are considered: those at either end of the call.
 const ACTIONS_MAX: usize = 48;
@@ -27,6 +27,7 @@ pub struct Lines(HashMap<usize, (Arc<Fact>, Counted)>);
 /// An action that has left the prompt.
 pub struct Past<'a> {
     pub action: &'a Action,
+    pub earlier: &'a [Action],
     pub irreversible: bool,
 }
 
@@ -38,16 +39,17 @@ struct Candidate<'a> {
 }
 
 impl Lines {
-    /// The block, and the tokens that did not fit in it.
+    /// The block, and the tokens that did not fit in it. Messages before `evicted` have left the prompt.
     pub fn render(
         &mut self,
         facts: &[&Arc<Fact>],
         actions: &[Past<'_>],
+        evicted: usize,
         frame: &Frame,
         tokens_max: u32,
     ) -> (Option<Counted>, u32) {
         self.refresh(facts);
-        let mut candidates = self.fact_candidates(facts);
+        let mut candidates = self.fact_candidates(facts, evicted);
         candidates.extend(action_candidates(actions, facts.len()));
         candidates.sort_unstable_by_key(|candidate| (candidate.rank, usize::MAX - candidate.order));
 
@@ -76,7 +78,7 @@ impl Lines {
         }
     }
 
-    fn fact_candidates(&self, facts: &[&Arc<Fact>]) -> Vec<Candidate<'_>> {
+    fn fact_candidates(&self, facts: &[&Arc<Fact>], evicted: usize) -> Vec<Candidate<'_>> {
         let group = |fact: &Fact| 2 * fact.kind as usize + usize::from(fact.source == Source::Agent);
         // For each group: how many facts it has, and how many of them have been seen.
         let mut groups = vec![(0, 0); facts.iter().map(|fact| group(fact) + 1).max().unwrap_or(0)];
@@ -85,12 +87,8 @@ impl Lines {
             let (count, seen) = &mut groups[group(fact)];
             let place = from_both_ends(*seen, *count);
             *seen += 1;
-            Some(Candidate {
-                rank: rank(fact) + place / PER_RANK,
-                order,
-                line: &self.0.get(&key(fact))?.1,
-                fuller: None,
-            })
+            let rank = rank(fact, place, fact.message.is_some_and(|index| index as usize >= evicted));
+            Some(Candidate { rank, order, line: &self.0.get(&key(fact))?.1, fuller: None })
         });
         each.collect()
     }
@@ -109,9 +107,9 @@ fn action_candidates<'a>(actions: &[Past<'a>], first_order: usize) -> impl Itera
             ActionStatus::Done if past.irreversible => 0,
             _ if place >= ACTIONS_MAX => return None,
             ActionStatus::Done => ACTION_RANK,
-            ActionStatus::Failed => ACTION_RANK + 2,
+            ActionStatus::Failed => ACTION_RANK + 3,
         };
-        let lines = past.action.lines();
+        let lines = past.action.lines(past.earlier);
         let order = first_order + position;
         Some(Candidate { rank: rank + place / (2 * PER_RANK), order, line: &lines.brief, fuller: Some(&lines.full) })
     })
@@ -122,15 +120,18 @@ fn from_both_ends(position: usize, count: usize) -> usize {
     (2 * (count - 1 - position)).min(2 * position + 1)
 }
 
-/// Identity and open commitments come first.
-fn rank(fact: &Fact) -> usize {
+/// Identity and open commitments come first. `place` is the fact's among those of its kind.
+fn rank(fact: &Fact, place: usize, is_in_history: bool) -> usize {
     let of_kind = match fact.kind {
         Kind::Name | Kind::Identifier | Kind::Commitment => 0,
         Kind::Reason | Kind::BirthDate | Kind::Phone | Kind::Email | Kind::Address | Kind::Postcode | Kind::Iban => 1,
         Kind::Person | Kind::Amount | Kind::Decision => 2,
         Kind::Problem | Kind::Date | Kind::Time | Kind::Preference | Kind::Sentiment => 3,
     };
-    of_kind + usize::from(fact.source == Source::Agent && fact.kind != Kind::Commitment)
+    // An agent reads out lists of options, of which the caller keeps one. The model can still read what the history has.
+    let is_offered = fact.source == Source::Agent && fact.kind != Kind::Commitment;
+    let among_its_kind = if is_offered { 1 + place } else { place / PER_RANK };
+    of_kind + among_its_kind + if is_in_history && of_kind > 0 { 2 } else { 0 }
 }
 
 fn line(fact: &Fact) -> Counted {

@@ -138,13 +138,13 @@ pub struct Sensitivity {
     pub cause: &'static str,
 }
 
-/// How delicate a moment is. Only a low level lets a compaction start.
+/// How delicate a moment is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Level {
     /// The caller will not notice.
     Low,
-    /// Nothing is known either way.
+    /// Nothing is known either way: good enough from halfway between the two thresholds.
     Normal,
     /// Every word counts.
     High,

@@ -106,6 +106,12 @@ pub struct ToolRules {
     pub never_failed: Vec<String>,
 }
 
+impl ToolRules {
+    pub(super) fn is_irreversible(&self, tool: &str) -> bool {
+        self.irreversible.iter().any(|name| name == tool)
+    }
+}
+
 impl Default for ToolRules {
     fn default() -> Self {
         Self { steps_max: 12, repeats_max: 2, irreversible: Vec::new(), never_failed: Vec::new() }

@@ -7,11 +7,15 @@ use std::sync::OnceLock;
 use super::Role;
 use super::block::Counted;
 use super::history::{History, Kept};
+use super::summariser::details;
 use super::wording::Wording;
 use crate::speech::{self, Locale};
 
 /// A long message is indexed in passages of about this size.
 const PASSAGE_BYTES: usize = 420;
+
+/// An answer shorter than this is recalled with its question.
+const BARE_ANSWER_BYTES: usize = 40;
 
 /// How many passages of one message are indexed.
 const PASSAGES_PER_MESSAGE_MAX: usize = 64;
@@ -20,13 +24,13 @@ const PASSAGES_PER_MESSAGE_MAX: usize = 64;
 const POSTINGS_MAX: usize = 48;
 
 /// The weight of the agent's last words in the query, against the caller's.
-const AGENT_WEIGHT: f32 = 0.35;
+const AGENT_WEIGHT: f32 = 0.25;
 
 /// A passage must score this share of what one word found nowhere else is worth, unless the caller refers back.
 const SCORE_MIN: f32 = 0.9;
 
 /// How many of the most detailed passages are on hand for a caller who refers back in other words.
-const RICHEST_MAX: usize = 16;
+const RICHEST_MAX: usize = 12;
 
 /// An inverted index of a call's first messages.
 #[derive(Debug, Clone, Default)]
@@ -45,6 +49,8 @@ struct Passage {
     message: u32,
     span: Range<u32>,
     keywords: u32,
+    /// How much it tells by itself. Nothing, unless it is the caller's.
+    detail: f32,
     /// The cost of its line, known once it has been wanted.
     tokens: OnceLock<u32>,
 }
@@ -68,79 +74,78 @@ impl Index {
 
     /// Indexes the messages up to `end`.
     pub fn extend(&mut self, history: &History, end: usize, locale: &Locale) {
-        let mut question = None;
         for index in self.end.max(history.leading)..end {
             let kept = &history.messages[index];
-            let is_tool = kept.message.role == Role::Tool;
-            if kept.was_heard() && !kept.courtesy && !kept.message.role.is_operator() {
-                // An answer is about what was asked, and a result about what was called.
-                let topic = if is_tool {
-                    tool_name(history, kept)
-                } else {
-                    question.filter(|_| kept.is_caller()).unwrap_or("")
-                };
-                let topic = speech::keywords(topic, locale);
-                let spans =
-                    if is_tool { data_spans(&kept.message.text) } else { speech_spans(&kept.message.text, locale) };
-                for span in spans.into_iter().take(PASSAGES_PER_MESSAGE_MAX) {
-                    self.add(index, span.clone(), speech::keywords(&kept.message.text[span], locale), &topic);
-                }
+            if !kept.was_heard() || kept.courtesy || kept.message.role.is_operator() {
+                continue;
             }
-            question = last_question(kept, locale);
+            // An answer is about what was asked, and a result about what was called.
+            let text = &*kept.message.text;
+            let (topic, asks_fact, spans) = match kept.message.role {
+                Role::Tool => (tool_name(history, kept), false, data_spans(text)),
+                _ => {
+                    let (question, asks_fact) = history.question_before(index).unwrap_or_default();
+                    (question, asks_fact, speech_spans(text, locale))
+                }
+            };
+            let topic = speech::keywords(topic, locale);
+            for span in spans.into_iter().take(PASSAGES_PER_MESSAGE_MAX) {
+                let words = &text[span.clone()];
+                let detail =
+                    if kept.is_caller() { 1.0 + details(words) + if asks_fact { 6.0 } else { 0.0 } } else { 0.0 };
+                let span = span.start as u32..span.end as u32;
+                let passage = Passage { message: index as u32, span, keywords: 0, detail, tokens: OnceLock::new() };
+                self.add(passage, speech::keywords(words, locale), &topic);
+            }
         }
         self.end = self.end.max(end);
         self.postings.sort();
-        self.richest = self.richest_caller_passages(history);
+        self.richest = self.richest_passages();
     }
 
-    fn add(&mut self, message: usize, span: Range<usize>, mut keywords: Vec<u32>, topic: &[u32]) {
+    fn add(&mut self, passage: Passage, mut keywords: Vec<u32>, topic: &[u32]) {
         if keywords.is_empty() {
             return;
         }
         keywords.extend(topic);
         keywords.sort_unstable();
         keywords.dedup();
-        let passage = self.passages.len() as u32;
-        self.postings.extend(keywords.iter().map(|keyword| (*keyword, passage)));
+        let position = self.passages.len() as u32;
+        self.postings.extend(keywords.iter().map(|keyword| (*keyword, position)));
         self.keywords_total += keywords.len();
-        self.passages.push(Passage {
-            message: message as u32,
-            span: span.start as u32..span.end as u32,
-            keywords: keywords.len() as u32,
-            tokens: OnceLock::new(),
-        });
+        self.passages.push(Passage { keywords: keywords.len() as u32, ..passage });
     }
 
-    /// The caller's passages with the most words that were said nowhere else.
-    fn richest_caller_passages(&self, history: &History) -> Vec<u32> {
-        let mut unique = vec![0_u32; self.passages.len()];
+    /// The caller's passages with the most details, and the most words that were said nowhere else.
+    fn richest_passages(&self) -> Vec<u32> {
+        let mut worth: Vec<_> = self.passages.iter().map(|passage| passage.detail).collect();
         for postings in self.postings.chunk_by(|a, b| a.0 == b.0) {
             if let [(_, passage)] = postings {
-                unique[*passage as usize] += 1;
+                worth[*passage as usize] += 0.4;
             }
         }
-        let is_callers =
-            |passage: &u32| history.messages[self.passages[*passage as usize].message as usize].is_caller();
-        let mut richest: Vec<_> = (0..self.passages.len() as u32).filter(is_callers).collect();
-        richest.sort_by_key(|passage| u32::MAX - unique[*passage as usize]);
-        richest.truncate(RICHEST_MAX);
-        richest
+        let mut richest: Vec<_> = (0..self.passages.len()).filter(|at| self.passages[*at].detail > 0.0).collect();
+        richest.sort_by(|a, b| worth[*b].total_cmp(&worth[*a]));
+        richest.into_iter().take(RICHEST_MAX).map(|at| at as u32).collect()
     }
 
     /// The lines of the best passages that fit in `tokens_max`, the best first, each with its place in the call.
     pub fn search(&self, query: &Query<'_>, tokens_max: u32) -> Vec<(u32, Counted)> {
         let refers_back = query.history.messages[query.anchor].refers_back;
-        let mut ranked = self.rank(query);
-        ranked.retain(|(_, score)| refers_back || *score >= SCORE_MIN * self.rarity(1));
-        let mut wanted: Vec<_> = ranked.into_iter().map(|(passage, _)| passage).collect();
+        let ranked = self.rank(query);
+        let best = ranked.first().map_or(0.0, |(_, score)| *score);
+        let (strong, weak) = ranked
+            .split_at(ranked.partition_point(|(_, score)| *score >= (SCORE_MIN * self.rarity(1)).max(best / 3.0)));
+        let mut wanted: Vec<_> = strong.iter().map(|(passage, _)| *passage).collect();
+        // A caller who refers back may well use other words, so the most detailed passages take turns with weak matches.
         if refers_back {
-            let unmatched: Vec<_> = self.richest.iter().filter(|passage| !wanted.contains(passage)).collect();
-            wanted.extend(unmatched);
+            let weak = weak.iter().map(|(passage, _)| Some(*passage)).chain(std::iter::repeat(None));
+            wanted.extend(self.richest.iter().zip(weak).flat_map(|(rich, weak)| [weak, Some(*rich)]).flatten());
         }
 
         let mut left = tokens_max;
-        let mut lines = Vec::new();
-        for position in wanted.into_iter().take(2 * RICHEST_MAX) {
+        let mut lines: Vec<(u32, Counted)> = Vec::new();
+        for position in wanted.into_iter().take(3 * RICHEST_MAX) {
             let passage = &self.passages[position as usize];
             let kept = &query.history.messages[passage.message as usize];
             let is_out = (passage.message as usize) < query.evicted || kept.message.role == Role::Tool;
@@ -152,7 +157,7 @@ impl Index {
             }
             let text = Counted::line_text(&passage.quote(kept, query));
             let tokens = *passage.tokens.get_or_init(|| crate::tokens::count(&text));
-            if tokens <= left {
+            if tokens <= left && lines.iter().all(|(_, line)| *line.text != text) {
                 left -= tokens;
                 lines.push((position, Counted { text: text.into(), tokens }));
             }
@@ -208,23 +213,17 @@ impl Passage {
             _ => &query.wording.agent,
         };
         let words = kept.message.text.get(self.span.start as usize..self.span.end as usize).unwrap_or_default();
-        format!("{author}: {words}")
+        match query.history.question_before(self.message as usize).filter(|_| words.len() < BARE_ANSWER_BYTES) {
+            Some((question, _)) => {
+                format!("{author}: ({}) {words}", &question[..question.floor_char_boundary(PASSAGE_BYTES)])
+            }
+            None => format!("{author}: {words}"),
+        }
     }
 }
 
 fn tool_name<'a>(history: &'a History, result: &Kept) -> &'a str {
     result.actions.first().map_or("", |action| &history.actions[*action].call.name)
-}
-
-/// The sentence in which an agent's message asks its question.
-pub fn last_question<'a>(kept: &'a Kept, locale: &Locale) -> Option<&'a str> {
-    let text = &*kept.message.text;
-    if !kept.question || kept.message.role == Role::Caller {
-        return None;
-    }
-    let sentences = speech::sentences(text, locale);
-    let asking = sentences.iter().rfind(|span| text[(*span).clone()].ends_with('?')).or(sentences.last());
-    asking.map(|span| &text[span.clone()])
 }
 
 /// Whole sentences, joined up to the size of a passage.

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use super::block::{Counted, one_line};
 use super::history::{History, Kept};
-use super::recall::last_question;
 use super::wording::Wording;
 use super::{ActionStatus, Delivery, Role};
 use crate::speech::{self, Fact, Kind, Locale};
@@ -95,7 +94,7 @@ impl Source<'_> {
             .filter(unanswered)
             .map(|index| self.quote(&messages[index], &messages[index].message.text));
         let last = messages[self.range.clone()].last().filter(|kept| kept.was_heard());
-        let agents = last.and_then(|kept| Some(self.quote(kept, last_question(kept, self.locale)?)));
+        let agents = last.and_then(|kept| Some(self.quote(kept, self.history.question_in(kept)?)));
         latest(callers.chain(agents).collect())
     }
 
@@ -148,9 +147,10 @@ impl Source<'_> {
                 continue;
             }
             let text = &*kept.message.text;
-            let before = index.checked_sub(1).map(|before| &self.history.messages[before]);
-            let question = before.filter(|_| kept.is_caller()).and_then(|before| last_question(before, self.locale));
-            if let Some(question) = question.filter(|_| self.keywords(text).len() < ANSWER_KEYWORDS_MIN) {
+            let is_bare = |(_, asks_fact): &(&str, bool)| {
+                self.keywords(text).len() < ANSWER_KEYWORDS_MIN || (*asks_fact && text.len() < 80)
+            };
+            if let Some((question, _)) = self.history.question_before(index).filter(is_bare) {
                 quotes.push(self.quote(kept, &format!("({}) {text}", clip(question))));
                 continue;
             }
@@ -175,13 +175,10 @@ impl Source<'_> {
         let mut keywords = self.keywords(&text);
         keywords.sort_unstable();
         keywords.dedup();
-        // Numbers and names are what cannot be guessed again. The first two words are the author and a sentence's start.
-        let is_detail = |word: &&str| {
-            word.contains(|c: char| c.is_ascii_digit()) || (word.len() > 2 && word.starts_with(char::is_uppercase))
-        };
-        let details = text.split(' ').skip(2).filter(is_detail).count().min(4);
-        let by_agent = text.starts_with(&self.wording.agent);
-        let weight = (1.0 + 0.4 * details as f32) * if by_agent { 0.45 } else { 1.0 } / (text.len() as f32 + 40.0);
+        let details = details(text.split_once(' ').map_or("", |(_, words)| words));
+        // What an agent says without a number or a name in it, it can say again.
+        let of_author = if text.starts_with(&self.wording.agent) { 0.2 * details.min(2.0) } else { 1.0 };
+        let weight = of_author * (1.0 + 0.4 * details) / (text.len() as f32 + 80.0);
         Candidate { text, keywords, weight, chosen: false }
     }
 }
@@ -195,8 +192,26 @@ struct Candidate {
 
 impl Candidate {
     fn worth(&self, covered: &HashSet<u32>) -> f32 {
-        self.weight * self.keywords.iter().filter(|keyword| !covered.contains(keyword)).count() as f32
+        // One new word is seldom news.
+        self.weight * self.keywords.iter().filter(|keyword| !covered.contains(keyword)).count().saturating_sub(1) as f32
     }
+}
+
+/// How much of a sentence is numbers and names, which cannot be guessed again. A long number counts the most.
+pub fn details(sentence: &str) -> f32 {
+    let mut starts_sentence = true;
+    let weigh = |word: &str| {
+        let is_name =
+            !starts_sentence && word.len() > 2 && word.starts_with(char::is_uppercase) && !word.contains('\'');
+        starts_sentence = word.ends_with(['.', '!', '?', ':']);
+        match word.bytes().filter(u8::is_ascii_digit).count() {
+            0 => f32::from(u8::from(is_name)),
+            1..=2 => 0.5,
+            3..=4 => 1.0,
+            _ => 4.0,
+        }
+    };
+    sentence.split(' ').map(weigh).sum::<f32>().min(6.0)
 }
 
 fn clip(text: &str) -> &str {

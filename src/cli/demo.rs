@@ -101,12 +101,18 @@ impl Show {
         writeln!(self.out, "\n{title}\n{}", "─".repeat(title.chars().count()))
     }
 
-    async fn start(&mut self, call_id: &str, instructions: &str) -> anyhow::Result<Vec<String>> {
+    async fn start(
+        &mut self,
+        call_id: &str,
+        instructions: &str,
+        recorded_at: Option<jiff::Timestamp>,
+    ) -> anyhow::Result<Vec<String>> {
         let request = proto::StartCallRequest {
             call_id: call_id.into(),
             locale: "fr-FR".into(),
             instructions: instructions.into(),
             caller: caller(),
+            reference_time: recorded_at.map(|time| pbjson_types::Timestamp { seconds: time.as_second(), nanos: 0 }),
             ..Default::default()
         };
         Ok(self.calls.start_call(request).await?.into_inner().recognition.unwrap_or_default().lines)
@@ -121,7 +127,7 @@ impl Show {
         let recording = replay::read(replay::SAMPLE_CALL).pop().context("the sample call is empty")??;
         let messages: Vec<_> = recording.entries.into_iter().filter_map(|entry| entry.message).collect();
         let (instructions, messages) = messages.split_first().context("the sample call is empty")?;
-        self.start("first", &instructions.text).await?;
+        self.start("first", &instructions.text, Some(recording.started_at)).await?;
 
         let spoken = |message: &call::Message| if message.role == Role::Tool { 0 } else { message.text.len() };
         let (spoken_in_all, mut spoken_so_far) = (messages.iter().map(spoken).sum::<usize>().max(1), 0);
@@ -184,7 +190,7 @@ impl Show {
     }
 
     async fn second_call(&mut self) -> anyhow::Result<()> {
-        let lines = self.start("second", "").await?;
+        let lines = self.start("second", "", None).await?;
         writeln!(self.out, "From her number alone, the model is told:\n  {}", lines.join("\n  "))?;
         for (position, (question, answer, shows)) in SECOND_CALL.into_iter().enumerate() {
             let exchange = [call::Message::new(Role::Agent, question), call::Message::new(Role::Caller, answer)];
@@ -208,7 +214,7 @@ impl Show {
             counts.profiles, counts.call_records
         )?;
         self.profile().await?;
-        let lines = self.start("third", "").await?;
+        let lines = self.start("third", "", None).await?;
         Ok(writeln!(self.out, "  A third call from her number starts with {} lines of profile", lines.len())?)
     }
 }
@@ -234,7 +240,7 @@ fn describe(compaction: &proto::Compaction) -> Option<String> {
     match compaction.step() {
         CompactionStep::Deferred => Some(format!("over 70 %, but the compaction waits ({moment})")),
         CompactionStep::Applied => {
-            Some(format!("compacted from {before:.0} % at a quiet moment ({moment}): {evicted} messages summarised"))
+            Some(format!("compacted from {before:.0} % between two turns ({moment}): {evicted} messages summarised"))
         }
         CompactionStep::Forced => Some(format!("{before:.0} %, so compacted at once: {evicted} messages summarised")),
         _ => None,

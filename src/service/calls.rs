@@ -84,6 +84,8 @@ pub enum CallView {
         party: Box<Party>,
         /// Where it stands.
         standing: Standing,
+        /// When it began.
+        started_at: Timestamp,
     },
     /// It has ended, and only its row is left.
     Over(CallRow),
@@ -134,9 +136,11 @@ impl Service {
         let key = key(tenant, call_id)?;
         let mut held = self.calls.hold(&key).await;
         let terms = Terms { patience: self.config.limits.load_deadline(), if_idle: IfIdle::Refuse };
-        let copy = |live: &mut Live| Ok((Box::new(live.call.clone()), Box::new(live.party.clone())));
+        let copy = |live: &mut Live| Ok((Box::new(live.call.clone()), Box::new(live.party.clone()), live.started_at));
         match self.play(&key, &mut held, terms, copy).await {
-            Ok(((call, party), durable)) => Ok(CallView::Live { call, party, standing: standing(&mut held, durable)? }),
+            Ok(((call, party, started_at), durable)) => {
+                Ok(CallView::Live { call, party, started_at, standing: standing(&mut held, durable)? })
+            }
             Err(Error::CallEnded) => {
                 let row = timeout(terms.patience, self.store.call(&key.tenant, &key.call_id)).await;
                 let row = row.map_err(|_| Error::store_too_slow())??.ok_or(Error::UnknownCall)?;

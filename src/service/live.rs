@@ -56,7 +56,7 @@ impl Live {
     pub fn new(agent: Arc<Agent>, locale: Locale, party: Party, started_at: Timestamp) -> Self {
         let time_zone = party.time_zone.as_deref().and_then(|name| config::parse_time_zone(name).ok());
         Self {
-            call: agent.new_call(locale, time_zone, started_at),
+            call: agent.new_call(locale, time_zone, party.reference_time.unwrap_or(started_at)),
             agent,
             linked: vec![party.identity.clone()],
             party,

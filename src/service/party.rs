@@ -22,6 +22,8 @@ pub struct Party {
     pub direction: Direction,
     /// The zone that the platform named.
     pub time_zone: Option<String>,
+    /// The time that spoken dates are read against, if it is not the call's start.
+    pub reference_time: Option<jiff::Timestamp>,
     /// The call that this one continues.
     pub previous_call_id: Option<String>,
     /// The client's own keys and values.

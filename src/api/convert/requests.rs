@@ -23,6 +23,7 @@ pub fn new_call(request: proto::StartCallRequest, tenant: &Tenant) -> Result<New
         verified: request.caller_verified,
         direction: read_enum::<proto::Direction, _>(request.direction, || "direction".into())?.unwrap_or_default(),
         time_zone: present(request.time_zone),
+        reference_time: request.reference_time.map(time).transpose()?,
         previous_call_id: present(request.previous_call_id),
         metadata: request.metadata,
         ..Party::default()
@@ -69,6 +70,10 @@ pub fn change(request: proto::UpdateCallRequest, tenant: &Tenant) -> Result<Call
 pub fn hangup(request: proto::EndCallRequest) -> Result<Hangup> {
     let last = Turn { messages: messages(request.messages)?, ..Turn::default() };
     Ok(Hangup { last, metadata: request.metadata, discard: request.discard })
+}
+
+fn time(time: pbjson_types::Timestamp) -> Result<jiff::Timestamp> {
+    jiff::Timestamp::new(time.seconds, time.nanos).map_err(|_| Error::invalid("reference_time", "is out of range"))
 }
 
 fn setup(instructions: Option<String>, list: Option<proto::ToolList>) -> Update {

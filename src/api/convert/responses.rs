@@ -81,8 +81,8 @@ pub fn recognition(standing: Standing) -> proto::Recognition {
 }
 
 pub fn call(call_id: &str, view: CallView, show_superseded: bool) -> proto::Call {
-    let (call, party, standing) = match view {
-        CallView::Live { call, party, standing } => (call, party, standing),
+    let (call, party, standing, started_at) = match view {
+        CallView::Live { call, party, standing, started_at } => (call, party, standing, started_at),
         CallView::Over(row) => {
             return proto::Call {
                 call_id: row.call_id,
@@ -109,7 +109,7 @@ pub fn call(call_id: &str, view: CallView, show_superseded: bool) -> proto::Call
         } else {
             CallState::Live
         }),
-        start_time: Some(timestamp(call.setting().started_at.timestamp())),
+        start_time: Some(timestamp(started_at)),
         facts: facts.map(|fact| fact.as_ref().clone().into()).collect(),
         actions: call.actions().map(Into::into).collect(),
         pins: call.pins().map(pin).collect(),
