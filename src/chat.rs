@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::call::{Delivery, Message, Role};
-use crate::prompt::{Tool, ToolCall};
+use crate::call::{Delivery, Instruction, Message, Messages, Role, Turn, Update};
+use crate::prompt::{self, Layer, Prompt, Tool, ToolCall};
 
 const CONTEXT_OPENING: &str = "<callmem:context>";
 const CONTEXT_CLOSING: &str = "</callmem:context>";
@@ -32,6 +32,71 @@ pub struct Entry {
     pub retrieved: Vec<Arc<str>>,
 }
 
+/// Reads a chat request as a turn: its instructions, its tools, its history, and the text retrieved for it.
+pub fn turn(request: &Map<String, Value>) -> Result<Turn, Invalid> {
+    let entries = messages(list(request, "messages"))?;
+    let has_role = |entry: &Entry, test: fn(Role) -> bool| entry.message.as_ref().is_some_and(|it| test(it.role));
+    let leading = entries.iter().take_while(|entry| !has_role(entry, |role| !role.is_operator())).count();
+    let caller = entries.iter().rposition(|entry| has_role(entry, |role| role == Role::Caller)).unwrap_or(0);
+    let agent = entries[..caller].iter().rposition(|entry| has_role(entry, |role| role == Role::Agent)).unwrap_or(0);
+
+    let (mut instructions, mut history, mut retrieved) = (Vec::new(), Vec::new(), Vec::new());
+    for (position, entry) in entries.into_iter().enumerate() {
+        // What was retrieved for earlier turns has had its day, unless it is beside the instructions.
+        if position < leading || position >= agent {
+            retrieved.extend(entry.retrieved);
+        }
+        match entry.message {
+            Some(message) if position >= leading => history.push(message),
+            Some(Message { role, text, .. }) if !text.is_empty() => {
+                instructions.push(Instruction { role: role.in_prompt(), text });
+            }
+            _ => {}
+        }
+    }
+    let instructions = Some(instructions).filter(|given| !given.is_empty());
+    let update = Update { instructions, tools: Some(functions(request)?), ..Update::default() };
+    Ok(Turn { messages: Messages::Resent(history), update, retrieved, ..Turn::default() })
+}
+
+/// Reads a chat request as the prompt that it is, with each tool result moved next to its call.
+pub fn prompt(request: &Map<String, Value>) -> Result<Prompt, Invalid> {
+    let entries = messages(list(request, "messages"))?;
+    let mut prompt = Vec::<prompt::Message>::new();
+    for Entry { message, retrieved } in entries {
+        prompt.extend(
+            retrieved.into_iter().map(|text| prompt::Message::text(prompt::Role::User, Layer::Retrieved, text)),
+        );
+        let Some(Message { role, text, tool_calls, tool_call_id, .. }) = message else { continue };
+        if role == Role::Tool {
+            let place = prompt.iter_mut().rfind(|result| tool_call_id.is_some() && result.tool_call_id == tool_call_id);
+            place.into_iter().for_each(|result| result.text = text.clone());
+        } else if !text.is_empty() || !tool_calls.is_empty() {
+            let place = |call: &ToolCall| prompt::Message {
+                tool_call_id: Some(call.id.clone()),
+                ..prompt::Message::text(prompt::Role::Tool, Layer::History, "")
+            };
+            let places: Vec<_> = tool_calls.iter().map(place).collect();
+            prompt
+                .push(prompt::Message { tool_calls, ..prompt::Message::text(role.in_prompt(), Layer::History, text) });
+            prompt.extend(places);
+        }
+    }
+    let is_operator =
+        |message: &&mut prompt::Message| matches!(message.role, prompt::Role::System | prompt::Role::Developer);
+    prompt.iter_mut().take_while(is_operator).for_each(|message| message.layer = Layer::Instructions);
+    Ok(Prompt { tools: functions(request)?, messages: prompt.into_iter().map(Arc::new).collect(), stable_len: 0 })
+}
+
+fn list<'a>(request: &'a Map<String, Value>, field: &str) -> &'a [Value] {
+    request.get(field).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+/// The request's tools, without those that the provider runs itself.
+fn functions(request: &Map<String, Value>) -> Result<Arc<[Tool]>, Invalid> {
+    read_tools(list(request, "tools"), |tool| tool["type"].as_str().is_none_or(|kind| kind == "function"))
+}
+
 /// Reads the `messages` of a request. Unknown keys are ignored.
 pub fn messages(messages: &[Value]) -> Result<Vec<Entry>, Invalid> {
     let read = |(position, message)| {
@@ -42,6 +107,10 @@ pub fn messages(messages: &[Value]) -> Result<Vec<Entry>, Invalid> {
 
 /// Reads the `tools` of a request.
 pub fn tools(tools: &[Value]) -> Result<Arc<[Tool]>, Invalid> {
+    read_tools(tools, |_| true)
+}
+
+fn read_tools(tools: &[Value], is_wanted: fn(&Value) -> bool) -> Result<Arc<[Tool]>, Invalid> {
     let read = |(position, tool): (usize, &Value)| {
         let function = tool.get("function").unwrap_or(tool);
         let name = function["name"].as_str();
@@ -53,7 +122,7 @@ pub fn tools(tools: &[Value]) -> Result<Arc<[Tool]>, Invalid> {
             parameters: json_text(&function["parameters"]),
         })
     };
-    tools.iter().enumerate().map(read).collect()
+    tools.iter().enumerate().filter(|(_, tool)| is_wanted(tool)).map(read).collect()
 }
 
 type Fault = (&'static str, &'static str);

@@ -8,6 +8,7 @@ mod convert;
 mod json;
 mod privacy;
 mod profiles;
+mod proxy;
 mod server;
 mod status;
 

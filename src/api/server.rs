@@ -128,7 +128,12 @@ async fn report(health: &HealthReporter, status: ServingStatus) {
 fn http_routes(api: Api) -> Router {
     let unknown =
         || async { json::error(&Status::not_found("there is no such route; streaming RPCs are served on gRPC only")) };
-    json::routes().route("/healthz", get("ok\n")).route("/readyz", get(ready)).fallback(unknown).with_state(api)
+    json::routes()
+        .merge(super::proxy::routes())
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(ready))
+        .fallback(unknown)
+        .with_state(api)
 }
 
 async fn ready(State(api): State<Api>) -> (StatusCode, &'static str) {

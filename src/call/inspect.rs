@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::summariser::{self, Source};
-use super::{Action, Call, Message, Pin, Policy, SignalKind, guards};
-use crate::prompt::ToolCall;
+use super::{Action, Call, Message, Pin, Policy};
 use crate::speech::{Fact, Setting};
 use crate::summary::{Line, Summary};
 
@@ -80,10 +79,5 @@ impl Call {
             wording: self.wording,
         };
         source.summarise(BRIEF_TOKENS)
-    }
-
-    /// Why a tool call should not run, were the agent to make it now.
-    pub fn objection(&self, call: &ToolCall) -> Option<SignalKind> {
-        guards::objection(&self.history, self.history.len(), call, &self.policy.tools)
     }
 }

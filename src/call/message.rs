@@ -127,7 +127,8 @@ impl Role {
         matches!(self, Self::System | Self::Developer)
     }
 
-    pub(super) fn in_prompt(self) -> crate::prompt::Role {
+    /// The role that its messages have in a prompt.
+    pub fn in_prompt(self) -> crate::prompt::Role {
         match self {
             Self::Caller => crate::prompt::Role::User,
             Self::Agent | Self::HumanAgent => crate::prompt::Role::Assistant,

@@ -35,6 +35,7 @@ use std::sync::Arc;
 pub use actions::Action;
 pub use compaction::{Compacted, Coverage, Verdict};
 pub use error::Error;
+pub use guards::Guards;
 pub use journal::{Changes, Entry};
 pub use message::{Delivery, Message, Role};
 pub use outcome::{

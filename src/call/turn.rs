@@ -92,11 +92,12 @@ impl Call {
         }
     }
 
-    /// The current prompt, cut to fit another window. Nothing is compacted.
-    pub fn refit(&mut self, window_tokens: u32) -> Result<Prompt, Error> {
+    /// The current prompt and its cost, cut to fit another window. Nothing is compacted.
+    pub fn refit(&mut self, window_tokens: u32) -> Result<(Prompt, super::Tokens), Error> {
         let budget = Budget::new(&self.policy, window_tokens, self.pinned.tokens() + self.leading_tokens())?;
         let layout = self.layout(budget);
-        Ok(self.assemble(layout).0)
+        let (prompt, tokens, _) = self.assemble(layout);
+        Ok((prompt, tokens))
     }
 
     /// The first half of [`Self::turn`], and all that is needed when no prompt is wanted.

@@ -50,7 +50,7 @@ impl Demo {
         settings.agent_mut(config::DEFAULT).window_tokens = Some(WINDOW_TOKENS);
         let config = settings.check()?;
         let store = config.server.open_store().await?;
-        let server = Server::bind(Service::start(config, store).await).await?;
+        let server = Server::bind(Service::start(config, store).await?).await?;
         let address = server.address();
         let stop = CancellationToken::new();
         let serving = tokio::spawn(server.run(stop.clone()));

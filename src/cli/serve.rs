@@ -30,6 +30,9 @@ pub struct Serve {
     /// The default agent's window in tokens, the reply included [default: its model's, or 8000]
     #[arg(long, value_name = "N")]
     window: Option<u32>,
+    /// The OpenAI-compatible server that answers for the default agent, as in http://127.0.0.1:8080/v1
+    #[arg(long, value_name = "URL")]
+    upstream_url: Option<String>,
 }
 
 impl Serve {
@@ -40,6 +43,7 @@ impl Serve {
         settings.server.allow_keyless |= self.allow_keyless;
         let agent = settings.agent_mut(config::DEFAULT);
         agent.window_tokens = self.window.or(agent.window_tokens);
+        self.upstream_url.iter().for_each(|url| settings.answer_from(url));
         let config = settings.check()?;
 
         let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,callmem=info"));
@@ -51,7 +55,7 @@ impl Serve {
         let stop = stop_on_signal().context("cannot listen for signals")?;
         let store = config.server.open_store().await.context("cannot open the store")?;
         let backend = store.backend();
-        let server = Server::bind(Service::start(config, store).await).await?;
+        let server = Server::bind(Service::start(config, store).await?).await?;
         tracing::info!(address = %server.address(), store = backend, "listening");
         Ok(server.run(stop).await?)
     }

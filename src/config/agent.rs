@@ -14,7 +14,7 @@ use crate::profile;
 use crate::speech::{IdentifierRule, Locale, Setting};
 
 /// The window of an agent that names neither a model nor a window.
-const WINDOW_TOKENS_DEFAULT: u32 = 8_000;
+pub(super) const WINDOW_TOKENS_DEFAULT: u32 = 8_000;
 const WINDOW_TOKENS_RANGE: std::ops::RangeInclusive<u32> = 128..=10_000_000;
 const IDLE_TIMEOUT_SECS_RANGE: std::ops::RangeInclusive<u64> = 1..=86_400;
 

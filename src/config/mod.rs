@@ -6,6 +6,7 @@ mod agent;
 mod server;
 #[cfg(test)]
 mod tests;
+mod upstream;
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -20,6 +20,7 @@ use serde_json::Value;
 pub use failure::{Class, Deadline, Failure, Upstream};
 pub use gateway::{
     Attempt, BreakerState, BreakerStore, Fitted, Gateway, Observer, Outcome, ReplyStream, Route, StoreResult,
+    is_the_clients_fault,
 };
 pub use options::{InvalidOption, Options, ResponseFormat, ToolChoice};
 pub use reply::{Delta, Event, FinishReason, Reply, Usage};

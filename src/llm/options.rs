@@ -104,7 +104,7 @@ impl Options {
     pub fn for_model(&self, model: &Model, api: Api) -> Self {
         let sampling = model.sampling.unwrap_or(api != Api::Anthropic);
         Self {
-            model: model.upstream_name.clone(),
+            model: if model.upstream_name.is_empty() { &self.model } else { &model.upstream_name }.clone(),
             temperature: self.temperature.filter(|_| sampling),
             top_p: self.top_p.filter(|_| sampling),
             cache_breakpoints: model.cache_breakpoints,
@@ -122,6 +122,19 @@ impl Options {
     pub(super) fn stop_texts(&self, count_max: usize) -> Option<Vec<&str>> {
         let texts = self.stop.iter().map(String::as_str).filter(|text| !text.trim().is_empty());
         Some(texts.take(count_max).collect::<Vec<_>>()).filter(|texts| !texts.is_empty())
+    }
+}
+
+impl Model {
+    /// Gives an OpenAI request this model's name and fields, and tells whether that changed it.
+    pub fn impose_on(&self, request: &mut Fields) -> bool {
+        let renames =
+            !self.upstream_name.is_empty() && request.get("model").is_none_or(|it| *it != *self.upstream_name);
+        let mut body = Value::Object(std::mem::take(request));
+        set(&mut body, "model", renames.then_some(self.upstream_name.as_str()));
+        fill_in(&mut body, &self.request_fields);
+        *request = body.as_object_mut().map(std::mem::take).unwrap_or_default();
+        renames || !self.request_fields.is_empty()
     }
 }
 

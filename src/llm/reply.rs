@@ -15,6 +15,13 @@ pub struct Event {
     pub raw: Option<String>,
 }
 
+impl Event {
+    /// An event that no provider sent.
+    pub fn of(deltas: impl IntoIterator<Item = Delta>) -> Self {
+        Self { deltas: deltas.into_iter().collect(), raw: None }
+    }
+}
+
 /// One step of a reply.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Delta {
@@ -46,6 +53,18 @@ pub enum Delta {
     Finish(FinishReason),
     /// The usage so far, which replaces any before it.
     Usage(Usage),
+}
+
+impl Delta {
+    /// The steps that make these calls.
+    pub fn of_calls(calls: &[ToolCall]) -> impl Iterator<Item = Self> {
+        calls.iter().enumerate().flat_map(|(index, call)| {
+            [
+                Self::ToolCall { index, id: call.id.to_string(), name: call.name.to_string() },
+                Self::ToolArguments { index, text: call.arguments.to_string() },
+            ]
+        })
+    }
 }
 
 /// Why a reply ended. It converts to OpenAI's word for it.
@@ -80,6 +99,20 @@ pub struct Usage {
     pub reasoning_tokens: u32,
 }
 
+impl Usage {
+    /// What two requests consumed together.
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
+            cached_tokens: self.cached_tokens.saturating_add(other.cached_tokens),
+            cache_write_tokens: self.cache_write_tokens.saturating_add(other.cache_write_tokens),
+            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
+            reasoning_tokens: self.reasoning_tokens.saturating_add(other.reasoning_tokens),
+        }
+    }
+}
+
 /// A reply as far as it has come.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Reply {
@@ -107,7 +140,8 @@ impl Reply {
         self.calls.iter().map(whole).collect()
     }
 
-    pub(super) fn add(&mut self, delta: &Delta) {
+    /// Takes the next step in.
+    pub fn add(&mut self, delta: &Delta) {
         match delta {
             Delta::Text(text) => self.text.push_str(text),
             Delta::Refusal(text) => self.refusal.push_str(text),

@@ -82,6 +82,16 @@ impl Default for ProviderSettings {
     }
 }
 
+impl ProviderSettings {
+    /// Whether the operator has given it a key.
+    pub fn has_key(&self) -> bool {
+        let is_key = |name: &String| {
+            ["authorization", "api-key", "x-api-key", "x-goog-api-key"].iter().any(|key| name.eq_ignore_ascii_case(key))
+        };
+        self.api_key_env.is_some() || self.headers.keys().any(is_key)
+    }
+}
+
 /// A header's value.
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(untagged, deny_unknown_fields, expecting = "a string, or a table with `env` and an optional `prefix`")]
@@ -131,7 +141,7 @@ fn positive(value: u32) -> NonZeroU32 {
 pub struct ModelSettings {
     /// The provider that serves it. Without one, prompts are fitted to the model but it is never called.
     pub provider: Option<String>,
-    /// The provider's name for it, when that differs.
+    /// The provider's name for it, when that differs. If it is empty, the name in the client's request is sent.
     pub upstream_name: Option<String>,
     /// Its context window, in its own tokens.
     pub window_tokens: Option<NonZeroU32>,
@@ -235,6 +245,13 @@ impl Model {
             sampling: settings.sampling.or(listed.sampling),
             request_fields: settings.request_fields.clone(),
         })
+    }
+
+    /// Gives a model that the client names the catalogue's prices for that name, unless it has its own.
+    pub fn price_as(&mut self, requested: &str) {
+        if self.upstream_name.is_empty() {
+            self.prices = self.prices.or_else(|| catalogue().get(requested)?.prices);
+        }
     }
 
     /// What `usage` costs, when the prices are known.

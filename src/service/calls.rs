@@ -105,16 +105,30 @@ impl Service {
     /// Takes a turn in and returns its prompt. A `preview` keeps nothing.
     pub async fn add_turn(&self, tenant: &Tenant, call_id: &str, turn: Turn, preview: bool) -> Result<Answered> {
         let key = key(tenant, call_id)?;
-        let answer = |live: &mut Live| {
-            let heard = live.hear(turn.clone())?;
+        let mut held = self.calls.hold(&key).await;
+        self.take_turn(&key, &mut held, self.turn_terms(), preview, |_| Ok(turn.clone())).await
+    }
+
+    /// Plays the turn that `prepare` makes for the call as it stands.
+    pub(super) async fn take_turn(
+        &self,
+        key: &Key,
+        held: &mut Held<'_>,
+        terms: Terms,
+        preview: bool,
+        mut prepare: impl FnMut(&mut Live) -> Result<Turn>,
+    ) -> Result<Answered> {
+        let mut answer = |live: &mut Live| {
+            let turn = prepare(live)?;
+            let heard =
+                live.hear(Turn { window_tokens: turn.window_tokens.or(self.usable_window(&live.agent)), ..turn })?;
             let outcome = live.call.answer(heard);
             let ids = outcome.signals.iter().map(|signal| live.call.message(signal.message)?.id.clone()).collect();
             Ok((outcome, ids, live.party.recognised.clone()))
         };
         let play = |live: &mut Live| if preview { answer(&mut live.rehearsal()) } else { answer(live) };
-        let mut held = self.calls.hold(&key).await;
-        let ((outcome, signal_ids, recognised), durable) = self.play(&key, &mut held, self.turn_terms(), play).await?;
-        let standing = Standing { recognised, ..standing(&mut held, durable && !preview)? };
+        let ((outcome, signal_ids, recognised), durable) = self.play(key, held, terms, play).await?;
+        let standing = Standing { recognised, ..standing(held, durable && !preview)? };
         Ok(Answered { outcome, signal_ids, standing })
     }
 
@@ -156,11 +170,7 @@ impl Service {
 
     /// Puts a new call in a place that is empty. If the store has it already, its first write finds that out.
     pub(super) fn seed(&self, tenant: &Tenant, held: &mut Held<'_>, new: &NewCall) -> Result<()> {
-        let name = Some(new.agent.trim()).filter(|name| !name.is_empty()).unwrap_or(config::DEFAULT);
-        let agent = self.config.agent(name).filter(|_| tenant.may_use(name)).ok_or_else(|| {
-            let names = self.config.agents().map(|agent| agent.name.as_str()).filter(|name| tenant.may_use(name));
-            Error::UnknownAgent { known: names.collect::<Vec<_>>().join(", ") }
-        })?;
+        let agent = self.agent_of(tenant, &new.agent)?;
         if held.live.is_some() {
             return Ok(());
         }

@@ -41,6 +41,8 @@ pub struct Live {
     /// Another replica serves this call too, so it is worth catching up before each request.
     pub shared: bool,
     pub used_at: Instant,
+    /// The latest request here that had a model answer. Replies to earlier ones are overtaken.
+    pub reply_ticket: Option<u64>,
     /// The identifiers by which an erasure finds this call, or will once the backlog is written.
     linked: Vec<Identity>,
 }
@@ -68,6 +70,7 @@ impl Live {
             loss: None,
             shared: false,
             used_at: Instant::now(),
+            reply_ticket: None,
         }
     }
 

@@ -1,6 +1,7 @@
 //! The only layer that orchestrates: it keeps live calls in memory, journals them, ends them, and serves profiles and
 //! erasure. It knows no wire format.
 
+mod answering;
 mod cache;
 mod calls;
 mod ending;
@@ -17,6 +18,7 @@ mod writer;
 
 use std::sync::Arc;
 
+pub use answering::{Answer, Conclusion, Generation, Question, Relayed};
 pub use calls::{Answered, CallChange, CallView, NewCall, Standing};
 pub use ending::Hangup;
 pub use error::{Error, Result};
@@ -27,6 +29,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::config::Config;
+use crate::llm::Gateway;
+use crate::llm::settings::SettingsError;
 use crate::store::Store;
 
 /// A handle on the service. Clones share everything.
@@ -34,6 +38,7 @@ use crate::store::Store;
 pub struct Service {
     config: Arc<Config>,
     store: Store,
+    gateway: Arc<Gateway>,
     calls: Arc<cache::Cache>,
     /// Writes that outlived their requests, which a shutdown waits for.
     writes: TaskTracker,
@@ -42,18 +47,20 @@ pub struct Service {
 
 impl Service {
     /// Starts the service and its sweeper. The tokenizer and the languages are loaded when this returns.
-    pub async fn start(config: Config, store: Store) -> Self {
+    pub async fn start(config: Config, store: Store) -> Result<Self, SettingsError> {
+        let gateway = Arc::new(Gateway::new(&config.providers, |name| std::env::var(name).ok())?);
         let warm_ups = [crate::tokens::warm_up, crate::speech::warm_up].map(tokio::task::spawn_blocking);
         futures_util::future::join_all(warm_ups).await;
         let service = Self {
             config: Arc::new(config),
             store,
+            gateway,
             calls: Arc::default(),
             writes: TaskTracker::new(),
             stopping: CancellationToken::new(),
         };
         tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().sweep_forever()));
-        service
+        Ok(service)
     }
 
     /// Its configuration.

@@ -9,4 +9,6 @@ mod store;
 
 mod llm;
 
+mod proxy;
+
 mod service;

@@ -38,6 +38,11 @@ pub struct Wording {
     pub failed: String,
     pub shortened: String,
     pub cut: String,
+    pub held_unconfirmed: String,
+    pub held_repeated: String,
+    pub held_steps: String,
+    pub say_confirm: String,
+    pub say_stuck: String,
     #[serde(skip)]
     frames: OnceLock<Frames>,
 }

@@ -175,10 +175,11 @@ impl Gateway {
     }
 }
 
-const NO_MODEL: Failure = Failure::Unroutable("no model is configured");
+const NO_MODEL: Failure = Failure::Unroutable("no model is configured: see `serve --upstream-url`");
 
-/// A fallback would hide a bad request, or let a client whose key is refused spend the operator's.
-fn is_the_clients_fault(failure: &Failure, route: &Route) -> bool {
+/// Whether a failure must reach the client: a fallback would hide a bad request, or let a client whose key is refused
+/// spend the operator's.
+pub fn is_the_clients_fault(failure: &Failure, route: &Route) -> bool {
     failure.as_upstream().is_some_and(|upstream| {
         upstream.class == Class::Request || (route.api_key.is_some() && upstream.class == Class::Unavailable)
     })

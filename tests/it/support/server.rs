@@ -87,7 +87,7 @@ impl TestServer {
                 *value = PATIENT_MS;
             }
         }
-        let service = Service::start(settings.check().unwrap(), database.open().await).await;
+        let service = Service::start(settings.check().unwrap(), database.open().await).await.unwrap();
         let server = Server::bind(service.clone()).await.unwrap();
         let (client, stop) = (Client::new(server.address()), CancellationToken::new());
         tokio::spawn(server.run(stop.clone()));

@@ -1,0 +1,30 @@
+//! `serve --upstream-url`: an answering model without a configuration file.
+
+use std::num::NonZeroU32;
+
+use super::agent::WINDOW_TOKENS_DEFAULT;
+use super::{DEFAULT, Settings};
+use crate::llm::Api;
+
+/// The name of the provider, and of the model if the agent names none.
+const NAME: &str = "upstream";
+
+impl Settings {
+    /// Has the OpenAI-compatible server at `url` answer for the default agent, whose window must be set first.
+    pub fn answer_from(&mut self, url: &str) {
+        let url = url.trim().trim_end_matches('/');
+        let provider = self.providers.entry(NAME.to_owned()).or_default();
+        provider.api = Api::Openai;
+        provider.base_url = Some(url.strip_suffix("/chat/completions").unwrap_or(url).to_owned());
+
+        let agent = self.agent_mut(DEFAULT);
+        let (is_named, window) = (agent.model.is_some(), agent.window_tokens.unwrap_or(WINDOW_TOKENS_DEFAULT));
+        let name = agent.model.get_or_insert_with(|| NAME.to_owned()).clone();
+        let model = self.models.entry(name).or_default();
+        model.provider = Some(NAME.to_owned());
+        if !is_named {
+            model.upstream_name = Some(String::new());
+            model.window_tokens = Some(NonZeroU32::new(window).unwrap_or(NonZeroU32::MAX));
+        }
+    }
+}
