@@ -9,7 +9,7 @@ use super::block::Counted;
 use super::history::{History, Kept};
 use super::summariser::details;
 use super::wording::Wording;
-use crate::speech::{self, Locale};
+use crate::speech::{self, Kind, Locale};
 
 /// A long message is indexed in passages of about this size.
 const PASSAGE_BYTES: usize = 420;
@@ -28,6 +28,9 @@ const AGENT_WEIGHT: f32 = 0.25;
 
 /// A passage must score this share of what one word found nowhere else is worth, unless the caller refers back.
 const SCORE_MIN: f32 = 0.9;
+
+/// What the agent said counts for less than what it was told: it can work most of it out again.
+const AGENT_PASSAGE_WEIGHT: f32 = 0.6;
 
 /// How many of the most detailed passages are on hand for a caller who refers back in other words.
 const RICHEST_MAX: usize = 12;
@@ -81,21 +84,20 @@ impl Index {
             }
             // An answer is about what was asked, and a result about what was called.
             let text = &*kept.message.text;
-            let (topic, asks_fact, spans) = match kept.message.role {
-                Role::Tool => (tool_name(history, kept), false, data_spans(text)),
-                _ => {
-                    let (question, asks_fact) = history.question_before(index).unwrap_or_default();
-                    (question, asks_fact, speech_spans(text, locale))
-                }
+            let question = history.question_before(index);
+            let (topic, spans) = match kept.message.role {
+                Role::Tool => (tool_name(history, kept), data_spans(text)),
+                _ => (question.map_or("", |(question, _)| question), speech_spans(text, locale)),
             };
+            // A question's words should find its answer, and not itself.
+            let asked = history.question_in(kept).unwrap_or_default();
             let topic = speech::keywords(topic, locale);
             for span in spans.into_iter().take(PASSAGES_PER_MESSAGE_MAX) {
                 let words = &text[span.clone()];
-                let detail =
-                    if kept.is_caller() { 1.0 + details(words) + if asks_fact { 6.0 } else { 0.0 } } else { 0.0 };
+                let detail = if kept.is_caller() { detail(words, index, question, history) } else { 0.0 };
                 let span = span.start as u32..span.end as u32;
                 let passage = Passage { message: index as u32, span, keywords: 0, detail, tokens: OnceLock::new() };
-                self.add(passage, speech::keywords(words, locale), &topic);
+                self.add(passage, speech::keywords(words.strip_suffix(asked).unwrap_or(words), locale), &topic);
             }
         }
         self.end = self.end.max(end);
@@ -192,8 +194,10 @@ impl Index {
         }
         let keywords_mean = self.keywords_total as f32 / self.passages.len() as f32;
         let normalised = |(passage, score): (u32, f32)| {
-            let length = self.passages[passage as usize].keywords as f32 / keywords_mean;
-            (passage, score / (0.8 + 0.2 * length))
+            let Passage { message, keywords, .. } = self.passages[passage as usize];
+            let weight =
+                if messages[message as usize].message.role == Role::Agent { AGENT_PASSAGE_WEIGHT } else { 1.0 };
+            (passage, weight * score / (0.8 + 0.2 * keywords as f32 / keywords_mean))
         };
         let mut ranked: Vec<_> = scores.into_iter().map(normalised).collect();
         ranked.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
@@ -220,6 +224,20 @@ impl Passage {
             None => format!("{author}: {words}"),
         }
     }
+}
+
+/// How much a caller's words tell that the memory does not: answers more than asides, and above all the answer to a
+/// request for a fact from which none was understood.
+fn detail(words: &str, index: usize, question: Option<(&str, bool)>, history: &History) -> f32 {
+    let understood = history.facts().filter(|fact| fact.message == Some(index as u32) && fact.kind < Kind::Reason);
+    let understood: f32 = understood.map(|fact| 1.0 + details(&fact.said)).sum();
+    let asked = match question {
+        Some((_, true)) if understood == 0.0 => 8.0,
+        Some(_) => 4.0,
+        None => 1.0,
+    };
+    let is_only_facts = understood > 0.0 && words.len() < 3 * BARE_ANSWER_BYTES;
+    if is_only_facts { 0.0 } else { asked + (details(words) - understood).max(0.0) }
 }
 
 fn tool_name<'a>(history: &'a History, result: &Kept) -> &'a str {

@@ -12,3 +12,5 @@ mod llm;
 mod proxy;
 
 mod service;
+
+mod engine;
