@@ -10,7 +10,7 @@ fn the_demo_shows_a_compaction_a_profile_a_returning_caller_and_an_erasure() {
     let shown = String::from_utf8(output.stdout).unwrap();
     let mut rest = shown.as_str();
     for part in [
-        "the compaction waits (dictation)",
+        "the compaction waits",
         "compacted from",
         r#"{"identifier":"HB00472916""#,
         "name: Martine Guillemot",

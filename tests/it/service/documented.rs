@@ -8,12 +8,17 @@ use crate::support::server::ServerProcess;
 const MANUAL: &str = include_str!("../../../docs/calls.md");
 
 async fn run_section(heading: &str) -> String {
-    let script = MANUAL.split(heading).nth(1).and_then(|section| section.split("```").nth(1)?.strip_prefix("sh")).unwrap();
+    let script =
+        MANUAL.split(heading).nth(1).and_then(|section| section.split("```").nth(1)?.strip_prefix("sh")).unwrap();
     let database = TestDatabase::postgres().await;
     let server = ServerProcess::start(&database.location(), &[]);
     let script = script.replace("127.0.0.1:7070", &server.address.to_string());
     let output = Command::new("bash").args(["-ec", &script]).env("no_proxy", "*").output().unwrap();
-    assert!(output.status.success(), "scripts/test installs curl and grpcurl: {}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "scripts/test installs curl and grpcurl: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap().split_whitespace().collect()
 }
 

@@ -43,15 +43,21 @@ async fn a_stream_answers_each_turn_in_order_and_outlives_a_refusal() {
     let server = started(&database, json!({})).await;
     let request = |call_id: &str, role: Role, text: &str| {
         let messages = vec![Message { role: role.into(), text: text.into(), ..Message::default() }];
-        ConverseRequest { turn: Some(AddTurnRequest { call_id: call_id.into(), messages, ..AddTurnRequest::default() }) }
+        ConverseRequest {
+            turn: Some(AddTurnRequest { call_id: call_id.into(), messages, ..AddTurnRequest::default() }),
+        }
     };
-    let requests = [request("c", Role::Caller, "one"), request("", Role::Unspecified, "two"), request("", Role::Caller, "three")];
+    let requests =
+        [request("c", Role::Caller, "one"), request("", Role::Unspecified, "two"), request("", Role::Caller, "three")];
     let stream = CallServiceClient::new(server.channel().await).converse(tokio_stream::iter(requests)).await.unwrap();
     let describe = |result| match result {
-        Conversed::Turn(turn) => turn.prompt.unwrap().messages.into_iter().map(|message| message.text).collect::<Vec<_>>().join(" "),
+        Conversed::Turn(turn) => {
+            turn.prompt.unwrap().messages.into_iter().map(|message| message.text).collect::<Vec<_>>().join(" ")
+        }
         Conversed::Refusal(refusal) => format!("{} {}", refusal.code, refusal.message),
     };
-    let answers: Vec<_> = stream.into_inner().map(|response| describe(response.unwrap().result.unwrap())).collect().await;
+    let answers: Vec<_> =
+        stream.into_inner().map(|response| describe(response.unwrap().result.unwrap())).collect().await;
     assert_eq!(answers, ["one", "3 messages[0].role: is required", "one three"]);
 }
 
@@ -71,16 +77,52 @@ async fn bad_input_gets_a_status_that_names_the_field_and_changes_nothing() {
         ("AddTurn", json!({"callId": "over"}), 400, "failed_precondition", "call_id: the call has ended"),
         ("StartCall", json!({"callId": "over"}), 400, "failed_precondition", "call_id: the call has ended"),
         ("EndCall", json!({"callId": "nope"}), 404, "not_found", "call_id: there is no such call"),
-        ("StartCall", json!({"callId": "new", "agent": "sales"}), 404, "not_found", "agent: there is no such agent; there are: default"),
-        ("StartCall", json!({"callId": "new", "instructions": long}), 400, "invalid_argument", "instructions: the pinned part"),
+        (
+            "StartCall",
+            json!({"callId": "new", "agent": "sales"}),
+            404,
+            "not_found",
+            "agent: there is no such agent; there are: default",
+        ),
+        (
+            "StartCall",
+            json!({"callId": "new", "instructions": long}),
+            400,
+            "invalid_argument",
+            "instructions: the pinned part",
+        ),
         ("StartCall", json!({"callId": "new", "locale": "?"}), 400, "invalid_argument", "locale: "),
         ("StartCall", json!({"callId": "new", "timeZone": "Mars"}), 400, "invalid_argument", "time_zone: "),
         ("StartCall", json!({"callId": "c", "caller": {"phone": "+33639980000"}}), 409, "already_exists", "call_id: "),
-        ("AddTurn", json!({"callId": "c", "messages": said(&long.repeat(3))}), 400, "invalid_argument", "messages[1].text: 45000 is over"),
-        ("AddTurn", json!({"callId": "c", "messages": said("Hi"), "instructions": long}), 400, "invalid_argument", "instructions: "),
-        ("AddTurn", json!({"callId": "c", "messages": [{"role": "caller"}]}), 400, "invalid_argument", "messages[0].role: unknown variant"),
+        (
+            "AddTurn",
+            json!({"callId": "c", "messages": said(&long.repeat(3))}),
+            400,
+            "invalid_argument",
+            "messages[1].text: 45000 is over",
+        ),
+        (
+            "AddTurn",
+            json!({"callId": "c", "messages": said("Hi"), "instructions": long}),
+            400,
+            "invalid_argument",
+            "instructions: ",
+        ),
+        (
+            "AddTurn",
+            json!({"callId": "c", "messages": [{"role": "caller"}]}),
+            400,
+            "invalid_argument",
+            "messages[0].role: unknown variant",
+        ),
         ("AddTurn", json!({"callId": "c", "mesages": []}), 400, "invalid_argument", "mesages: unknown field"),
-        ("UpdateCall", json!({"callId": "c", "payment": true, "facts": [{"value": "x"}]}), 400, "invalid_argument", "facts[0].kind: "),
+        (
+            "UpdateCall",
+            json!({"callId": "c", "payment": true, "facts": [{"value": "x"}]}),
+            400,
+            "invalid_argument",
+            "facts[0].kind: ",
+        ),
         ("Nothing", json!({}), 404, "not_found", "there is no such route"),
     ] {
         let (got_status, got) = server.post(method, body).await;
@@ -90,7 +132,9 @@ async fn bad_input_gets_a_status_that_names_the_field_and_changes_nothing() {
     assert_eq!(server.rpc("AddTurn", json!({"callId": "c"})).await, before);
     assert_eq!(server.post("GetCall", json!({"callId": "new"})).await.0, 404);
 
-    let over_grpc = CallServiceClient::new(server.channel().await).add_turn(AddTurnRequest { call_id: "over".into(), ..Default::default() }).await;
+    let over_grpc = CallServiceClient::new(server.channel().await)
+        .add_turn(AddTurnRequest { call_id: "over".into(), ..Default::default() })
+        .await;
     assert_eq!(over_grpc.unwrap_err().code(), tonic::Code::FailedPrecondition);
 }
 
@@ -100,7 +144,12 @@ async fn a_repeated_start_changes_nothing_on_any_replica() {
     let (first, second) = (TestServer::start(&database, "").await, TestServer::start(&database, "").await);
     let start = json!({"callId": "c", "instructions": "Old.", "caller": {"phone": "06 39 98 12 34"}});
     first.rpc("StartCall", start.clone()).await;
-    let before = first.rpc("AddTurn", json!({"callId": "c", "instructions": "New.", "messages": [{"role": "ROLE_CALLER", "text": "Allô"}]})).await;
+    let before = first
+        .rpc(
+            "AddTurn",
+            json!({"callId": "c", "instructions": "New.", "messages": [{"role": "ROLE_CALLER", "text": "Allô"}]}),
+        )
+        .await;
     for replica in [&first, &second] {
         replica.rpc("StartCall", start.clone()).await;
         assert_eq!(replica.rpc("AddTurn", json!({"callId": "c"})).await, before);
@@ -134,9 +183,12 @@ async fn ten_simultaneous_ends_on_two_replicas_make_one_record(database: TestDat
 
 async fn two_withheld_numbers_share_no_profile(database: TestDatabase) {
     let server = TestServer::start(&database, "[agents.default.privacy]\nrecognition = 'caller_id'").await;
-    for (n, phone) in ["anonymous", "Anonymous", "+266696687", "+266696687", "0000000000", "0000000000"].into_iter().enumerate() {
+    for (n, phone) in
+        ["anonymous", "Anonymous", "+266696687", "+266696687", "0000000000", "0000000000"].into_iter().enumerate()
+    {
         let call_id = format!("c{n}");
-        let start = server.rpc("StartCall", json!({"callId": call_id, "locale": "en-GB", "caller": {"phone": phone}})).await;
+        let start =
+            server.rpc("StartCall", json!({"callId": call_id, "locale": "en-GB", "caller": {"phone": phone}})).await;
         let turn = server.exchange(&call_id, 1, "Your name?", "My name is Alice Moreau.").await;
         assert_eq!([&start["recognition"]["disclosure"], &turn["disclosure"]], ["DISCLOSURE_NONE"; 2], "{phone}");
         assert_eq!(server.rpc("EndCall", json!({"callId": call_id})).await["record"]["profileId"], Value::Null);
