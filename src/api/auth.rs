@@ -16,7 +16,7 @@ use tower::ServiceExt;
 
 use super::{Api, ServerError, browser, json, status};
 use crate::config::{self, Tenant};
-use crate::service::{Keyring, Service};
+use crate::service::{Keyring, Service, Traffic};
 use crate::store::{ApiKey, Scope};
 
 /// The scope that a path, and all below it, needs. The first match counts, and `None` needs no key.
@@ -139,6 +139,7 @@ impl Gate {
         let tenant = config
             .tenant(key.as_ref().map_or(config::DEFAULT, |key| &key.tenant))
             .ok_or_else(|| Status::permission_denied("the API key's tenant is not in this server's configuration"))?;
+        self.service.throttle(tenant, if scope == Scope::Calls { Traffic::Calls } else { Traffic::Records })?;
         Ok(Grant { tenant: tenant.clone(), key, keys: self.keys.clone() })
     }
 }

@@ -10,6 +10,7 @@ use crate::config::Tenant;
 use crate::proto::call_service_server::CallService;
 use crate::proto::converse_response::Result as Conversed;
 use crate::proto::{self, AddTurnRequest, AddTurnResponse};
+use crate::service::Traffic;
 
 impl Api {
     async fn turn(&self, tenant: &Tenant, mut request: AddTurnRequest) -> Result<AddTurnResponse, Status> {
@@ -49,7 +50,7 @@ impl CallService for Api {
         let (grant, requests) = self.grant(request)?;
         let api = self.clone();
         let mut call_id = String::new();
-        let responses = requests.then(move |request| {
+        let responses = self.drain.between(requests).then(move |request| {
             let turn = request.map(|request| request.turn.unwrap_or_default()).map(|mut turn| {
                 if turn.call_id.is_empty() {
                     turn.call_id.clone_from(&call_id);
@@ -64,10 +65,12 @@ impl CallService for Api {
                     code: status.code().into(),
                     message: status.message().to_owned(),
                 };
-                let result = api
-                    .turn(&grant.tenant, turn?)
-                    .await
-                    .map_or_else(|status| Conversed::Refusal(refusal(status)), Conversed::Turn);
+                let turn = turn?;
+                let answer = async {
+                    api.service.throttle(&grant.tenant, Traffic::Calls)?;
+                    api.turn(&grant.tenant, turn).await
+                };
+                let result = answer.await.map_or_else(|status| Conversed::Refusal(refusal(status)), Conversed::Turn);
                 Ok(proto::ConverseResponse { result: Some(result) })
             }
         });

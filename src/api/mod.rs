@@ -5,13 +5,16 @@ mod auth;
 mod browser;
 mod calls;
 mod convert;
+mod drain;
 mod json;
+mod panics;
 mod privacy;
 mod profiles;
 mod proxy;
 mod server;
 mod status;
 
+pub use panics::log_panics;
 pub use server::{Server, ServerError};
 
 use crate::service::Service;
@@ -20,4 +23,5 @@ use crate::service::Service;
 #[derive(Clone)]
 struct Api {
     service: Service,
+    drain: drain::Drain,
 }

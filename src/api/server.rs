@@ -5,11 +5,10 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::routing::get;
 use axum::serve::ListenerExt;
 use futures_util::FutureExt;
-use http::StatusCode;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
@@ -18,15 +17,13 @@ use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
 use super::auth::{self, Gate};
-use super::{Api, json};
+use super::drain::{Drain, ready};
+use super::{Api, json, panics};
 use crate::proto;
 use crate::proto::call_service_server::{self, CallServiceServer};
 use crate::proto::privacy_service_server::{self, PrivacyServiceServer};
 use crate::proto::profile_service_server::{self, ProfileServiceServer};
 use crate::service::Service;
-
-/// How long requests and streams have to finish once the server is told to stop.
-const DRAIN: Duration = Duration::from_secs(10);
 
 /// A server that has its port, and is not serving yet.
 pub struct Server {
@@ -70,21 +67,23 @@ impl Server {
 
     /// Serves until `stop` is cancelled, then lets requests finish and writes what is not yet durable.
     pub async fn run(self, stop: CancellationToken) -> Result<(), ServerError> {
-        let api = Api { service: self.service.clone() };
+        let drain = Drain { leaving: stop.clone(), ..Drain::default() };
+        let api = Api { service: self.service.clone(), drain: drain.clone() };
         let (health, grpc) = grpc_routes(&api).await?;
         let http = http_routes(api);
         let dispatch = tower::service_fn(move |request: Request| {
-            let router = if auth::is_grpc(request.headers()) { grpc.clone() } else { http.clone() };
-            self.gate.clone().serve(request, router).map(Ok::<_, Infallible>)
+            let is_grpc = auth::is_grpc(request.headers());
+            let router = if is_grpc { grpc.clone() } else { http.clone() };
+            panics::contain(is_grpc, self.gate.clone().serve(request, router)).map(Ok::<_, Infallible>)
         });
         // Without this, a small reply waits 40 ms for the client's delayed acknowledgement.
         let listener = self.listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let serving = axum::serve(listener, tower::make::Shared::new(dispatch))
-            .with_graceful_shutdown(stop.clone().cancelled_owned());
+            .with_graceful_shutdown(drain.closing.clone().cancelled_owned());
         let drained = async {
             stop.cancelled().await;
             report(&health, ServingStatus::NotServing).await;
-            tokio::time::sleep(DRAIN).await;
+            drain.run(Duration::from_millis(self.service.config().limits.drain_delay_ms)).await;
         };
         let served = tokio::select! {
             served = serving.into_future() => served,
@@ -134,11 +133,4 @@ fn http_routes(api: Api) -> Router {
         .route("/readyz", get(ready))
         .fallback(unknown)
         .with_state(api)
-}
-
-async fn ready(State(api): State<Api>) -> (StatusCode, &'static str) {
-    match api.service.store_is_up().await {
-        true => (StatusCode::OK, "ready\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "the store does not answer\n"),
-    }
 }

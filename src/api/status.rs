@@ -11,6 +11,7 @@ impl From<Error> for Status {
         let code = match &error {
             Error::Invalid { .. } => Code::InvalidArgument,
             Error::Call(call::Error::Full { .. }) | Error::TooManyCalls(_) => Code::ResourceExhausted,
+            Error::Overloaded(_) => Code::ResourceExhausted,
             Error::Call(_) => Code::InvalidArgument,
             Error::UnknownCall | Error::UnknownAgent { .. } => Code::NotFound,
             Error::CallEnded => Code::FailedPrecondition,

@@ -52,6 +52,7 @@ impl Serve {
             .with_writer(std::io::stderr)
             .with_ansi(std::io::stderr().is_terminal())
             .init();
+        callmem::api::log_panics();
         let stop = stop_on_signal().context("cannot listen for signals")?;
         let store = config.server.open_store().await.context("cannot open the store")?;
         let backend = store.backend();

@@ -74,6 +74,12 @@ pub struct Limits {
     pub request_bytes: usize,
     /// The most calls that one replica holds. New calls are refused beyond it.
     pub live_calls: usize,
+    /// New calls are refused while the worker threads are busier than this. At 100, never.
+    pub busy_percent: u32,
+    /// How long a call stays in memory without a request.
+    pub cache_idle_ms: u64,
+    /// How long a replica that was told to stop serves on, while it reports that it is not ready.
+    pub drain_delay_ms: u64,
     /// How long a turn waits for its write before it is answered as not durable.
     pub write_deadline_ms: u64,
     /// How long a request waits to load a call, or to look its caller up at the start.
@@ -91,6 +97,9 @@ impl Default for Limits {
         Self {
             request_bytes: 4 << 20,
             live_calls: 100_000,
+            busy_percent: 85,
+            cache_idle_ms: 120_000,
+            drain_delay_ms: 0,
             write_deadline_ms: 25,
             load_deadline_ms: 500,
             end_deadline_ms: 15_000,
@@ -123,7 +132,15 @@ impl Limits {
     }
 
     pub(super) fn check(&self) -> Result<(), Error> {
+        for (key, value, max) in
+            [("busy_percent", self.busy_percent.into(), 100), ("drain_delay_ms", self.drain_delay_ms, DURATION_MS_MAX)]
+        {
+            if value > max {
+                return Err(Error::at(format_args!("limits.{key}"), format_args!("must be from 0 to {max}")));
+            }
+        }
         let durations = [
+            ("cache_idle_ms", self.cache_idle_ms),
             ("write_deadline_ms", self.write_deadline_ms),
             ("load_deadline_ms", self.load_deadline_ms),
             ("end_deadline_ms", self.end_deadline_ms),
@@ -159,11 +176,21 @@ pub struct Tenant {
     pub region: String,
     /// The agents that it may use. By default, all.
     pub agents: Option<Vec<String>>,
+    /// The most calls that it may have on one replica.
+    pub live_calls: Option<usize>,
+    /// The most requests that it may send one replica: so many on calls, and as many on profiles and privacy.
+    pub requests_per_second: std::num::NonZeroU32,
 }
 
 impl Default for Tenant {
     fn default() -> Self {
-        Self { name: String::new(), region: "FR".to_owned(), agents: None }
+        Self {
+            name: String::new(),
+            region: "FR".to_owned(),
+            agents: None,
+            live_calls: None,
+            requests_per_second: 20_000.try_into().unwrap_or(std::num::NonZeroU32::MAX),
+        }
     }
 }
 

@@ -174,9 +174,6 @@ impl Service {
         if held.live.is_some() {
             return Ok(());
         }
-        if self.calls.len() > self.config.limits.live_calls {
-            return Err(Error::TooManyCalls(self.config.limits.live_calls));
-        }
         let locale = match new.locale.trim() {
             "" => agent.locale.clone(),
             tag => Locale::parse(tag).map_err(|cause| Error::invalid("locale", cause))?,

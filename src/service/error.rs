@@ -37,6 +37,9 @@ pub enum Error {
     /// The replica holds as many calls as it may.
     #[error("this replica has reached its limit of {0} live calls (limits.live_calls)")]
     TooManyCalls(usize),
+    /// The replica, or the tenant, has more work than it may take on.
+    #[error("{0}")]
+    Overloaded(String),
     /// Other requests kept changing the call.
     #[error("call_id: the call is being changed from several replicas at once; try again")]
     Contended,

@@ -1,6 +1,7 @@
 //! The only layer that orchestrates: it keeps live calls in memory, journals them, ends them, and serves profiles and
 //! erasure. It knows no wire format.
 
+mod admission;
 mod answering;
 mod cache;
 mod calls;
@@ -18,6 +19,7 @@ mod writer;
 
 use std::sync::Arc;
 
+pub use admission::Traffic;
 pub use answering::{Answer, Conclusion, Generation, Question, Relayed};
 pub use calls::{Answered, CallChange, CallView, NewCall, Standing};
 pub use ending::Hangup;
@@ -40,6 +42,7 @@ pub struct Service {
     store: Store,
     gateway: Arc<Gateway>,
     calls: Arc<cache::Cache>,
+    pressure: Arc<admission::Pressure>,
     /// Writes that outlived their requests, which a shutdown waits for.
     writes: TaskTracker,
     stopping: CancellationToken,
@@ -56,10 +59,13 @@ impl Service {
             store,
             gateway,
             calls: Arc::default(),
+            pressure: Arc::default(),
             writes: TaskTracker::new(),
             stopping: CancellationToken::new(),
         };
         tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().sweep_forever()));
+        tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().evict_forever()));
+        tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().watch_load_forever()));
         Ok(service)
     }
 

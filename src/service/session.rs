@@ -37,10 +37,20 @@ impl Service {
         &self,
         key: &Key,
         held: &mut Held<'_>,
-        terms: Terms,
+        mut terms: Terms,
         mut change: impl FnMut(&mut Live) -> Result<T>,
     ) -> Result<(T, bool)> {
-        let load_deadline = self.config.limits.load_deadline().max(terms.patience);
+        // A call that was only just given its place is dropped if it is refused, or if its request is.
+        if let Some(new) = held.live.take_if(|live| live.row.is_none() && !live.backlog.is_begun()) {
+            self.admit_call(key).await?;
+            *held.live = Some(new);
+        }
+        let limits = &self.config.limits;
+        let load_deadline = limits.load_deadline().max(terms.patience);
+        // The end of a call always waits. Any other request would only keep the call's turns waiting behind it.
+        if terms.patience <= limits.load_deadline() && self.store_has_stalled() {
+            terms.patience = terms.patience.min(limits.write_deadline());
+        }
         let mut deadline = Instant::now() + terms.patience;
         for _ in 0..ATTEMPTS_MAX {
             let live = match &mut *held.live {
@@ -55,8 +65,13 @@ impl Service {
                 // A failure shows again, and is dealt with, when the change is written.
                 timeout_at(deadline, self.catch_up(key, live)).await.ok();
             }
+            if live.backlog.is_full() {
+                self.attend(key, live);
+                return Err(Error::store_too_slow());
+            }
             live.used_at = Instant::now();
             let known_count = live.call.messages().len();
+            let began = Instant::now();
             let Ok(result) = catch_unwind(AssertUnwindSafe(|| change(live))) else {
                 *held.live = None;
                 return Err(Error::Internal("the request could not be processed"));
@@ -66,15 +81,23 @@ impl Service {
                 return result.map(|value| (value, false));
             }
             live.collect_changes();
+            // The deadline is for the store, and a long turn must not use it up before the store has been asked.
+            deadline += began.elapsed();
 
             // Even a refusal may only be due to this copy being behind.
             let row = match self.confirm(key, live, deadline).await {
                 Saved::Stale(row) => row,
                 Saved::Later => {
+                    self.note_store(false);
                     self.attend(key, live);
-                    return result.map(|value| (value, false));
+                    return match result {
+                        // What it lacks, such as the call that a tool's result answers, may be on another replica.
+                        Err(Error::Call(_)) if live.shared => Err(Error::store_too_slow()),
+                        result => result.map(|value| (value, false)),
+                    };
                 }
                 Saved::Durable => {
+                    self.note_store(true);
                     if live.past.is_none()
                         && let Ok(Ok(past)) = timeout_at(deadline, self.look_up(key, &live.party)).await
                     {
@@ -124,6 +147,9 @@ impl Service {
             let Some(live) = held.live.as_mut() else { return };
             live.collect_changes();
             let saved = self.save(&key, live, Instant::now()).await;
+            if matches!(saved, Saved::Durable) {
+                self.note_store(true);
+            }
             if matches!(saved, Saved::Durable) || live.used_at.elapsed() > live.agent.idle_timeout {
                 live.backlog.attended = false;
                 return;

@@ -1,8 +1,9 @@
 //! The background sweep. Any number of replicas run it at once: the store hands each idle call to one of them.
 
+use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use jiff::Timestamp;
 
 use super::cache::Key;
@@ -17,17 +18,33 @@ const ENDS_CONCURRENT: usize = 4;
 /// How long a replica has to end the idle calls that it claimed, before another may.
 const LEASE: Duration = Duration::from_secs(60);
 
-/// A call that the store has whole leaves memory after this long without a request: it may have ended elsewhere.
-const CACHE_IDLE: Duration = Duration::from_secs(120);
-
 impl Service {
     pub(super) async fn sweep_forever(self) {
         loop {
             tokio::time::sleep(Duration::from_millis(self.config.limits.sweep_interval_ms)).await;
-            self.calls.evict(is_unused);
             if let Err(error) = self.sweep(Timestamp::now()).await {
                 tracing::warn!(%error, "a sweep failed, and will be tried again");
             }
+        }
+    }
+
+    /// Frees memory, on a timer of its own because a sweep waits for the store.
+    pub(super) async fn evict_forever(self) {
+        let limits = &self.config.limits;
+        loop {
+            tokio::time::sleep(Duration::from_millis(limits.sweep_interval_ms)).await;
+            // Calls that began elsewhere are never refused, so they can take a replica past its limit.
+            let mut excess = self.calls.len().saturating_sub(limits.live_calls);
+            let is_done = |live: &Live| {
+                if live.is_erased() || live.backlog.attended {
+                    return live.used_at.elapsed() > live.agent.idle_timeout;
+                }
+                // The store has all of this one, and it may have ended on another replica.
+                let is_done = excess > 0 || live.used_at.elapsed() > Duration::from_millis(limits.cache_idle_ms);
+                excess = excess.saturating_sub(1);
+                is_done
+            };
+            self.calls.evict(is_done).await;
         }
     }
 
@@ -38,7 +55,9 @@ impl Service {
             let is_last = idle.len() < BATCH;
             let end = |call: crate::store::IdleCall| async move {
                 let key = Key { tenant: call.tenant.into(), call_id: call.row.call_id.as_str().into() };
-                match self.end_idle_call(&key, &call.row).await {
+                // One call that panics must not end the sweeps for good.
+                let ended = AssertUnwindSafe(self.end_idle_call(&key, &call.row)).catch_unwind().await;
+                match ended.unwrap_or(Err(Error::Internal("the call could not be processed"))) {
                     Ok(()) | Err(Error::CallEnded) => {}
                     Err(error) => tracing::warn!(call_id = &*key.call_id, %error, "an idle call could not be ended"),
                 }
@@ -51,9 +70,4 @@ impl Service {
         while !self.store.sweep(BATCH, now).await?.is_empty() {}
         Ok(())
     }
-}
-
-fn is_unused(live: &Live) -> bool {
-    let only_here = live.is_erased() || live.backlog.attended;
-    live.used_at.elapsed() > if only_here { live.agent.idle_timeout } else { CACHE_IDLE }
 }

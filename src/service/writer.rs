@@ -1,6 +1,7 @@
 //! Writes a call's changes to its journal, one write at a time, each in a task that outlives a request's patience.
 
 use std::borrow::Cow;
+use std::mem::discriminant;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -19,6 +20,12 @@ use crate::store::{self, CallRow, CallState, Identified, Started, Store, Written
 const FORMAT_VERSION: u32 = 1;
 const RETRY_DELAY_MIN: Duration = Duration::from_millis(20);
 const RETRY_DELAY_MAX: Duration = Duration::from_secs(1);
+
+/// How many changes a call may hold unwritten: those of hours of talk.
+const BACKLOG_ENTRIES_MAX: usize = 20_000;
+
+/// Every so many writes the journal is replaced by a snapshot, so that endless amendments cannot make it grow.
+const WRITES_PER_SNAPSHOT: u64 = 4096;
 
 /// One entry of the store's journal.
 #[derive(Debug, Serialize, Deserialize)]
@@ -82,6 +89,27 @@ impl Backlog {
         self.in_flight.is_none() && !self.has_unsent()
     }
 
+    pub fn is_full(&self) -> bool {
+        self.attended && self.entries.len() >= BACKLOG_ENTRIES_MAX
+    }
+
+    /// Whether any request has tried to write it.
+    pub fn is_begun(&self) -> bool {
+        self.attended || self.in_flight.is_some()
+    }
+
+    /// Adds changes. Retrieved text, instructions and tools replace those still unsent, which are the bulk of a backlog.
+    fn add(&mut self, entries: Vec<Entry>) {
+        let sent = self.in_flight.as_ref().map_or(0, |write| write.entry_count);
+        for entry in entries {
+            if matches!(entry, Entry::Retrieved(_) | Entry::Instructions(_) | Entry::Tools(_)) {
+                let is_replaced = |held: &mut Entry| discriminant(held) == discriminant(&entry);
+                self.entries.extract_if(sent.., is_replaced).for_each(drop);
+            }
+            self.entries.push(entry);
+        }
+    }
+
     /// Whether it holds anything that no write has been begun for.
     pub fn has_unsent(&self) -> bool {
         let sent = self.in_flight.as_ref().map_or((0, 0), |write| (write.entry_count, write.link_count));
@@ -107,7 +135,7 @@ impl Live {
         if self.is_erased() {
             self.backlog = Backlog::default();
         } else {
-            self.backlog.entries.extend(changes.entries);
+            self.backlog.add(changes.entries);
             self.backlog.rewrite |= changes.rewrite;
         }
     }
@@ -135,7 +163,7 @@ impl Service {
                     };
                 }
             }
-            live.backlog.entries.drain(..write.entry_count);
+            live.backlog.entries = live.backlog.entries.split_off(write.entry_count);
             live.backlog.links.drain(..write.link_count);
         }
         Saved::Durable
@@ -143,7 +171,8 @@ impl Service {
 
     fn begin_write(&self, key: &Key, live: &mut Live) -> Pending {
         let backlog = &mut live.backlog;
-        let rewrites = std::mem::take(&mut backlog.rewrite);
+        let is_long = live.row.as_ref().is_some_and(|row| row.head.is_multiple_of(WRITES_PER_SNAPSHOT));
+        let rewrites = std::mem::take(&mut backlog.rewrite) || is_long;
         let had_party = std::mem::take(&mut backlog.party_changed) || rewrites || live.row.is_none();
         let batch = Batch {
             version: FORMAT_VERSION,
@@ -201,7 +230,7 @@ impl Write {
             match self.attempt(delay.is_some()).await {
                 Err(error) if error.is_unavailable() && Instant::now() < give_up_at => {
                     if delay.is_none() {
-                        tracing::warn!(call_id = &*self.key.call_id, %error, "a write will be tried again");
+                        tracing::debug!(call_id = &*self.key.call_id, %error, "a write will be tried again");
                     }
                     let pause =
                         *delay.insert(delay.map_or(RETRY_DELAY_MIN, |last: Duration| RETRY_DELAY_MAX.min(2 * last)));

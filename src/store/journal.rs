@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use super::calls::COLUMNS;
 use super::session::{Session, transact};
-use super::sql::{Row, args};
-use super::{CallRow, Error, Result, Store};
+use super::sql::{Append, Database, Row, args};
+use super::{CallRow, CallState, Error, Result, Store};
 
 /// `check_at` keeps its value unless the deadline came closer, so that no index changes.
 macro_rules! advance {
@@ -57,7 +57,22 @@ impl Store {
         entry: &str,
         idle_at: Timestamp,
     ) -> Result<Written> {
-        let head = if self.database.is_postgres() {
+        let head = if let Database::Postgres(_, appender) = &*self.database {
+            let append = Append {
+                tenant: tenant.to_owned(),
+                call_id: call_id.to_owned(),
+                head: i64::try_from(expected_head).unwrap_or(i64::MAX),
+                idle_at: idle_at.as_microsecond(),
+                entry: entry.into(),
+            };
+            if appender.append(append).await? {
+                return Ok(Written::At(expected_head + 1));
+            }
+            match self.written(tenant, call_id, None).await? {
+                // Its row was only locked, so this write waits for it, away from the others.
+                Written::Refused(row) if (row.state, row.head) == (CallState::Live, expected_head) => {}
+                refused => return Ok(refused),
+            }
             let args = args![tenant, call_id, expected_head, idle_at, entry.as_bytes()];
             Row::firsts(self.database.query(ADVANCE_AND_INSERT, args).await?)?.pop()
         } else {

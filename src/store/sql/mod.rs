@@ -1,19 +1,25 @@
 //! A thin layer over Postgres and SQLite. Statements are written once, in the dialect of Postgres.
 
+mod appender;
 mod postgres;
 mod sqlite;
 mod tls;
 mod value;
 
 use std::path::Path;
+use std::sync::Arc;
 
+pub(super) use appender::{Append, Appender};
 pub(super) use value::{Row, Value, args};
 
 use super::{Error, Result};
 
+/// One connection to Postgres in so many is kept for the journals.
+const CONNECTIONS_PER_LANE: usize = 4;
+
 /// A pool of connections to either database.
 pub(super) enum Database {
-    Postgres(postgres::Pool),
+    Postgres(postgres::Pool, Arc<Appender>),
     Sqlite(sqlite::File),
 }
 
@@ -25,7 +31,9 @@ pub(super) enum Connection {
 
 impl Database {
     pub fn postgres(url: &str, connections_max: usize) -> Result<Self> {
-        postgres::Pool::new(url, connections_max).map(Self::Postgres)
+        let lanes = (connections_max / CONNECTIONS_PER_LANE).max(1);
+        let pool = postgres::Pool::new(url, connections_max.saturating_sub(lanes))?;
+        Ok(Self::Postgres(pool, Appender::new(url, lanes)?))
     }
 
     pub async fn sqlite(directory: &Path) -> Result<Self> {
@@ -34,7 +42,7 @@ impl Database {
 
     pub async fn connect(&self) -> Result<Connection> {
         Ok(match self {
-            Self::Postgres(pool) => Connection::Postgres(Box::new(pool.connect().await?)),
+            Self::Postgres(pool, _) => Connection::Postgres(Box::new(pool.connect().await?)),
             Self::Sqlite(file) => Connection::Sqlite(file.connect().await?),
         })
     }
@@ -45,7 +53,7 @@ impl Database {
     }
 
     pub fn is_postgres(&self) -> bool {
-        matches!(self, Self::Postgres(_))
+        matches!(self, Self::Postgres(..))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::error::Error as _;
 use std::time::Duration;
 
-use deadpool_postgres::{Manager, Object, PoolError, Runtime};
+use deadpool_postgres::{Manager, Object, PoolError, QueueMode, Runtime};
 use tokio_postgres::types::{ToSql, Type};
 
 use super::{Row, Value, tls};
@@ -11,6 +11,9 @@ use crate::store::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A host that vanished in a fail-over closes nothing: only its silence shows that it is gone.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The time-out frees the locks of a replica that froze in mid-transaction.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s';";
@@ -29,8 +32,13 @@ impl Pool {
         if config.get_application_name().is_none() {
             config.application_name("callmem");
         }
+        if config.get_tcp_user_timeout().is_none() {
+            config.tcp_user_timeout(SILENCE_TIMEOUT);
+        }
         let pool = deadpool_postgres::Pool::builder(Manager::new(config, tls))
             .max_size(connections_max.max(1))
+            // The connection used last has the warmest caches.
+            .queue_mode(QueueMode::Lifo)
             .runtime(Runtime::Tokio1)
             .create_timeout(Some(CONNECT_TIMEOUT))
             .wait_timeout(Some(CONNECT_TIMEOUT))
@@ -50,8 +58,12 @@ impl Pool {
 impl Connection {
     pub async fn query(&mut self, sql: &str, args: &[Value]) -> Result<Vec<Row>> {
         let args: Vec<_> = args.iter().map(typed).collect();
-        let outcome = tokio::time::timeout(STATEMENT_TIMEOUT, self.client()?.query_typed(sql, &args)).await;
-        self.settle(outcome.ok())?.iter().map(row).collect()
+        self.run(sql, &args).await?.iter().map(row).collect()
+    }
+
+    pub async fn run(&mut self, sql: &str, args: &[(&(dyn ToSql + Sync), Type)]) -> Result<Vec<tokio_postgres::Row>> {
+        let outcome = tokio::time::timeout(STATEMENT_TIMEOUT, self.client()?.query_typed(sql, args)).await;
+        self.settle(outcome.ok())
     }
 
     /// Has no time-out, since a migration may take long.
