@@ -14,3 +14,6 @@ mod proxy;
 mod service;
 
 mod engine;
+
+#[cfg(unix)]
+mod faults;
