@@ -88,7 +88,9 @@ impl Service {
             let row = match self.confirm(key, live, deadline).await {
                 Saved::Stale(row) => row,
                 Saved::Later => {
-                    self.note_store(false);
+                    if !terms.patience.is_zero() {
+                        self.note_store(false);
+                    }
                     self.attend(key, live);
                     return match result {
                         // What it lacks, such as the call that a tool's result answers, may be on another replica.
