@@ -16,7 +16,7 @@ use tower::ServiceExt;
 
 use super::{Api, ServerError, browser, json, status};
 use crate::config::{self, Tenant};
-use crate::service::{Keyring, Service, Traffic};
+use crate::service::{Desk, Keyring, Service, Traffic};
 use crate::store::{ApiKey, Scope};
 
 /// The scope that a path, and all below it, needs. The first match counts, and `None` needs no key.
@@ -72,7 +72,12 @@ impl Api {
         self.grant(request).map(|(grant, message)| (grant.tenant, message))
     }
 
-    /// The same, with the key.
+    /// Access to the tenant's stored people in the key's name, and the RPC's message.
+    pub(super) fn desk<T>(&self, request: tonic::Request<T>) -> Result<(Desk, T), Status> {
+        self.grant(request).map(|(grant, message)| (self.service.desk(grant.tenant.clone(), grant.key_id()), message))
+    }
+
+    /// An RPC's grant, and its message.
     pub(super) fn grant<T>(&self, mut request: tonic::Request<T>) -> Result<(Grant, T), Status> {
         let grant = request.extensions_mut().remove().ok_or_else(|| Status::internal("the route has no scope"))?;
         Ok((grant, request.into_inner()))

@@ -35,9 +35,21 @@ pub fn routes() -> Router<Api> {
         }
         ProfileService {
             GetProfile => get_profile,
+            ListProfiles => list_profiles,
+            ListCallRecords => list_call_records,
+            ListChanges => list_changes,
+            UpdateProfile => update_profile,
+            UpdateFollowUp => update_follow_up,
+            MergeProfiles => merge_profiles,
         }
         PrivacyService {
             EraseCaller => erase_caller,
+            ExportCaller => export_caller,
+            UpdateConsent => update_consent,
+            ListErasures => list_erasures,
+            ReplayErasures => replay_erasures,
+            ListAccesses => list_accesses,
+            GetNotice => get_notice,
         }
     }
 }

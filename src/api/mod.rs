@@ -13,6 +13,7 @@ mod profiles;
 mod proxy;
 mod server;
 mod status;
+mod tls;
 
 pub use panics::log_panics;
 pub use server::{Server, ServerError};

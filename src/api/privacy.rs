@@ -3,17 +3,14 @@
 use tonic::{Request, Response, Status};
 
 use super::Api;
-use super::convert::{common, count, timestamp};
-use crate::profile::Profile;
+use super::convert::{common, people, present};
 use crate::proto;
 use crate::proto::privacy_service_server::PrivacyService;
-use crate::store::{Counts, Matches};
+use crate::service::Error;
+use crate::store::Matches;
 
-const UNREACHED_COPIES: [&str; 3] = [
-    "database backups and replicas' archives, until they expire; replay the erasure ledger after a restore",
-    "the logs and caches of the model providers that were sent this caller's prompts",
-    "recordings, transcripts and profiles held by the telephony platform or a CRM",
-];
+/// As many as a page of ListErasures can hold.
+const REPLAYS_MAX: usize = 500;
 
 #[tonic::async_trait]
 impl PrivacyService for Api {
@@ -21,85 +18,79 @@ impl PrivacyService for Api {
         &self,
         request: Request<proto::EraseCallerRequest>,
     ) -> Result<Response<proto::EraseCallerResponse>, Status> {
-        let (tenant, request) = self.admit(request)?;
-        let caller = common::subject(request.caller, &tenant)?;
-        let mut response = proto::EraseCallerResponse {
-            unreached_copies: UNREACHED_COPIES.map(str::to_owned).into(),
-            ..Default::default()
-        };
-        if request.validate_only {
-            let preview = self.service.preview_erasure(&tenant, &caller).await?;
-            response.counts = Some(preview.counts.into());
-            response.matches = preview.profiles.into_iter().map(Into::into).collect();
-        } else {
-            let matches = if request.all_matches { Matches::All } else { Matches::One };
-            let erasure = self.service.erase_caller(&tenant, &caller, matches).await?;
-            (response.erasure_id, response.erase_time) = (erasure.id, Some(timestamp(erasure.erased_at)));
-            response.counts = Some(erasure.counts.into());
-        }
-        Ok(Response::new(response))
+        let (desk, request) = self.desk(request)?;
+        let (caller, matches) = (common::subject(request.caller, desk.tenant())?, Matches::all_if(request.all_matches));
+        Ok(Response::new(match request.validate_only {
+            true => desk.preview_erasure(&caller, matches).await?.into(),
+            false => desk.erase_caller(&caller, matches).await?.into(),
+        }))
     }
 
     async fn export_caller(
         &self,
-        _: Request<proto::ExportCallerRequest>,
+        request: Request<proto::ExportCallerRequest>,
     ) -> Result<Response<proto::ExportCallerResponse>, Status> {
-        Err(Status::unimplemented("ExportCaller is not served yet"))
+        let (desk, request) = self.desk(request)?;
+        let caller = common::subject(request.caller, desk.tenant())?;
+        let export = desk.export_caller(&caller, Matches::all_if(request.all_matches)).await?;
+        let json = serde_json::to_string_pretty(&export).map_err(|_| Error::Internal("an export cannot be written"))?;
+        Ok(Response::new(proto::ExportCallerResponse { json }))
     }
 
     async fn update_consent(
         &self,
-        _: Request<proto::UpdateConsentRequest>,
+        request: Request<proto::UpdateConsentRequest>,
     ) -> Result<Response<proto::UpdateConsentResponse>, Status> {
-        Err(Status::unimplemented("UpdateConsent is not served yet"))
+        let (desk, request) = self.desk(request)?;
+        let action = people::consent_action(&request)?;
+        let caller = common::subject(request.caller, desk.tenant())?;
+        let outcome = desk.update_consent(&caller, action, Matches::all_if(request.all_matches)).await?;
+        let (profile_ids, erasure) = (outcome.profile_ids, outcome.erasure.map(Into::into));
+        Ok(Response::new(proto::UpdateConsentResponse { profile_ids, erasure }))
     }
 
     async fn list_erasures(
         &self,
-        _: Request<proto::ListErasuresRequest>,
+        request: Request<proto::ListErasuresRequest>,
     ) -> Result<Response<proto::ListErasuresResponse>, Status> {
-        Err(Status::unimplemented("ListErasures is not served yet"))
+        let (desk, request) = self.desk(request)?;
+        let caller = people::filter(request.caller, desk.tenant())?;
+        let page = desk.list_erasures(caller.as_ref(), people::page(request.page_size, &request.page_token)?).await?;
+        let (erasures, next_page_token) = people::listed(page);
+        Ok(Response::new(proto::ListErasuresResponse { erasures, next_page_token }))
     }
 
     async fn replay_erasures(
         &self,
-        _: Request<proto::ReplayErasuresRequest>,
+        request: Request<proto::ReplayErasuresRequest>,
     ) -> Result<Response<proto::ReplayErasuresResponse>, Status> {
-        Err(Status::unimplemented("ReplayErasures is not served yet"))
+        let (desk, request) = self.desk(request)?;
+        if request.erasures.len() > REPLAYS_MAX {
+            return Err(Error::invalid("erasures", format!("is over the limit of {REPLAYS_MAX} entries")).into());
+        }
+        let erasures = request.erasures.into_iter().map(TryInto::try_into).collect::<Result<Vec<_>, Error>>()?;
+        let counts = desk.replay_erasures(&erasures).await?;
+        Ok(Response::new(proto::ReplayErasuresResponse { counts: Some(counts.into()) }))
     }
 
     async fn list_accesses(
         &self,
-        _: Request<proto::ListAccessesRequest>,
+        request: Request<proto::ListAccessesRequest>,
     ) -> Result<Response<proto::ListAccessesResponse>, Status> {
-        Err(Status::unimplemented("ListAccesses is not served yet"))
+        let (desk, request) = self.desk(request)?;
+        let profile_id = present(request.profile_id).map(|id| people::own_id("profile_id", &id)).transpose()?;
+        let page = people::page(request.page_size, &request.page_token)?;
+        let (accesses, next_page_token) = people::listed(desk.list_accesses(profile_id.as_deref(), page).await?);
+        Ok(Response::new(proto::ListAccessesResponse { accesses, next_page_token }))
     }
 
     async fn get_notice(
         &self,
-        _: Request<proto::GetNoticeRequest>,
+        request: Request<proto::GetNoticeRequest>,
     ) -> Result<Response<proto::GetNoticeResponse>, Status> {
-        Err(Status::unimplemented("GetNotice is not served yet"))
-    }
-}
-
-impl From<Counts> for proto::ErasureCounts {
-    fn from(counts: Counts) -> Self {
-        Self {
-            profiles: count(counts.profiles),
-            call_records: count(counts.records),
-            live_calls: count(counts.live_calls),
-        }
-    }
-}
-
-impl From<Profile> for proto::ProfileMatch {
-    fn from(profile: Profile) -> Self {
-        Self {
-            profile_id: profile.id,
-            customer_id: profile.customer_id.unwrap_or_default(),
-            name: profile.name.unwrap_or_default(),
-            call_count: profile.call_count,
-        }
+        let (desk, request) = self.desk(request)?;
+        let notice = desk.notice(&request.agent, &request.locale)?;
+        let (text, version) = notice.map(|notice| (notice.text, notice.version)).unwrap_or_default();
+        Ok(Response::new(proto::GetNoticeResponse { text, version }))
     }
 }

@@ -3,9 +3,11 @@
 use tonic::{Request, Response, Status};
 
 use super::Api;
-use super::convert::common;
+use super::convert::{common, people, present};
 use crate::proto;
 use crate::proto::profile_service_server::ProfileService;
+use crate::service::Error;
+use crate::store::RecordFilter;
 
 #[tonic::async_trait]
 impl ProfileService for Api {
@@ -13,9 +15,8 @@ impl ProfileService for Api {
         &self,
         request: Request<proto::GetProfileRequest>,
     ) -> Result<Response<proto::GetProfileResponse>, Status> {
-        let (grant, request) = self.grant(request)?;
-        let caller = common::subject(request.caller, &grant.tenant)?;
-        let history = self.service.get_profile(&grant.tenant, grant.key_id(), &caller).await?;
+        let (desk, request) = self.desk(request)?;
+        let history = desk.get_profile(&common::subject(request.caller, desk.tenant())?).await?;
         Ok(Response::new(proto::GetProfileResponse {
             profile: Some(history.profile.into()),
             recent_records: history.records.into_iter().map(Into::into).collect(),
@@ -25,43 +26,73 @@ impl ProfileService for Api {
 
     async fn list_profiles(
         &self,
-        _: Request<proto::ListProfilesRequest>,
+        request: Request<proto::ListProfilesRequest>,
     ) -> Result<Response<proto::ListProfilesResponse>, Status> {
-        Err(Status::unimplemented("ListProfiles is not served yet"))
+        let (desk, request) = self.desk(request)?;
+        let caller = people::filter(request.caller, desk.tenant())?;
+        let page = desk.list_profiles(caller.as_ref(), people::page(request.page_size, &request.page_token)?).await?;
+        let (profiles, next_page_token) = people::listed(page);
+        Ok(Response::new(proto::ListProfilesResponse { profiles, next_page_token }))
     }
 
     async fn list_call_records(
         &self,
-        _: Request<proto::ListCallRecordsRequest>,
+        request: Request<proto::ListCallRecordsRequest>,
     ) -> Result<Response<proto::ListCallRecordsResponse>, Status> {
-        Err(Status::unimplemented("ListCallRecords is not served yet"))
+        let (desk, request) = self.desk(request)?;
+        let (caller, call_id) = (people::filter(request.caller, desk.tenant())?, present(request.call_id));
+        let filter = match (&caller, &call_id) {
+            (Some(_), Some(_)) => return Err(Error::invalid("call_id", "cannot be given together with caller").into()),
+            (Some(caller), None) => RecordFilter::Caller(caller),
+            (None, Some(call_id)) => RecordFilter::Call(people::key("call_id", call_id)?),
+            (None, None) => RecordFilter::All,
+        };
+        let page = desk.list_records(filter, people::page(request.page_size, &request.page_token)?).await?;
+        let (records, next_page_token) = people::listed(page);
+        Ok(Response::new(proto::ListCallRecordsResponse { records, next_page_token }))
     }
 
     async fn list_changes(
         &self,
-        _: Request<proto::ListChangesRequest>,
+        request: Request<proto::ListChangesRequest>,
     ) -> Result<Response<proto::ListChangesResponse>, Status> {
-        Err(Status::unimplemented("ListChanges is not served yet"))
+        let (desk, request) = self.desk(request)?;
+        let feed = desk.list_changes(people::page(request.page_size, &request.cursor)?).await?;
+        Ok(Response::new(proto::ListChangesResponse {
+            changes: feed.changes.into_iter().map(Into::into).collect(),
+            next_cursor: feed.next_cursor,
+            more: feed.more,
+        }))
     }
 
     async fn update_profile(
         &self,
-        _: Request<proto::UpdateProfileRequest>,
+        request: Request<proto::UpdateProfileRequest>,
     ) -> Result<Response<proto::UpdateProfileResponse>, Status> {
-        Err(Status::unimplemented("UpdateProfile is not served yet"))
+        let (desk, request) = self.desk(request)?;
+        let upserted = desk.update_profile(&people::profile_write(request, desk.tenant())?).await?;
+        let (profile, created) = (Some(upserted.profile.into()), upserted.created);
+        Ok(Response::new(proto::UpdateProfileResponse { profile, created }))
     }
 
     async fn update_follow_up(
         &self,
-        _: Request<proto::UpdateFollowUpRequest>,
+        request: Request<proto::UpdateFollowUpRequest>,
     ) -> Result<Response<proto::UpdateFollowUpResponse>, Status> {
-        Err(Status::unimplemented("UpdateFollowUp is not served yet"))
+        let (desk, request) = self.desk(request)?;
+        let id = people::own_id("follow_up_id", &request.follow_up_id)?;
+        let follow_up = desk.update_follow_up(&id, request.closed).await?;
+        Ok(Response::new(proto::UpdateFollowUpResponse { follow_up: Some(follow_up.into()) }))
     }
 
     async fn merge_profiles(
         &self,
-        _: Request<proto::MergeProfilesRequest>,
+        request: Request<proto::MergeProfilesRequest>,
     ) -> Result<Response<proto::MergeProfilesResponse>, Status> {
-        Err(Status::unimplemented("MergeProfiles is not served yet"))
+        let (desk, request) = self.desk(request)?;
+        let source = people::own_id("source_profile_id", &request.source_profile_id)?;
+        let target = people::own_id("target_profile_id", &request.target_profile_id)?;
+        let profile = desk.merge_profiles(&source, &target).await?;
+        Ok(Response::new(proto::MergeProfilesResponse { profile: Some(profile.into()) }))
     }
 }

@@ -31,6 +31,7 @@ pub struct Server {
     address: SocketAddr,
     service: Service,
     gate: Gate,
+    tls: Option<tokio_rustls::TlsAcceptor>,
 }
 
 /// Why the server cannot run.
@@ -42,6 +43,9 @@ pub enum ServerError {
     /// Anybody on the network could read and erase everything.
     #[error("refusing to listen on {0} without API keys: make one with `callmem keys create`, or pass --allow-keyless")]
     Keyless(SocketAddr),
+    /// The certificate or its key cannot be used.
+    #[error("cannot set up TLS: {0}")]
+    Tls(String),
     /// The store did not give its keys.
     #[error("cannot read the API keys: {0}")]
     Keys(#[from] crate::service::Error),
@@ -54,10 +58,11 @@ impl Server {
     /// Takes the address that the service's configuration names.
     pub async fn bind(service: Service) -> Result<Self, ServerError> {
         let wanted = service.config().server.listen;
+        let tls = super::tls::acceptor(&service.config().server)?;
         let gate = Gate::new(&service).await?;
         let failed = |error| ServerError::Listen(wanted, error);
         let listener = TcpListener::bind(wanted).await.map_err(failed)?;
-        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, service, gate })
+        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, service, gate, tls })
     }
 
     /// The address, with the port that the system chose if it was 0.
@@ -78,6 +83,7 @@ impl Server {
         });
         // Without this, a small reply waits 40 ms for the client's delayed acknowledgement.
         let listener = self.listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let listener = super::tls::MaybeTls::new(listener, self.tls);
         let serving = axum::serve(listener, tower::make::Shared::new(dispatch))
             .with_graceful_shutdown(drain.closing.clone().cancelled_owned());
         let drained = async {

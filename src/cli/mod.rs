@@ -1,7 +1,11 @@
 //! The command line: its commands, and the flags that they share.
 
 mod demo;
+mod desk;
+mod erase;
+mod erasures;
 mod keys;
+mod profile;
 mod replay;
 mod serve;
 
@@ -24,6 +28,10 @@ enum Command {
     Serve(serve::Serve),
     Replay(replay::Replay),
     Demo(demo::Demo),
+    Profile(profile::Profiles),
+    Export(profile::Export),
+    Erase(erase::Erase),
+    Erasures(erasures::Erasures),
     Keys(keys::Keys),
 }
 
@@ -67,6 +75,10 @@ pub fn main() -> ExitCode {
         Command::Serve(serve) => block_on(serve.run()),
         Command::Replay(replay) => replay.run(),
         Command::Demo(demo) => block_on(demo.run()),
+        Command::Profile(profile) => block_on(profile.run()),
+        Command::Export(export) => block_on(export.run()),
+        Command::Erase(erase) => block_on(erase.run()),
+        Command::Erasures(erasures) => block_on(erasures.run()),
         Command::Keys(keys) => block_on(keys.run()),
     };
     match outcome {

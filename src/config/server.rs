@@ -23,6 +23,10 @@ pub struct Server {
     pub database_url: Option<String>,
     /// The most connections to Postgres.
     pub database_connections: std::num::NonZeroUsize,
+    /// A PEM file with the port's certificate chain. With it the port speaks only TLS.
+    pub tls_certificate: Option<PathBuf>,
+    /// A PEM file with that certificate's key.
+    pub tls_key: Option<PathBuf>,
     /// Whether to listen beyond loopback although no API key exists.
     pub allow_keyless: bool,
     /// More names that clients may reach the server by while no API key exists.
@@ -39,6 +43,8 @@ impl Default for Server {
             data_dir: "callmem-data".into(),
             database_url: None,
             database_connections: 16.try_into().unwrap_or(std::num::NonZeroUsize::MIN),
+            tls_certificate: None,
+            tls_key: None,
             allow_keyless: false,
             keyless_hosts: Vec::new(),
             hash_key: None,
@@ -54,15 +60,19 @@ impl std::fmt::Debug for Server {
 }
 
 impl Server {
-    /// Opens the store that these settings name.
-    pub async fn open_store(&self) -> store::Result<store::Store> {
-        let location = match self.database_url.as_deref().map(str::trim).filter(|url| !url.is_empty()) {
+    /// Where these settings put the store.
+    pub fn location(&self) -> store::Location {
+        match self.database_url.as_deref().map(str::trim).filter(|url| !url.is_empty()) {
             Some(url) => store::Location::Postgres(url.to_owned()),
             None => store::Location::Sqlite(self.data_dir.clone()),
-        };
+        }
+    }
+
+    /// Opens the store that these settings name.
+    pub async fn open_store(&self) -> store::Result<store::Store> {
         let options =
             store::Options { connections_max: self.database_connections.get(), hash_key: self.hash_key.clone() };
-        store::Store::open(&location, &options).await
+        store::Store::open(&self.location(), &options).await
     }
 }
 

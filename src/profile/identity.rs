@@ -91,6 +91,17 @@ impl Identity {
         *self == Self::default()
     }
 
+    /// Whether the two have an identifier in common.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let pairs = [
+            (&self.phone, &other.phone),
+            (&self.customer_id, &other.customer_id),
+            (&self.email, &other.email),
+            (&self.profile_id, &other.profile_id),
+        ];
+        pairs.iter().any(|(own, other)| own.is_some() && own == other)
+    }
+
     /// Whether it has an id, which belongs to one person, unlike a number or an address.
     pub fn has_id(&self) -> bool {
         self.customer_id.is_some() || self.profile_id.is_some()
@@ -119,7 +130,10 @@ fn is_placeholder(text: &str) -> bool {
 }
 
 pub(super) fn email(text: &str) -> Result<String, InvalidField> {
-    let address = id("email", &text.to_lowercase())?;
+    let text = id("email", &text.to_lowercase())?;
+    // Mail programs copy an address as a link, or behind a name.
+    let address = text.rsplit_once('<').and_then(|(_, rest)| rest.strip_suffix('>')).unwrap_or(&text);
+    let address = address.trim_start_matches("mailto:").trim().to_owned();
     match address.split_once('@') {
         Some((user, host)) if !user.is_empty() && !host.is_empty() && !address.contains(char::is_whitespace) => {
             Ok(address)

@@ -4,6 +4,7 @@
 
 mod filing;
 mod identity;
+mod list;
 mod names;
 mod notice;
 mod person;
@@ -17,7 +18,8 @@ mod update;
 
 pub use filing::{Filing, file};
 pub use identity::{Identity, InvalidField, RawIdentity};
-pub use notice::{Notice, notice};
+pub use list::{Listed, UnreadableLine, read_list};
+pub use notice::{Notice, Spoken, notice};
 pub use person::Profile;
 pub use policy::{Consent, ConsentState, Objection, Policy, Recognition, Remember};
 pub use recognition::{Candidates, Direction, Disclosure, History, Recognised, recognise};

@@ -31,7 +31,8 @@ pub(super) fn squash(text: &str) -> String {
     words(text).concat()
 }
 
-fn words(text: &str) -> Vec<String> {
+/// The words of a text, in lower case and without accents.
+pub(super) fn words(text: &str) -> Vec<String> {
     let folded: String = text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase).collect();
     folded.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }

@@ -10,7 +10,9 @@ use crate::speech::Fact;
 
 /// The lines that `recognised` allows. Dates are given in the zone of `now`.
 pub fn render(candidates: &Candidates, recognised: &Recognised, now: &ZonedDateTime) -> Vec<String> {
-    let history = candidates.profiles.iter().find(|one| Some(&one.profile.id) == recognised.profile_id.as_ref());
+    // The profile may have been merged into another since the caller was recognised.
+    let is_theirs = |one: &&History| one.profile.ids().any(|id| Some(id) == recognised.profile_id.as_ref());
+    let history = candidates.profiles.iter().find(is_theirs);
     match (recognised.disclosure, history) {
         (Disclosure::Number, _) => {
             let called = !candidates.unfiled.is_empty() || candidates.profiles.iter().any(|h| h.profile.call_count > 0);

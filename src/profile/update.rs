@@ -92,8 +92,11 @@ fn contacts(
 
 fn written_fact(fact: &Fact, held: &[Fact]) -> Result<Fact, InvalidField> {
     // A CRM that reads, edits and writes back must not turn what was heard into its own word.
-    if held.contains(fact) {
-        return Ok(fact.clone());
+    let is_same = |own: &&Fact| {
+        (own.kind, &own.value, &own.label, own.source) == (fact.kind, &fact.value, &fact.label, fact.source)
+    };
+    if let Some(own) = held.iter().find(is_same) {
+        return Ok(Fact { status: fact.status, due: fact.due, ..own.clone() });
     }
     let value = present(&fact.value).ok_or(InvalidField { field: "facts", cause: "has an empty value" })?;
     let label = fact.label.as_deref().and_then(present).map(|label| text("facts", label)).transpose()?;

@@ -150,7 +150,7 @@ impl Service {
         let key = key(tenant, call_id)?;
         let mut held = self.calls.hold(&key).await;
         let terms = Terms { patience: self.config.limits.load_deadline(), if_idle: IfIdle::Refuse };
-        let copy = |live: &mut Live| Ok((Box::new(live.call.clone()), Box::new(live.party.clone()), live.started_at));
+        let copy = |live: &mut Live| Ok((Box::new(live.call.clone()), Box::new(live.party_now()), live.started_at));
         match self.play(&key, &mut held, terms, copy).await {
             Ok(((call, party, started_at), durable)) => {
                 Ok(CallView::Live { call, party, started_at, standing: standing(&mut held, durable)? })

@@ -60,6 +60,7 @@ impl Service {
             // Writing would put off the time-out. What is left to write was derived from the journal, or from a look-up.
             live.call.take_changes();
             live.backlog.discard_unsent();
+            live.party = live.party_now();
             Ok(record(key, live, last_active))
         };
         let (record, _) = self.play(key, &mut held, terms, read).await?;
@@ -79,7 +80,7 @@ impl Service {
         let last_words = |live: &mut Live| {
             let metadata = live.party.metadata_with(&hangup.metadata)?;
             live.hear(hangup.last.clone())?;
-            live.party.metadata = metadata;
+            live.party = Party { metadata, ..live.party_now() };
             Ok(record(key, live, Timestamp::now()))
         };
         let outcome = match (self.play(key, held, terms, last_words).await, held.live.as_deref()) {
@@ -131,7 +132,7 @@ fn ending<'a>(key: &'a Key, live: &'a Live, record: Option<&'a CallRecord>) -> E
     }
 }
 
-fn record(key: &Key, live: &Live, ended_at: Timestamp) -> CallRecord {
+pub(super) fn record(key: &Key, live: &Live, ended_at: Timestamp) -> CallRecord {
     let action = |action: &call::Action| profile::Action {
         name: action.call.name.to_string(),
         status: action.status,
@@ -147,5 +148,5 @@ fn record(key: &Key, live: &Live, ended_at: Timestamp) -> CallRecord {
         actions: live.call.actions().map(action).collect(),
         metadata: live.party.metadata.clone(),
     };
-    CallRecord::build(ended, live.call.facts())
+    CallRecord::build(ended, live.facts_to_record())
 }

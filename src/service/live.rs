@@ -5,11 +5,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use super::past::Past;
 use super::writer::Backlog;
 use super::{Party, Result};
 use crate::call::{Call, Heard, SignalKind, Turn, Update};
 use crate::config::{self, Agent};
-use crate::profile::{self, CallRecord, Candidates, ConsentState, Disclosure, Identity, Recognised};
+use crate::profile::{self, CallRecord, ConsentState, Disclosure, Identity, Recognised};
 use crate::speech::{Locale, Source};
 use crate::store::CallRow;
 
@@ -45,13 +46,6 @@ pub struct Live {
     pub reply_ticket: Option<u64>,
     /// The identifiers by which an erasure finds this call, or will once the backlog is written.
     linked: Vec<Identity>,
-}
-
-/// What the store holds that may be this caller's.
-#[derive(Debug, Default)]
-pub struct Past {
-    pub candidates: Candidates,
-    pub previous_call: Option<CallRecord>,
 }
 
 impl Live {
@@ -130,6 +124,12 @@ impl Live {
     }
 
     pub fn set_past(&mut self, past: Past) {
+        for identity in past.previous_call.iter().flat_map(|previous| previous.identities()).take(LINKS_MAX / 2) {
+            self.link(identity);
+        }
+        if past.candidates.objection.is_some() {
+            self.party.recognised = Recognised::default();
+        }
         self.past = Some(Arc::new(past));
         self.recognise();
         self.show_profile();
@@ -176,7 +176,7 @@ impl Live {
             &party.identity,
             party.is_vouched(),
             &past.candidates,
-            self.call.facts(),
+            self.earlier_facts().chain(self.call.facts()),
         );
         if recognised != party.recognised {
             if let Some(profile_id) = &recognised.profile_id {
@@ -193,11 +193,7 @@ impl Live {
         self.profile_lines.clear();
         if let Some(past) = self.past.as_ref().filter(|_| self.party.consent.state != ConsentState::Refused) {
             self.profile_lines = profile::render(&past.candidates, &self.party.recognised, now);
-            let is_theirs = |record: &&CallRecord| {
-                let same_number = record.phone.is_some() && record.phone == self.party.identity.phone;
-                same_number || (record.profile_id.is_some() && record.profile_id == self.party.recognised.profile_id)
-            };
-            let previous = past.previous_call.iter().filter(is_theirs);
+            let previous = past.previous_call.iter().map(|previous| &previous.record);
             self.profile_lines.extend(previous.flat_map(|record| profile::render_previous_call(record, now)));
         }
         self.call.set_profile(&self.profile_lines);

@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 
 use super::cache::Key;
-use super::live::{Live, Loss, Past};
+use super::live::{Live, Loss};
 use super::writer::Batch;
 use super::{Error, Party, Result, Service};
+use crate::config::Config;
 use crate::profile::{CallRecord, ConsentState, Identity};
 use crate::speech::Locale;
 use crate::store::{CallRow, CallState, Journal};
@@ -31,17 +32,21 @@ impl Service {
         if matches!(journal.row.state, CallState::Ended | CallState::Idle) {
             return Err(Error::CallEnded);
         }
-        let mut live = self.rebuild(journal, record.as_ref())?;
+        let mut live = Self::rebuild(&self.config, journal, record.as_ref())?;
         if !live.is_erased() {
             live.set_past(self.look_up(key, &live.party).await?);
         }
         Ok(live)
     }
 
-    fn rebuild(&self, Journal { row, entries }: Journal, record: Option<&CallRecord>) -> Result<Box<Live>> {
+    pub(super) fn rebuild(
+        config: &Config,
+        Journal { row, entries }: Journal,
+        record: Option<&CallRecord>,
+    ) -> Result<Box<Live>> {
         let batches = entries.iter().map(|entry| Batch::decode(entry)).collect::<Result<Vec<_>>>()?;
         let party = batches.iter().rev().find_map(|batch| batch.party.as_deref()).cloned();
-        let agent = self.config.agent_or_default(&row.agent).clone();
+        let agent = config.agent_or_default(&row.agent).clone();
         let locale = Locale::parse(&row.locale).unwrap_or_else(|_| agent.locale.clone());
         let mut live =
             Live::new(agent, locale, party.or_else(|| record.map(party_of)).unwrap_or_default(), row.started_at);
@@ -55,17 +60,6 @@ impl Service {
         }
         live.row = Some(row);
         Ok(Box::new(live))
-    }
-
-    /// What earlier calls left under the caller's identifiers.
-    pub(super) async fn look_up(&self, key: &Key, party: &Party) -> Result<Past> {
-        let now = Timestamp::now();
-        let candidates = self.store.candidates(&key.tenant, &party.identity, now).await?;
-        let previous_call = match party.previous_call_id.as_deref().filter(|_| candidates.objection.is_none()) {
-            Some(call_id) => self.store.call_record(&key.tenant, call_id, now).await?,
-            None => None,
-        };
-        Ok(Past { candidates, previous_call })
     }
 
     /// Applies the entries that other replicas have added. If more than that has happened, the next write finds out.

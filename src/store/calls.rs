@@ -42,7 +42,7 @@ pub struct CallRow {
     pub state: CallState,
     /// The number of the journal's first entry. It is past `head` when the journal is empty.
     pub first: u64,
-    /// The number of the latest entry. It starts at 1, and goes up by one with each entry and each change of state.
+    /// The number of the latest entry. It starts at 1, and goes up by one with each entry, change of state or restriction.
     pub head: u64,
     /// When it began.
     pub started_at: Timestamp,

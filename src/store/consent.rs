@@ -14,12 +14,13 @@ use crate::profile::{CallRecord, Consent, ConsentState, Identity, Objection, Pro
 const EXPORT_VERSION: u32 = 1;
 
 /// What a person may ask for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ConsentAction<'a> {
+#[derive(Debug, Clone, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum ConsentAction {
     /// To be remembered. It lifts a refusal, and lets a CRM write them again after an erasure.
     Grant {
         /// The notice that they agreed to.
-        notice_version: Option<&'a str>,
+        notice_version: Option<String>,
     },
     /// To be erased, and not remembered again.
     Refuse,
@@ -36,6 +37,8 @@ pub struct ConsentOutcome {
     pub profile_ids: Vec<String>,
     /// For a refusal, the erasure.
     pub erasure: Option<Erasure>,
+    /// The calls that the erasure reached.
+    pub erased_call_ids: Vec<String>,
 }
 
 /// Everything kept about a person. Serialise it to give it to them.
@@ -51,8 +54,8 @@ pub struct Export {
     pub call_records: Vec<CallRecord>,
     /// A lasting refusal or restriction.
     pub objection: Option<Objection>,
-    /// How many of their calls are in progress. What those hold is not exported.
-    pub live_calls: usize,
+    /// What their calls in progress have noted so far. The store cannot read journals, so it leaves this empty.
+    pub live_calls: Vec<CallRecord>,
 }
 
 /// What is remembered of a subject even without a profile.
@@ -71,7 +74,7 @@ impl Store {
         &self,
         tenant: &str,
         caller: &Identity,
-        action: ConsentAction<'_>,
+        action: &ConsentAction,
         matches: Matches,
         now: Timestamp,
     ) -> Result<ConsentOutcome> {
@@ -79,8 +82,14 @@ impl Store {
         transact!(self, tenant, now, locks, |session| session.update_consent(caller, action, matches))
     }
 
-    /// Gathers everything kept about a person, restricted or not.
-    pub async fn export(&self, tenant: &str, caller: &Identity, matches: Matches, now: Timestamp) -> Result<Export> {
+    /// Gathers everything kept about a person, restricted or not, and the ids of the live calls that name them.
+    pub async fn export(
+        &self,
+        tenant: &str,
+        caller: &Identity,
+        matches: Matches,
+        now: Timestamp,
+    ) -> Result<(Export, Vec<String>)> {
         let locks = self.hasher.identity(tenant, caller);
         transact!(self, tenant, now, locks, |session| session.export(caller, matches))
     }
@@ -113,13 +122,17 @@ impl Session<'_> {
     async fn update_consent(
         &mut self,
         caller: &Identity,
-        action: ConsentAction<'_>,
+        action: &ConsentAction,
         matches: Matches,
     ) -> Result<ConsentOutcome> {
         let mut person = self.person(caller, matches).await?;
-        let mut outcome = ConsentOutcome { profile_ids: ids(&person.profiles), erasure: None };
+        let mut outcome =
+            ConsentOutcome { profile_ids: ids(&person.profiles), erasure: None, erased_call_ids: Vec::new() };
         match action {
-            ConsentAction::Refuse => outcome.erasure = Some(self.erase(person, true).await?),
+            ConsentAction::Refuse => {
+                let (erasure, deleted) = self.erase(person, true).await?;
+                (outcome.erasure, outcome.erased_call_ids) = (Some(erasure), deleted.call_ids);
+            }
             ConsentAction::Restrict => self.restrict(person, true).await?,
             ConsentAction::Unrestrict => self.restrict(person, false).await?,
             ConsentAction::Grant { notice_version } => {
@@ -127,7 +140,7 @@ impl Session<'_> {
                 for profile in &mut person.profiles {
                     profile.consent = Consent {
                         state: ConsentState::Granted,
-                        notice_version: notice_version.map(str::to_owned),
+                        notice_version: notice_version.clone(),
                         notice_heard: notice_version.is_some(),
                         updated_at: Some(self.now),
                     };
@@ -151,24 +164,40 @@ impl Session<'_> {
             profile.restricted = restricted;
             self.save_profile(profile).await?;
         }
-        Ok(())
+        // Replicas hold the profile beside each live call. A head that moved without an entry makes them read it again.
+        let sql = "UPDATE calls SET head = head + 1 WHERE tenant = $1 AND state = 'live'
+                   AND call_id IN (SELECT call_id FROM call_subjects WHERE subject = ANY($2))";
+        self.execute(sql, args![self.tenant, person.subjects]).await
     }
 
-    async fn export(&mut self, caller: &Identity, matches: Matches) -> Result<Export> {
+    async fn export(&mut self, caller: &Identity, matches: Matches) -> Result<(Export, Vec<String>)> {
         let person = self.person(caller, matches).await?;
         let own = person.own_subjects();
         let unfiled = self.unfiled_record_ids(&own, Timestamp::MAX).await?;
         let clauses =
             "expires_at > $1 AND (profile_id = ANY($2) OR record_id = ANY($3)) ORDER BY started_at, record_id";
         let now = self.now;
-        Ok(Export {
+        let mut call_records = self.records(clauses, args![now, ids(&person.profiles), unfiled]).await?;
+        call_records.retain(|record| record.profile_id.is_some() || !self.only_mentions(record, &own));
+        let export = Export {
             version: EXPORT_VERSION,
             exported_at: now,
-            call_records: self.records(clauses, args![now, ids(&person.profiles), unfiled]).await?,
+            call_records,
             objection: self.objection(&own, false).await?,
-            live_calls: self.calls_of(&own, Timestamp::MAX).await?.iter().filter(|(_, live)| *live).count(),
+            live_calls: Vec::new(),
             profiles: person.profiles.into_iter().filter(|profile| profile.expires_at > now).collect(),
-        })
+        };
+        let calls = self.calls_of(&own, Timestamp::MAX).await?;
+        Ok((export, calls.into_iter().filter(|(_, live)| *live).map(|(call_id, _)| call_id).collect()))
+    }
+
+    /// Whether a record is that of somebody else, who gave the person's number or address.
+    fn only_mentions(&self, record: &CallRecord, subjects: &[String]) -> bool {
+        let is_theirs = |identity: Identity| self.subjects(&identity).iter().any(|subject| subjects.contains(subject));
+        let mut mentions = record.facts.iter().filter(|fact| Identity::of_fact(fact).is_some_and(is_theirs)).peekable();
+        !is_theirs(Identity { phone: record.phone.clone(), ..Identity::default() })
+            && mentions.peek().is_some()
+            && (record.phone.is_some() || mentions.all(|fact| fact.label.is_some()))
     }
 }
 

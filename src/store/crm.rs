@@ -7,6 +7,7 @@ use super::session::{Session, transact};
 use super::subject::{is_customer_id, those};
 use super::{Error, Result, Store, new_id};
 use crate::profile::{FollowUp, Identity, Policy, Profile, ProfileUpdate};
+use crate::speech::Fact;
 
 /// A write to a profile.
 #[derive(Debug, Clone, Copy)]
@@ -19,7 +20,7 @@ pub struct Upsert<'a> {
     pub etag: Option<&'a str>,
     /// Whether to create the profile if the customer id has none.
     pub allow_missing: bool,
-    /// The policy whose retention a new profile takes.
+    /// The policy whose kinds of fact may be written, and whose retention a new profile takes.
     pub policy: &'a Policy,
     /// The region in which national numbers are read.
     pub region: &'a str,
@@ -111,6 +112,11 @@ impl Session<'_> {
             return Err(Error::StaleEtag);
         }
         upsert.update.apply(&mut profile, upsert.region)?;
+        let is_barred = |fact: &&Fact| !upsert.policy.stored_kinds.contains(&fact.kind);
+        let is_new = |fact: &Fact| stored.as_ref().is_none_or(|stored| !stored.facts.contains(fact));
+        if profile.facts.iter().filter(is_barred).any(is_new) {
+            return Err(Error::invalid("facts", "has a kind that is not among the agent's privacy.stored_kinds"));
+        }
         if stored.as_ref() == Some(&profile) {
             return Ok(Upserted { profile, created: false });
         }

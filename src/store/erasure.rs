@@ -21,6 +21,13 @@ pub enum Matches {
     All,
 }
 
+impl Matches {
+    /// What a request's `all_matches` asks for.
+    pub fn all_if(all: bool) -> Self {
+        if all { Self::All } else { Self::One }
+    }
+}
+
 /// How much an erasure deleted.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
@@ -32,13 +39,34 @@ pub struct Counts {
     pub live_calls: usize,
 }
 
-/// What an erasure of every match would delete.
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.profiles += other.profiles;
+        self.records += other.records;
+        self.live_calls += other.live_calls;
+    }
+}
+
+/// What an erasure reached. Unlike its counts, the ids stay out of the ledger.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Deleted {
+    /// How much.
+    pub counts: Counts,
+    /// The profiles.
+    pub profile_ids: Vec<String>,
+    /// The calls, which a replica may hold in memory.
+    pub call_ids: Vec<String>,
+}
+
+/// What an erasure would delete.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Preview {
     /// The profiles.
     pub profiles: Vec<Profile>,
     /// The counts.
     pub counts: Counts,
+    /// How many people match, if the erasure itself would be refused for want of a choice.
+    pub people_to_choose_from: Option<usize>,
 }
 
 /// Everything that identifies the person whom a request is about.
@@ -51,7 +79,13 @@ pub(super) struct Person {
 
 impl Store {
     /// Erases a person and returns the ledger's entry, which is the receipt. It also bars one who is not yet known.
-    pub async fn erase(&self, tenant: &str, caller: &Identity, matches: Matches, now: Timestamp) -> Result<Erasure> {
+    pub async fn erase(
+        &self,
+        tenant: &str,
+        caller: &Identity,
+        matches: Matches,
+        now: Timestamp,
+    ) -> Result<(Erasure, Deleted)> {
         let locks = [self.hasher.identity(tenant, caller), vec![ledger::lock_name(tenant)]].concat();
         transact!(self, tenant, now, locks, |session| async {
             let person = session.person(caller, matches).await?;
@@ -59,16 +93,29 @@ impl Store {
         })
     }
 
-    /// Shows what matches, and changes nothing.
-    pub async fn preview_erasure(&self, tenant: &str, caller: &Identity, now: Timestamp) -> Result<Preview> {
+    /// Shows what would be erased, and changes nothing. Where a choice is needed, it shows everyone to choose from.
+    pub async fn preview_erasure(
+        &self,
+        tenant: &str,
+        caller: &Identity,
+        matches: Matches,
+        now: Timestamp,
+    ) -> Result<Preview> {
         let mut session = self.session(tenant, now).await?;
-        let Person { profiles, subjects, .. } = session.person(caller, Matches::All).await?;
+        let (Person { profiles, subjects, .. }, people_to_choose_from) = match session.person(caller, matches).await {
+            Err(Error::Ambiguous(people)) => (session.person(caller, Matches::All).await?, Some(people)),
+            person => (person?, None),
+        };
         let filed =
             session.query("SELECT count(*) FROM records WHERE profile_id = ANY($1)", args![ids(&profiles)]).await?;
         let filed = Row::firsts::<u64>(filed)?.pop().unwrap_or(0) as usize;
         let records = filed + session.unfiled_record_ids(&subjects, Timestamp::MAX).await?.len();
         let live_calls = session.calls_of(&subjects, Timestamp::MAX).await?.iter().filter(|(_, live)| *live).count();
-        Ok(Preview { counts: Counts { profiles: profiles.len(), records, live_calls }, profiles })
+        Ok(Preview {
+            counts: Counts { profiles: profiles.len(), records, live_calls },
+            profiles,
+            people_to_choose_from,
+        })
     }
 }
 
@@ -113,18 +160,19 @@ impl Session<'_> {
         }
     }
 
-    pub async fn erase(&mut self, person: Person, refused: bool) -> Result<Erasure> {
+    pub async fn erase(&mut self, person: Person, refused: bool) -> Result<(Erasure, Deleted)> {
         let Person { profiles, subjects, .. } = person;
+        let deleted = self.delete_person(&profiles, &subjects, Timestamp::MAX).await?;
         let erasure = Erasure {
             id: self.hasher.seal(self.tenant, &new_id(), &subjects),
             erased_at: self.now,
             hash_key_id: self.hasher.key_id(),
-            counts: self.delete_person(&profiles, &subjects, Timestamp::MAX).await?,
+            counts: deleted.counts,
             subjects,
             refused,
         };
         self.enter_in_ledger(&erasure).await?;
-        Ok(erasure)
+        Ok((erasure, deleted))
     }
 
     /// Deletes the profiles, and the calls and unfiled records that have any of the subjects and began by `until`.
@@ -133,7 +181,7 @@ impl Session<'_> {
         profiles: &[Profile],
         subjects: &[String],
         until: Timestamp,
-    ) -> Result<Counts> {
+    ) -> Result<Deleted> {
         let calls = self.calls_of(subjects, until).await?;
         let live_calls = calls.iter().filter(|(_, live)| *live).count();
         let call_ids: Vec<_> = calls.into_iter().map(|(call_id, _)| call_id).collect();
@@ -143,7 +191,8 @@ impl Session<'_> {
             + self.remove_profiles(&ids(profiles), ChangeKind::ProfileErased).await?;
         // Earlier deletions, such as the journals of the person's ended calls, may still be in SQLite's log.
         self.scrub = true;
-        Ok(Counts { profiles: profiles.len(), records, live_calls })
+        let counts = Counts { profiles: profiles.len(), records, live_calls };
+        Ok(Deleted { counts, profile_ids: ids(profiles), call_ids })
     }
 
     /// Leaves the marks that outlive an erasure.

@@ -36,14 +36,15 @@ pub enum Written {
 pub struct Journal {
     /// The row.
     pub row: CallRow,
-    /// The entries asked for, oldest first. The last is number `row.head`.
+    /// The entries asked for, oldest first.
     pub entries: Vec<String>,
 }
 
 impl Journal {
-    /// Whether the entries follow on from `head`. If not, the journal was replaced or emptied since then.
+    /// Whether the entries follow on from `head`. If not, the journal was replaced, emptied or marked stale since then.
     pub fn continues(&self, head: u64) -> bool {
-        (self.row.first..=self.row.head).contains(&head) || head == self.row.head
+        let is_whole = self.row.head.checked_sub(head) == Some(self.entries.len() as u64);
+        is_whole && (head >= self.row.first || head == self.row.head)
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::session::{Session, transact};
 use super::sql::{Row, args};
 use super::subject::{is_customer_id, is_id, is_profile_id, those};
-use super::{Counts, Error, Page, PageRequest, Result, Store, document};
+use super::{Counts, Deleted, Error, Page, PageRequest, Result, Store, document};
 use crate::profile::Identity;
 
 /// One entry of the ledger.
@@ -48,16 +48,22 @@ impl Store {
         Ok(page.cut(entries.collect::<Result<_>>()?))
     }
 
-    /// Applies an entry again, and returns what had come back. What the person has left since then stays.
-    pub async fn replay_erasure(&self, tenant: &str, erasure: &Erasure, now: Timestamp) -> Result<Counts> {
+    /// Checks that an entry is this tenant's, under this hash key. The error is what is wrong with it.
+    pub fn check_erasure(&self, tenant: &str, erasure: &Erasure) -> Result<(), &'static str> {
         if erasure.hash_key_id != self.hasher.key_id() {
-            return Err(Error::invalid("hash_key_id", "is not that of this database's hash key"));
+            return Err("was made with another hash key than this database's");
         }
         // Subjects are not looked up by tenant, so the seal is what keeps one tenant from replaying another's.
         let nonce = erasure.id.split('.').next().unwrap_or_default();
         if erasure.id != self.hasher.seal(tenant, nonce, &erasure.subjects) {
-            return Err(Error::invalid("the erasure", "was altered, or is another tenant's"));
+            return Err("was altered, or is another tenant's");
         }
+        Ok(())
+    }
+
+    /// Applies an entry again, and returns what had come back. What the person has left since then stays.
+    pub async fn replay_erasure(&self, tenant: &str, erasure: &Erasure, now: Timestamp) -> Result<Deleted> {
+        self.check_erasure(tenant, erasure).map_err(|cause| Error::invalid("the erasure", cause))?;
         let locks = [erasure.subjects.as_slice(), &[lock_name(tenant)]].concat();
         transact!(self, tenant, now, locks, |session| session.replay(erasure))
     }
@@ -83,16 +89,16 @@ impl Session<'_> {
         Ok(!self.texts(sql, args![subjects]).await?.is_empty())
     }
 
-    async fn replay(&mut self, erasure: &Erasure) -> Result<Counts> {
+    async fn replay(&mut self, erasure: &Erasure) -> Result<Deleted> {
         // Profiles are matched by id alone, as others may share the number.
         let mut profiles = self.locked_profiles(&those(&erasure.subjects, is_id)).await?;
         profiles.retain(|profile| {
             let own_ids = those(&self.hasher.profile(self.tenant, profile), is_profile_id);
             profile.created_at < erasure.erased_at || own_ids.iter().any(|id| erasure.subjects.contains(id))
         });
-        let counts = self.delete_person(&profiles, &erasure.subjects, erasure.erased_at).await?;
+        let deleted = self.delete_person(&profiles, &erasure.subjects, erasure.erased_at).await?;
         self.enter_in_ledger(erasure).await?;
-        Ok(counts)
+        Ok(deleted)
     }
 }
 

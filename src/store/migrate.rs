@@ -47,13 +47,17 @@ async fn settle_hash_key(connection: &mut Connection, given: Option<&str>) -> Re
     let refuse = |cause: &str| Err(Error::Setup(cause.to_owned()));
     let known_id = setting(connection, "hash_key_id").await?;
     let key = match (given, setting(connection, "hash_key").await?) {
-        (Some(key), _) if key.len() < HASH_KEY_CHARS_MIN => return refuse("the hash key needs 32 characters or more"),
+        (Some(key), _) if key.len() < HASH_KEY_CHARS_MIN => {
+            return refuse("CALLMEM_HASH_KEY needs 32 characters or more");
+        }
         (Some(key), _) => {
             connection.query("DELETE FROM settings WHERE name = 'hash_key'", Vec::new()).await?;
             key.to_owned()
         }
         (None, Some(key)) => key,
-        (None, None) if known_id.is_some() => return refuse("this database needs the hash key it was set up with"),
+        (None, None) if known_id.is_some() => {
+            return refuse("this database needs the CALLMEM_HASH_KEY that it was set up with");
+        }
         (None, None) => {
             let key = hex::encode(rand::random::<[u8; 32]>());
             connection.query("INSERT INTO settings (name, value) VALUES ('hash_key', $1)", args![&key]).await?;
@@ -62,7 +66,7 @@ async fn settle_hash_key(connection: &mut Connection, given: Option<&str>) -> Re
     };
     let hasher = Hasher::new(&key)?;
     if known_id.is_some_and(|id| id != hasher.key_id()) {
-        return refuse("the hash key is not the one that this database was set up with");
+        return refuse("CALLMEM_HASH_KEY is not the one that this database was set up with");
     }
     let sql = "INSERT INTO settings (name, value) VALUES ('hash_key_id', $1) ON CONFLICT DO NOTHING";
     connection.query(sql, args![hasher.key_id()]).await?;

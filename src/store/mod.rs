@@ -39,7 +39,7 @@ pub use changes::{Change, ChangeKind, Changes};
 pub use consent::{ConsentAction, ConsentOutcome, Export};
 pub use crm::{Upsert, Upserted};
 pub use ending::{EndOutcome, Ending};
-pub use erasure::{Counts, Matches, Preview};
+pub use erasure::{Counts, Deleted, Matches, Preview};
 pub use error::{Error, Result};
 pub use journal::{Journal, Written};
 pub use keys::{ApiKey, Scope};
@@ -65,6 +65,19 @@ pub enum Location {
     Postgres(String),
     /// A directory for SQLite's files. It is created if need be.
     Sqlite(PathBuf),
+}
+
+impl Location {
+    /// Whether a store was ever opened there. Asking creates nothing.
+    pub async fn is_set_up(&self) -> Result<bool> {
+        match self {
+            Self::Sqlite(directory) => Ok(directory.join(sql::SQLITE_FILE_NAME).is_file()),
+            Self::Postgres(url) => {
+                let sql = "SELECT 'found'::text WHERE to_regclass('erased_subjects') IS NOT NULL";
+                Ok(!Database::postgres(url, 1)?.query(sql, Vec::new()).await?.is_empty())
+            }
+        }
+    }
 }
 
 /// How to open a store.

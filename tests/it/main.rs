@@ -11,6 +11,8 @@ mod llm;
 
 mod proxy;
 
+mod privacy;
+
 mod service;
 
 mod engine;

@@ -21,6 +21,7 @@ macro_rules! same_variants {
 }
 
 pub mod common;
+pub mod people;
 pub mod requests;
 pub mod responses;
 

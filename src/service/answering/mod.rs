@@ -15,7 +15,7 @@ use seat::Seat;
 use super::calls::key;
 use super::{Answered, Error, NewCall, Result, Service};
 use crate::call::{Call, Guards, Outcome, Turn};
-use crate::config::{self, Agent, Tenant};
+use crate::config::{Agent, Tenant};
 use crate::llm::{Fitted, Options, Route};
 use crate::speech::Locale;
 
@@ -89,11 +89,7 @@ impl Service {
 
     /// The tenant's agent of this name. An empty name is the default agent's.
     pub fn agent_of(&self, tenant: &Tenant, name: &str) -> Result<&Arc<Agent>> {
-        let name = Some(name.trim()).filter(|name| !name.is_empty()).unwrap_or(config::DEFAULT);
-        self.config.agent(name).filter(|_| tenant.may_use(name)).ok_or_else(|| {
-            let names = self.config.agents().map(|agent| agent.name.as_str()).filter(|name| tenant.may_use(name));
-            Error::UnknownAgent { known: names.collect::<Vec<_>>().join(", ") }
-        })
+        super::desk::usable_agent(&self.config, tenant, name)
     }
 
     /// How much of the answering model's window is safe to fill, given how it counts tokens.

@@ -10,6 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(super) use appender::{Append, Appender};
+pub(super) use sqlite::FILE_NAME as SQLITE_FILE_NAME;
 pub(super) use value::{Row, Value, args};
 
 use super::{Error, Result};

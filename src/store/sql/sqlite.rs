@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use super::{Row, Value};
 use crate::store::{Error, Result};
 
-const FILE_NAME: &str = "callmem.db";
+pub const FILE_NAME: &str = "callmem.db";
 
 /// How long to wait for a command-line tool that has the same file open.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);

@@ -18,7 +18,7 @@ on_both_stores!(
 );
 
 async fn erase(store: &Store, caller: &Identity, minute: i64) -> Result<Counts> {
-    Ok(store.erase(TENANT, caller, Matches::One, at(minute)).await?.counts)
+    Ok(store.erase(TENANT, caller, Matches::One, at(minute)).await?.0.counts)
 }
 
 async fn one_request_erases_a_thousand_records_and_nobody_else(database: TestDatabase) {
@@ -31,7 +31,7 @@ async fn one_request_erases_a_thousand_records_and_nobody_else(database: TestDat
     assert!(matches!(erase(&store, &Identity::default(), 5).await, Err(Error::Invalid(_))));
 
     let counts = Counts { profiles: 1, records: 1000, live_calls: 0 };
-    assert_eq!(store.preview_erasure(TENANT, &who("", "C-1"), at(5)).await.unwrap().counts, counts);
+    assert_eq!(store.preview_erasure(TENANT, &who("", "C-1"), Matches::One, at(5)).await.unwrap().counts, counts);
     assert_eq!(erase(&store, &who("", "C-1"), 5).await, Ok(counts));
     assert_eq!(all_records(&store).await, [other]);
     for trace in ["zanzibar", "612345678", "C-1\""] {
@@ -82,9 +82,9 @@ async fn a_shared_number_needs_a_choice(database: TestDatabase) {
 
     assert_eq!(erase(&store, &number, 3).await, Err(Error::Ambiguous(2)));
     assert_eq!(store.export(TENANT, &number, Matches::One, at(3)).await, Err(Error::Ambiguous(2)));
-    assert_eq!(store.preview_erasure(TENANT, &number, at(3)).await.unwrap().profiles.len(), 2);
-    assert_eq!(store.export(TENANT, &number, Matches::All, at(3)).await.unwrap().call_records.len(), 3);
-    assert_eq!(store.export(TENANT, &who("", "C-1"), Matches::One, at(3)).await.unwrap().call_records, [hers]);
+    assert_eq!(store.preview_erasure(TENANT, &number, Matches::One, at(3)).await.unwrap().profiles.len(), 2);
+    assert_eq!(store.export(TENANT, &number, Matches::All, at(3)).await.unwrap().0.call_records.len(), 3);
+    assert_eq!(store.export(TENANT, &who("", "C-1"), Matches::One, at(3)).await.unwrap().0.call_records, [hers]);
 
     assert_eq!(erase(&store, &who(PHONE, "C-1"), 3).await, Ok(Counts { profiles: 1, records: 2, live_calls: 0 }));
     assert_eq!(erase(&store, &who(PHONE, "C-1"), 3).await, Ok(Counts::default()));
@@ -107,7 +107,7 @@ async fn a_refusal_outlives_the_erasure(database: TestDatabase) {
     assert_eq!(Call::new("c3", caller.clone(), 15).play(&store).await, None);
 
     let grant = ConsentAction::Grant { notice_version: None };
-    store.update_consent(TENANT, &caller, grant, Matches::One, at(20)).await.unwrap();
+    store.update_consent(TENANT, &caller, &grant, Matches::One, at(20)).await.unwrap();
     sync(&store, "C-1", &named("Quetzal", PHONE), None, 21).await.unwrap();
     assert!(Call::new("c4", caller, 25).play(&store).await.is_some());
 }
@@ -116,16 +116,16 @@ async fn restricted_data_is_kept_but_not_used(database: TestDatabase) {
     let store = database.open().await;
     let caller = who(PHONE, "C-1");
     let record = Call::new("c1", caller.clone(), 0).says(Kind::Name, "Quetzal").play(&store).await.unwrap();
-    store.update_consent(TENANT, &caller, ConsentAction::Restrict, Matches::One, at(2)).await.unwrap();
+    store.update_consent(TENANT, &caller, &ConsentAction::Restrict, Matches::One, at(2)).await.unwrap();
 
     assert!(store.candidates(TENANT, &who(PHONE, ""), at(3)).await.unwrap().profiles.is_empty());
     assert_eq!(profile_of(&store, &caller).await.unwrap().name, None);
     assert_eq!(Call::new("c2", caller.clone(), 3).play(&store).await, None);
     assert_eq!(sync(&store, "C-1", &named("Paul", PHONE), None, 5).await, Err(Error::Restricted));
     assert!(all_records(&store).await.is_empty());
-    assert_eq!(store.export(TENANT, &caller, Matches::One, at(5)).await.unwrap().call_records.len(), 1);
+    assert_eq!(store.export(TENANT, &caller, Matches::One, at(5)).await.unwrap().0.call_records.len(), 1);
 
-    store.update_consent(TENANT, &caller, ConsentAction::Unrestrict, Matches::One, at(6)).await.unwrap();
+    store.update_consent(TENANT, &caller, &ConsentAction::Unrestrict, Matches::One, at(6)).await.unwrap();
     assert_eq!(all_records(&store).await, [record]);
     assert!(Call::new("c3", who(PHONE, ""), 7).play(&store).await.is_some());
 }
@@ -141,13 +141,13 @@ async fn replaying_the_ledger_undoes_a_restore(backup: TestDatabase) {
         Call::new("c2", who(PHONE, ""), 0).play(store).await;
         Call::new("c3", who(PHONE, "C-2"), 0).play(store).await;
     }
-    store.update_consent(TENANT, &who("", "C-1"), ConsentAction::Refuse, Matches::One, at(5)).await.unwrap();
+    store.update_consent(TENANT, &who("", "C-1"), &ConsentAction::Refuse, Matches::One, at(5)).await.unwrap();
     let entry = store.list_erasures(TENANT, None, ALL).await.unwrap().items.remove(0);
     Call::new("since", who(PHONE, ""), 9).play(&restored).await.unwrap();
 
     assert!(matches!(restored.replay_erasure("rival", &entry, at(20)).await, Err(Error::Invalid(_))));
-    assert_eq!(restored.replay_erasure(TENANT, &entry, at(20)).await, Ok(entry.counts));
-    assert_eq!(restored.replay_erasure(TENANT, &entry, at(21)).await, Ok(Counts::default()));
+    assert_eq!(restored.replay_erasure(TENANT, &entry, at(20)).await.unwrap().counts, entry.counts);
+    assert_eq!(restored.replay_erasure(TENANT, &entry, at(21)).await.unwrap().counts, Counts::default());
     assert_eq!(restored.list_erasures(TENANT, None, ALL).await.unwrap().items, [entry]);
     assert_eq!(all_records(&restored).await.iter().map(|record| &record.call_id).collect::<Vec<_>>(), ["since", "c3"]);
     assert!(!backup.holds("Quetzal").await);

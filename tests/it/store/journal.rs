@@ -53,7 +53,7 @@ async fn a_replaced_journal_leaves_no_trace(database: TestDatabase) {
     assert_eq!(store.replace(TENANT, "c", 2, "masked", at(20)).await, Ok(Written::At(3)));
     let journal = store.journal(TENANT, "c", 2).await.unwrap().unwrap();
     assert_eq!(journal.entries, ["masked"]);
-    assert!(!journal.continues(2) && journal.continues(3));
+    assert!(!journal.continues(2) && store.journal(TENANT, "c", 3).await.unwrap().unwrap().continues(3));
     assert!(!database.holds("4970 1012").await);
 }
 
@@ -73,7 +73,7 @@ async fn a_call_id_is_one_callers_within_one_tenant(database: TestDatabase) {
     let everything = Identity { profile_id: Some(profile_id), ..who(PHONE, "C-1") };
     assert_eq!(store.candidates("rival", &everything, at(2)).await, Ok(Default::default()));
     assert_eq!(store.call_record("rival", "c", at(2)).await, Ok(None));
-    assert_eq!(store.erase("rival", &everything, Default::default(), at(2)).await.unwrap().counts.records, 0);
+    assert_eq!(store.erase("rival", &everything, Default::default(), at(2)).await.unwrap().0.counts.records, 0);
     assert!(store.call_record(TENANT, "c", at(2)).await.unwrap().is_some());
 }
 

@@ -37,7 +37,8 @@ impl TestDatabase {
     }
 
     pub fn sqlite() -> Self {
-        Self::Sqlite(TempDir::new().unwrap())
+        // Every commit waits for the disk, which memory spares the tests.
+        Self::Sqlite(TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap())
     }
 
     pub fn location(&self) -> Location {

@@ -1,0 +1,183 @@
+//! `callmem erase`. A receipt names lines and counts but no person, so that it can be kept.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{bail, ensure};
+use callmem::profile::{Identity, Listed, Profile, read_list};
+use callmem::service::{self, Desk, UNREACHED_COPIES};
+use callmem::store::{self, Counts, Matches, PageRequest};
+
+use super::desk::{CallerFlags, DeskFlags, describe, inert, read_text};
+
+/// The longest customer id whose leading zeros are looked for.
+const ID_DIGITS_MAX: usize = 20;
+
+/// Erase one person, or a list of people, for good
+///
+/// It reaches their live calls on every server of the store. Try --dry-run first.
+#[derive(clap::Args)]
+pub struct Erase {
+    #[command(flatten)]
+    caller: CallerFlags,
+    /// A CSV or text file with one person a line, or - for standard input. A header is optional
+    #[arg(long, visible_alias = "file", value_name = "FILE", conflicts_with = "who")]
+    list: Option<PathBuf>,
+    /// Show what would be deleted, and delete nothing
+    #[arg(long, visible_alias = "validate-only")]
+    dry_run: bool,
+    /// Erase everyone who shares a number or address
+    #[arg(long)]
+    all_matches: bool,
+    #[command(flatten)]
+    desk: DeskFlags,
+}
+
+struct Eraser {
+    desk: Desk,
+    dry_run: bool,
+    matches: Matches,
+}
+
+/// What became of one person.
+enum Outcome {
+    Done { counts: Counts, detail: String },
+    Skipped(String),
+}
+
+impl Erase {
+    pub async fn run(self) -> anyhow::Result<()> {
+        ensure!(
+            self.list.is_some() || self.caller.is_given(),
+            "name the person with --phone, --customer-id, --email or --profile-id, or give a --list"
+        );
+        let desk = self.desk.open().await?;
+        let eraser = Eraser { desk, dry_run: self.dry_run, matches: Matches::all_if(self.all_matches) };
+        match self.list {
+            Some(path) => eraser.list(&path).await,
+            None => match eraser.person(&[self.caller.identity(&eraser.desk)?]).await? {
+                Outcome::Done { counts, detail } => eraser.conclude(&format!("{}{detail}", describe(counts))),
+                Outcome::Skipped(cause) => bail!("nothing was erased: {cause}"),
+            },
+        }
+    }
+}
+
+impl Eraser {
+    async fn list(&self, path: &Path) -> anyhow::Result<()> {
+        let people = match read_list(&read_text(path)?, &self.desk.tenant().region) {
+            Ok(people) => people,
+            Err(faults) => {
+                faults.iter().for_each(|fault| eprintln!("{fault}"));
+                bail!("nothing was erased: correct {} and run this again", path.display());
+            }
+        };
+        // A reader that leaves, such as `head`, must not end the work early with a success.
+        let report = |line: u64, text: &str| drop(writeln!(std::io::stdout(), "line {line}: {text}"));
+        let (mut total, mut skipped) = (Counts::default(), 0);
+        for listed in &people {
+            if listed.zero_restored {
+                report(listed.line, "the number had lost its leading zero, and was read with it");
+            }
+            let outcome = match self.resolve(listed).await? {
+                Ok(identities) => self.person(&identities).await?,
+                Err(cause) => Outcome::Skipped(cause.to_owned()),
+            };
+            match outcome {
+                Outcome::Done { counts, detail } => {
+                    total += counts;
+                    report(listed.line, &format!("{}{detail}", describe(counts)));
+                }
+                Outcome::Skipped(cause) => {
+                    skipped += 1;
+                    report(listed.line, &format!("NOT ERASED: {cause}"));
+                }
+            }
+        }
+        let summary = format!("{}, for {} of {} lines", describe(total), people.len() - skipped, people.len());
+        let printed = self.conclude(&summary);
+        ensure!(skipped == 0, "{skipped} of {} lines were not erased", people.len());
+        printed
+    }
+
+    fn conclude(&self, summary: &str) -> anyhow::Result<()> {
+        let mut out = std::io::stdout();
+        if self.dry_run {
+            return Ok(writeln!(out, "Would erase {summary}")?);
+        }
+        writeln!(out, "Erased {summary}\nNot reached:")?;
+        Ok(UNREACHED_COPIES.iter().try_for_each(|copies| writeln!(out, "  {copies}"))?)
+    }
+
+    /// Settles, from what the store holds, what a line's shape left open.
+    async fn resolve(&self, listed: &Listed) -> anyhow::Result<Result<Vec<Identity>, &'static str>> {
+        let mut identities = listed.identities.clone();
+        let given_id = identities.first().and_then(|identity| identity.customer_id.as_deref());
+        if let Some(id) = given_id.filter(|id| id.bytes().all(|byte| byte.is_ascii_digit())) {
+            let mut widths = id.len() + 1..=ID_DIGITS_MAX;
+            while let Some(width) = widths.next().filter(|_| !id.starts_with('0')) {
+                if self.customer(&format!("{id:0>width$}")).await?.is_some() && self.customer(id).await?.is_none() {
+                    return Ok(Err("the customer id seems to have lost its leading zeros: put them back"));
+                }
+            }
+        }
+        for id in &listed.possible_ids {
+            let Some(profile) = self.customer(id).await? else { continue };
+            if identities.iter().any(|identity| profile.has_contact_of(identity)) {
+                identities.iter_mut().for_each(|identity| identity.customer_id.clone_from(&profile.customer_id));
+                break;
+            }
+            // A short number beside a phone is a line number or a postcode, whoever has it as their id.
+            if id.len() > 5 || id.contains(char::is_alphabetic) {
+                return Ok(Err("a cell is also a customer's id: add a header that says what each column is"));
+            }
+        }
+        Ok(Ok(identities))
+    }
+
+    async fn customer(&self, id: &str) -> anyhow::Result<Option<Profile>> {
+        let caller = Identity { customer_id: Some(id.to_owned()), ..Identity::default() };
+        match self.desk.list_profiles(Some(&caller), PageRequest::default()).await {
+            Err(service::Error::Store(store::Error::Ambiguous(_))) => Ok(None),
+            found => Ok(found?.items.pop()),
+        }
+    }
+
+    async fn person(&self, identities: &[Identity]) -> anyhow::Result<Outcome> {
+        let (mut counts, mut detail) = (Counts::default(), String::new());
+        for caller in identities {
+            let done = match self.dry_run {
+                true => self.preview(caller).await,
+                false => (self.desk.erase_caller(caller, self.matches).await)
+                    .map(|erasure| (erasure.counts, format!("; receipt {} at {:.0}", erasure.id, erasure.erased_at))),
+            };
+            match done {
+                // A dry run deletes nothing, so a second number of the same person would count them again.
+                Ok((_, more)) if self.dry_run && !more.is_empty() && detail.contains(&more) => {}
+                Ok((deleted, more)) => {
+                    counts += deleted;
+                    detail += &more;
+                }
+                Err(service::Error::Store(store::Error::Ambiguous(people))) => {
+                    return Ok(Outcome::Skipped(format!(
+                        "{people} people match: see `callmem profile show`, then give an id or --all-matches"
+                    )));
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(Outcome::Done { counts, detail })
+    }
+
+    async fn preview(&self, caller: &Identity) -> service::Result<(Counts, String)> {
+        let preview = self.desk.preview_erasure(caller, self.matches).await?;
+        if let Some(people) = preview.people_to_choose_from {
+            return Err(store::Error::Ambiguous(people).into());
+        }
+        let who = |profile: &Profile| {
+            let names: Vec<_> = profile.name.iter().chain(&profile.customer_id).map(|text| inert(text)).collect();
+            format!("\n  profile {} {}", profile.id, names.join(", "))
+        };
+        Ok((preview.counts, preview.profiles.iter().map(who).collect()))
+    }
+}
