@@ -8,6 +8,7 @@ mod convert;
 mod drain;
 mod json;
 mod panics;
+mod platforms;
 mod privacy;
 mod profiles;
 mod proxy;

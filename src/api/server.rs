@@ -135,6 +135,7 @@ fn http_routes(api: Api) -> Router {
         || async { json::error(&Status::not_found("there is no such route; streaming RPCs are served on gRPC only")) };
     json::routes()
         .merge(super::proxy::routes())
+        .merge(super::platforms::routes())
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
         .fallback(unknown)

@@ -77,6 +77,11 @@ impl Action {
         shown
     }
 
+    /// Its latest result, as the tool gave it.
+    pub fn output(&self) -> &str {
+        &self.output
+    }
+
     /// The main values among its arguments, as a JSON object.
     pub fn took(&self) -> Value {
         Digest::of(&self.call.arguments).to_json(Worth::Detail, DIGEST_BYTES).into()

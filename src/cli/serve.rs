@@ -45,6 +45,7 @@ impl Serve {
         agent.window_tokens = self.window.or(agent.window_tokens);
         self.upstream_url.iter().for_each(|url| settings.answer_from(url));
         let config = settings.check()?;
+        config.check_secrets()?;
 
         let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,callmem=info"));
         tracing_subscriber::fmt()

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
-use super::{Error, Settings};
+use super::{Error, Settings, ToolOutcome};
 use crate::call::{self, Call, Instruction, MemoryPosition, Strategy, ToolRules, Update};
 use crate::llm::Model;
 use crate::profile;
@@ -62,6 +62,8 @@ pub struct AgentSettings {
     pub idle_timeout_secs: u64,
     /// The guards on the tool loop.
     pub tools: ToolRules,
+    /// The tool results that verify the caller or carry their consent.
+    pub tool_outcomes: Vec<ToolOutcome>,
     /// What outlives a call.
     pub privacy: profile::Policy,
     /// The operator's own identifiers.
@@ -86,6 +88,7 @@ impl Default for AgentSettings {
             instructions: String::new(),
             idle_timeout_secs: 900,
             tools: policy.tools,
+            tool_outcomes: Vec::new(),
             privacy: profile::Policy::default(),
             identifiers: Vec::new(),
         }
@@ -111,6 +114,8 @@ pub struct Agent {
     pub instructions: Vec<Instruction>,
     /// How long a call may go without a turn.
     pub idle_timeout: Duration,
+    /// The tool results that verify the caller or carry their consent.
+    pub tool_outcomes: Vec<ToolOutcome>,
     time_zone: Option<TimeZone>,
     identifiers: Arc<[IdentifierRule]>,
 }
@@ -148,6 +153,9 @@ impl Agent {
         if !IDLE_TIMEOUT_SECS_RANGE.contains(&agent.idle_timeout_secs) {
             return Err(invalid("idle_timeout_secs", &within(&IDLE_TIMEOUT_SECS_RANGE)));
         }
+        for (place, rule) in agent.tool_outcomes.iter().enumerate() {
+            rule.check().map_err(|(key, cause)| invalid(&format!("tool_outcomes[{place}].{key}"), &cause))?;
+        }
         let zone = |name: &String| parse_time_zone(name).map_err(|cause| invalid("time_zone", &cause));
         let resolved = Self {
             name: name.to_owned(),
@@ -160,6 +168,7 @@ impl Agent {
             locale: Locale::parse(&agent.locale).map_err(|cause| invalid("locale", &cause))?,
             instructions: Instruction::from_text(&agent.instructions),
             idle_timeout: Duration::from_secs(agent.idle_timeout_secs),
+            tool_outcomes: agent.tool_outcomes.clone(),
             time_zone: agent.time_zone.as_ref().map(zone).transpose()?,
             identifiers: agent.identifiers.as_slice().into(),
         };

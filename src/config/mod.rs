@@ -3,6 +3,7 @@
 //! `examples/callmem.toml` shows every key.
 
 mod agent;
+mod outcome;
 mod server;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use agent::{Agent, AgentSettings, parse_time_zone};
+pub use outcome::{Meaning, ToolOutcome};
 use serde::Deserialize;
 pub use server::{Limits, Server, Tenant};
 
@@ -127,6 +129,11 @@ impl Config {
     /// Every agent, in the order of their names.
     pub fn agents(&self) -> impl Iterator<Item = &Arc<Agent>> {
         self.agents.values()
+    }
+
+    /// Checks that the environment has the secrets that tenants name. Only a server needs them.
+    pub fn check_secrets(&self) -> Result<(), Error> {
+        self.tenants.values().try_for_each(|tenant| tenant.elevenlabs_webhook_secret().map(drop))
     }
 
     /// The tenant of this name.

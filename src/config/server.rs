@@ -190,6 +190,8 @@ pub struct Tenant {
     pub live_calls: Option<usize>,
     /// The most requests that it may send one replica: so many on calls, and as many on profiles and privacy.
     pub requests_per_second: std::num::NonZeroU32,
+    /// The environment variable that holds the secret with which ElevenLabs signs its webhooks.
+    pub elevenlabs_webhook_secret_env: Option<String>,
 }
 
 impl Default for Tenant {
@@ -199,6 +201,7 @@ impl Default for Tenant {
             region: "FR".to_owned(),
             agents: None,
             live_calls: None,
+            elevenlabs_webhook_secret_env: None,
             requests_per_second: 20_000.try_into().unwrap_or(std::num::NonZeroU32::MAX),
         }
     }
@@ -208,6 +211,20 @@ impl Tenant {
     /// Whether it may use this agent.
     pub fn may_use(&self, agent: &str) -> bool {
         self.agents.as_ref().is_none_or(|agents| agents.iter().any(|name| name == agent))
+    }
+
+    /// See `elevenlabs_webhook_secret_env`.
+    pub fn elevenlabs_webhook_secret(&self) -> Result<Option<String>, Error> {
+        let read = |name: &String| {
+            let secret = std::env::var(name).map(|secret| secret.trim().to_owned());
+            secret.ok().filter(|secret| !secret.is_empty()).ok_or_else(|| {
+                Error::at(
+                    format_args!("tenants.{}.elevenlabs_webhook_secret_env", self.name),
+                    "names no variable that is set",
+                )
+            })
+        };
+        self.elevenlabs_webhook_secret_env.as_ref().map(read).transpose()
     }
 
     pub(super) fn complete(self, name: String, agents: &BTreeMap<String, Arc<Agent>>) -> Result<Self, Error> {

@@ -124,10 +124,16 @@ impl Service {
                 live.hear(Turn { window_tokens: turn.window_tokens.or(self.usable_window(&live.agent)), ..turn })?;
             let outcome = live.call.answer(heard);
             let ids = outcome.signals.iter().map(|signal| live.call.message(signal.message)?.id.clone()).collect();
-            Ok((outcome, ids, live.party.recognised.clone()))
+            Ok((outcome, ids, live.party.recognised.clone(), live.profile_lines.clone()))
         };
         let play = |live: &mut Live| if preview { answer(&mut live.rehearsal()) } else { answer(live) };
-        let ((outcome, signal_ids, recognised), durable) = self.play(key, held, terms, play).await?;
+        let ((mut outcome, signal_ids, mut recognised, profile_shown), durable) =
+            self.play(key, held, terms, play).await?;
+        // A new call's caller, or one whom a tool has just named, is only looked up once the turn is written.
+        if let Some(live) = held.live.as_mut().filter(|live| !preview && live.profile_lines != profile_shown) {
+            (outcome.prompt, outcome.tokens) = live.call.refit(outcome.tokens.window)?;
+            recognised = live.party.recognised.clone();
+        }
         let standing = Standing { recognised, ..standing(held, durable && !preview)? };
         Ok(Answered { outcome, signal_ids, standing })
     }

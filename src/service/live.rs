@@ -79,7 +79,9 @@ impl Live {
 
     /// Takes a turn in, and acts on what the caller has shown or refused.
     pub fn hear(&mut self, turn: Turn) -> Result<Heard> {
+        let known = self.outcomes();
         let heard = self.call.hear(turn)?;
+        self.act_on_outcomes(&known);
         let refuses = heard.signals.iter().any(|signal| signal.kind == SignalKind::RefusesMemory);
         if refuses && self.party.consent.state != ConsentState::Refused {
             self.party.consent.state = ConsentState::Refused;

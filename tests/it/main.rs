@@ -19,3 +19,4 @@ mod engine;
 
 #[cfg(unix)]
 mod faults;
+mod platforms;

@@ -1,10 +1,9 @@
 //! Finds the call and the caller in a chat request.
 
 use http::{HeaderMap, header};
-use serde_json::{Map, Value};
 
 use crate::config::Tenant;
-use crate::profile::{Identity, RawIdentity};
+use crate::profile::{Direction, Identity, RawIdentity};
 use crate::service::{Error, NewCall, Party, Result};
 use crate::store::ApiKey;
 
@@ -17,30 +16,39 @@ pub struct Addressing {
     pub locale: String,
     pub phone: String,
     pub customer_id: String,
-}
-
-/// Reads the request's addressing, and takes out of its body the fields that are not for the model.
-pub fn addressing(headers: &HeaderMap, _request: &mut Map<String, Value>) -> Result<Addressing> {
-    let passes_through = match text(headers, "x-callmem-mode").to_ascii_lowercase().as_str() {
-        "" | "managed" => false,
-        "passthrough" => true,
-        _ => return Err(Error::invalid("x-callmem-mode", "must be managed or passthrough")),
-    };
-    Ok(Addressing {
-        call_id: Some(text(headers, "x-call-id")).filter(|id| !id.is_empty() && !passes_through),
-        agent: text(headers, "x-agent"),
-        locale: text(headers, "x-locale"),
-        phone: text(headers, "x-caller-phone"),
-        customer_id: text(headers, "x-customer-id"),
-    })
+    pub direction: Direction,
 }
 
 impl Addressing {
+    /// Lays the request's headers over what its body said.
+    pub fn under(self, headers: &HeaderMap) -> Result<Self> {
+        let passes_through = match text(headers, "x-callmem-mode").to_ascii_lowercase().as_str() {
+            "" | "managed" => false,
+            "passthrough" => true,
+            _ => return Err(Error::invalid("x-callmem-mode", "must be managed or passthrough")),
+        };
+        let direction = match text(headers, "x-direction").to_ascii_lowercase().as_str() {
+            "" => self.direction,
+            "inbound" => Direction::Inbound,
+            "outbound" => Direction::Outbound,
+            _ => return Err(Error::invalid("x-direction", "must be inbound or outbound")),
+        };
+        let given = |name| Some(text(headers, name)).filter(|text| !text.is_empty());
+        Ok(Self {
+            call_id: given("x-call-id").or(self.call_id).filter(|_| !passes_through),
+            agent: given("x-agent").unwrap_or(self.agent),
+            locale: given("x-locale").unwrap_or(self.locale),
+            phone: given("x-caller-phone").unwrap_or(self.phone),
+            customer_id: given("x-customer-id").unwrap_or(self.customer_id),
+            direction,
+        })
+    }
+
     /// The call to start, if this is its first request.
     pub fn new_call(&self, tenant: &Tenant) -> Result<NewCall> {
         let raw = RawIdentity { phone: &self.phone, customer_id: &self.customer_id, email: "", profile_id: "" };
         let identity = Identity::of_call(raw, &tenant.region).map_err(Error::in_caller)?;
-        let party = Party { identity, ..Party::default() };
+        let party = Party { identity, direction: self.direction, ..Party::default() };
         Ok(NewCall { agent: self.agent.clone(), locale: self.locale.clone(), party, ..NewCall::default() })
     }
 }

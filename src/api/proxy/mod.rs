@@ -1,7 +1,7 @@
 //! `POST /v1/chat/completions`: OpenAI's API, with the call's memory in between.
 
 mod encode;
-mod identify;
+pub(super) mod identify;
 mod refusal;
 
 use axum::extract::{Request, State};
@@ -34,7 +34,7 @@ async fn complete(
     let bytes = super::json::read_body(&api, body).await?;
     let (mut request, is_plain_json) = read(&bytes)?;
     let field_count = request.len();
-    let addressing = identify::addressing(&head.headers, &mut request)?;
+    let addressing = super::platforms::take_addressing(&mut request).under(&head.headers)?;
     let relayed = Relayed { body: (is_plain_json && request.len() == field_count).then_some(bytes), request };
     let agent = api.service.agent_of(&tenant, &addressing.agent)?;
     let options = Options::from_openai(&relayed.request)?;

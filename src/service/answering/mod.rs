@@ -58,20 +58,13 @@ impl Service {
             terms.patience = terms.patience.max(self.config.limits.load_deadline());
         }
         self.seed(tenant, &mut held, new)?;
-        let mut profile_shown = Vec::new();
         let prepare = |live: &mut super::live::Live| {
             self.check_caller(&key, live, new)?;
-            profile_shown.clone_from(&live.profile_lines);
             let window_tokens = self.window_beside(&live.agent, &generation.options);
             Ok(Turn { window_tokens, ..resent::since_erasure(turn, live) })
         };
-        let mut answered = self.take_turn(&key, &mut held, terms, false, prepare).await?;
+        let answered = self.take_turn(&key, &mut held, terms, false, prepare).await?;
         let live = held.live.as_mut().ok_or(Error::Internal("a call was lost from memory"))?;
-        // A new call's caller is only looked up once its first turn is written.
-        if live.profile_lines != profile_shown {
-            let outcome = &mut answered.outcome;
-            (outcome.prompt, outcome.tokens) = live.call.refit(outcome.tokens.window)?;
-        }
         let (guards, seat) = (live.call.guards(), Seat::take(&key, live, None));
         let question = self.question(&live.agent, &answered.outcome, guards, seat, generation);
         Ok((answered, question))

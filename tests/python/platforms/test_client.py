@@ -36,6 +36,14 @@ async def test_an_amendment_takes_back_what_was_not_heard(serve):
         assert "tomorrow" not in text_of(turn) and turn.durable and call.is_settled
 
 
+async def test_an_empty_turn_still_gets_a_prompt_with_the_retrieved_text(serve):
+    async with patient_client(serve()) as client:
+        call = Call(client, instructions="Be brief.")
+        assert text_of(await call.turn()) == "Be brief."
+        assert "9 h" in text_of(await call.turn(Message("caller", "Vous ouvrez quand ?"), context=["Ouvert dès 9 h."]))
+        assert (await call.get())["messageCount"] == 1
+
+
 async def test_tools_and_the_providers_request_come_back(serve):
     async with patient_client(serve()) as client:
         signals = []

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from livekit.agents import AgentSession
+from livekit.agents import Agent, AgentSession
 from livekit.agents.voice.audio_recognition import _PreemptiveGenerationInfo
 from livekit.agents.voice.io import TextOutput
 from livekit.plugins import openai
@@ -128,6 +128,18 @@ async def test_instructions_last_as_long_as_livekit_means_them_to(serve, model):
         await session.current_agent.update_instructions("Speak slowly.")
         await session.run(user_input="No, thank you very much, not today.")
         assert model.prompt().startswith("Speak slowly.\n") and "survey" not in model.prompt()
+
+
+async def test_a_plain_agent_sees_a_card_that_the_memory_does_not(serve, model):
+    async with dial(serve(), model, "call") as session:
+        for agent, said, sees_card in (
+            (Agent(instructions="Take the card."), "My card number is 4111 1111 1111 1111.", True),
+            (Reception(), "Did that work?", False),
+        ):
+            session.update_agent(agent)
+            await session._update_activity_atask
+            await session.run(user_input=said)
+            assert "My card number is" in model.prompt() and ("4111 1111" in model.prompt()) == sees_card
 
 
 async def test_the_agent_keeps_answering_while_callmem_is_down(serve, model):

@@ -54,8 +54,9 @@ class Speaker(FrameProcessor):
 
 
 class Line:
-    def __init__(self, worker, speaker, assistant):
-        self.worker, self.speaker, self.assistant, self.context = worker, speaker, assistant, assistant.context
+    def __init__(self, worker, llm, speaker):
+        self.worker, self.llm, self.speaker = worker, llm, speaker
+        self.assistant, self.context = speaker.next, speaker.next.context
 
     async def speak(self, text):
         await self.worker.queue_frame(frames.ProposedUserStartedSpeakingFrame())
@@ -85,7 +86,6 @@ async def dial(server, model, call_id):
     turn_taking = LLMUserAggregatorParams(user_turn_strategies=EagerUserTurnStrategies(speculation_timeout=60))
     async with patient_client(server) as client:
         pipeline = await build_pipeline(client, call_id, PHONE, llm, [], [speaker], turn_taking)
-        assistant = speaker.next
         worker, started = PipelineWorker(pipeline, enable_rtvi=False), asyncio.Event()
         worker.add_event_handler("on_pipeline_started", lambda *_: started.set())
         runner = WorkerRunner(handle_sigint=False)
@@ -93,7 +93,7 @@ async def dial(server, model, call_id):
         running = asyncio.create_task(runner.run())
         try:
             await until(started.is_set)
-            yield Line(worker, speaker, assistant)
+            yield Line(worker, llm, speaker)
         finally:
             await worker.cancel()
             await running
@@ -158,6 +158,28 @@ async def test_a_speculative_turn_is_answered_from_memory_and_not_kept(serve, mo
         await line.replied(1)
         call = server.rpc("GetCall", {"callId": "call", "showSuperseded": True})["call"]
         assert CONTRACT in values(call) and "99887766" not in values(call)
+
+
+async def test_a_tool_that_answers_late_is_pending_and_then_done(serve, model):
+    server, answer = serve(), asyncio.Event()
+
+    async def check_cover(params):
+        params.context.add_message({"role": "developer", "content": "Do not promise cover."})
+        await answer.wait()
+        await params.result_callback({"policy_id": "PO-55102"})
+
+    async with dial(server, model, "call") as line:
+        line.llm.register_function("check_cover", check_cover, cancel_on_interruption=False)
+        model.replies.append(ToolCall("check_cover", {}))
+        await line.speak("Am I covered?")
+        await until(lambda: any(message["role"] == "tool" for message in line.context.messages))
+        await line.say("DTMF: 69003#")
+        assert view(server, "call")["actions"][0]["status"] == "ACTION_STATUS_PENDING"
+        assert "Do not promise cover." in model.prompt() and model.prompt().endswith("\n69003#")
+        answer.set()
+        await line.replied(1)
+        [action] = view(server, "call")["actions"]
+        assert action["status"] == "ACTION_STATUS_DONE" and "PO-55102" in action["returnedJson"]
 
 
 async def test_a_context_that_is_copied_is_not_heard_twice(serve, model):

@@ -24,7 +24,7 @@ class Server:
         (directory / "callmem.toml").write_text(config if "[limits]" in config else f"{config}\n{PATIENT}")
         self._flags = ["--config", "callmem.toml", *map(str, flags)]
         inherited = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "RUST_LOG")}
-        self._env = inherited | (env or {})
+        self.env = inherited | (env or {})
         self.start()
 
     @property
@@ -39,7 +39,7 @@ class Server:
         """Starts it. After `kill`, it comes back on the same port with the same data."""
         command = [BINARY, "serve", "--listen", self.address, *self._flags]
         with (self.directory / "log").open("w") as log:
-            self.process = subprocess.Popen(command, cwd=self.directory, env=self._env, stdout=log, stderr=log)
+            self.process = subprocess.Popen(command, cwd=self.directory, env=self.env, stdout=log, stderr=log)
         deadline = time.monotonic() + 60
         while not (listening := re.search(r"listening.*?(127\.0\.0\.1:\d+)\D", self.log)):
             if self.process.poll() is not None or time.monotonic() > deadline:

@@ -30,7 +30,7 @@ class Memory:
     """Records a session in a call, through its hand-offs, and ends the call when the session closes."""
 
     def __init__(self, call: Call, session: AgentSession[Any]) -> None:
-        self._call = call
+        self.call = call
         self._session = ref(session)
         self._tasks: set[asyncio.Task[object]] = set()
         _memories[session] = self
@@ -47,9 +47,9 @@ class Memory:
         items = [item for item in chat_ctx.items if item.type not in ("agent_config_update", "agent_handoff")]
         instructions = list(takewhile(_is_instruction, items))
         texts = [item.text_content for item in instructions if item.type == "message"]
-        self._call.instructions = "\n\n".join(filter(None, texts))
+        self.call.instructions = "\n\n".join(filter(None, texts))
         schemas = llm.ToolContext(tools).parse_function_tools("openai", strict=False)
-        self._call.tools = [Tool.from_schema(schema["function"]) for schema in schemas]
+        self.call.tools = [Tool.from_schema(schema["function"]) for schema in schemas]
 
         # What neither the session nor the agent holds is for this reply only: a transcript that may yet change, or
         # the instructions of `generate_reply`.
@@ -58,12 +58,12 @@ class Memory:
         seeded = {item.id for item in agent.chat_ctx.items} - in_history
         held = in_history | seeded
         spoken = items[len(instructions) :]
-        self._call.add(*_convert(item for item in spoken if item.id in seeded), *_convert(history))
-        turn = await self._call.turn(tentative=list(_convert(item for item in spoken if item.id not in held)))
+        self.call.add(*_convert(item for item in spoken if item.id in seeded), *_convert(history))
+        turn = await self.call.turn(tentative=list(_convert(item for item in spoken if item.id not in held)))
         if turn is None:
             return chat_ctx
         calls = {item.call_id: item for item in (*history, *items) if item.type == "function_call"}
-        rest = turn.messages[bool(self._call.instructions) :]
+        rest = turn.messages[bool(self.call.instructions) :]
         return llm.ChatContext([*instructions, *(item for message in rest for item in _restore(message, calls))])
 
     def _spawn(self, work: Coroutine[Any, Any, object]) -> None:
@@ -73,15 +73,15 @@ class Memory:
 
     def _read_history(self) -> None:
         if session := self._session():
-            self._call.add(*_convert(session.history.items))
+            self.call.add(*_convert(session.history.items))
 
     async def _flush(self) -> None:
         self._read_history()
-        await self._call.flush()
+        await self.call.flush()
 
     async def _end(self) -> None:
         self._read_history()
-        await self._call.end()
+        await self.call.end()
 
 
 def _is_instruction(item: llm.ChatItem) -> bool:

@@ -27,7 +27,7 @@ class Memory(Pipeline):
     """
 
     def __init__(self, call: Call, llm: LLMService[Any], context: LLMContext) -> None:
-        self._call, self._llm, self._context = call, llm, context
+        self.call, self._llm, self._context = call, llm, context
         self._named: list[tuple[Json, str]] = []
         self._announced_instruction: str | None = None
         # After a tool's result the context reaches the service from behind, so both of its sides are watched.
@@ -37,7 +37,7 @@ class Memory(Pipeline):
         """Ends the call. By now the context holds the last words, as far as they were spoken."""
         await super().cleanup()  # type: ignore[no-untyped-call]
         self._read_context()
-        await self._call.end()
+        await self.call.end()
 
     async def _pass(self, frame: Frame) -> Frame:
         if isinstance(frame, LLMUpdateSettingsFrame) and frame.service in (None, self._llm):
@@ -48,12 +48,12 @@ class Memory(Pipeline):
             return frame
         instructions = self._read_context()
         unconfirmed = cast(list[Json], frame.context.messages[len(self._context.messages) :])
-        turn = await self._call.turn(tentative=[each for said in unconfirmed for each in _convert(said, new_id())])
+        turn = await self.call.turn(tentative=[each for said in unconfirmed for each in _convert(said, new_id())])
         if turn is None:
             return frame
         # The instructions go back as they were, since the service adds its own. Some services drop a second system
         # message, and none drops a developer's.
-        rest = [message.to_openai() for message in turn.messages[bool(self._call.instructions) :]]
+        rest = [message.to_openai() for message in turn.messages[bool(self.call.instructions) :]]
         rest = [message | {"role": "developer"} if message["role"] == "system" else message for message in rest]
         return LLMContextFrame(_Prompt([*instructions, *rest], self._context), speculation=frame.speculation)
 
@@ -65,12 +65,12 @@ class Memory(Pipeline):
         self._announced_instruction = None
         texts = [of_service, *map(_text, instructions)]
         text = "\n\n".join(text for text in texts if text and isinstance(text, str))
-        if text or self._call.instructions is not None:
-            self._call.instructions = text
+        if text or self.call.instructions is not None:
+            self.call.instructions = text
         functions = getattr(self._context.tools, "standard_tools", [])
-        self._call.tools = [Tool.from_schema(function.to_default_dict()) for function in functions]
+        self.call.tools = [Tool.from_schema(function.to_default_dict()) for function in functions]
         self._named = _name(messages[len(instructions) :], self._named)
-        self._call.add(*(each for message, name in self._named for each in _convert(message, name)))
+        self.call.add(*(each for message, name in self._named for each in _convert(message, name)))
         return instructions
 
 

@@ -1,0 +1,74 @@
+//! The hosted platforms: what they add to a chat request, and the webhooks that end their calls.
+
+mod elevenlabs;
+mod vapi;
+
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, post};
+use axum::{Extension, Json, Router};
+use http::HeaderMap;
+use serde_json::{Map, Value, json};
+use tonic::Status;
+
+use super::auth::Grant;
+use super::proxy::identify::Addressing;
+use super::{Api, json};
+use crate::config::Tenant;
+use crate::service::Report;
+
+/// Reads a webhook's headers and body. `None` is an event that ends no call.
+type Reader = fn(&Tenant, &HeaderMap, &[u8]) -> Result<Option<(String, Report)>, Status>;
+
+pub fn routes() -> Router<Api> {
+    Router::new().route("/hooks/vapi", hook(vapi::report)).route("/hooks/elevenlabs", hook(elevenlabs::report))
+}
+
+/// Takes a platform's own fields out of a chat request, and returns what they say of the call.
+pub fn take_addressing(request: &mut Map<String, Value>) -> Addressing {
+    elevenlabs::strip(request);
+    vapi::take_addressing(request)
+}
+
+fn hook(read: Reader) -> MethodRouter<Api> {
+    post(async move |State(api): State<Api>, Extension(grant): Extension<Grant>, request: Request| -> Response {
+        let (head, body) = request.into_parts();
+        let ended = async {
+            let body = json::read_body(&api, body).await?;
+            if let Some((call_id, report)) = read(&grant.tenant, &head.headers, &body)? {
+                api.service.end_reported_call(&grant.tenant, &call_id, report).await?;
+            }
+            Ok::<_, Status>(Json(json!({})).into_response())
+        };
+        ended.await.unwrap_or_else(|status| json::error(&status))
+    })
+}
+
+fn parse(body: &[u8]) -> Result<Value, Status> {
+    serde_json::from_str(&crate::text::decode(body)).map_err(|error| {
+        Status::invalid_argument(format!("request: is not JSON (line {}, column {})", error.line(), error.column()))
+    })
+}
+
+/// A string, or nothing: platforms leave out, or set to null, whatever they do not know.
+fn text(json: &Value) -> &str {
+    json.as_str().unwrap_or_default().trim()
+}
+
+/// A tool's arguments or result, which may be JSON or the text of it.
+fn json_text(json: &Value) -> String {
+    match json {
+        Value::Null | Value::String(_) => text(json).to_owned(),
+        json => json.to_string(),
+    }
+}
+
+fn items(json: &Value) -> &[Value] {
+    json.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn required<'a>(json: &'a Value, field: &str) -> Result<&'a str, Status> {
+    Some(text(json))
+        .filter(|text| !text.is_empty())
+        .ok_or_else(|| Status::invalid_argument(format!("{field}: is required")))
+}
