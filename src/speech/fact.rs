@@ -22,7 +22,7 @@ pub struct Fact {
     pub message: Option<u32>,
     /// How far it can be relied on.
     pub status: Status,
-    /// The words had several readings, so `value` keeps them as said.
+    /// The words had several readings, or failed a check. `value` is the most literal one, and `said` has the words.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub uncertain: bool,
     /// When a commitment falls due.

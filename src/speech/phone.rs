@@ -52,7 +52,9 @@ pub(super) fn read(dialled: &str, region: &str) -> Option<Phone> {
         if in_french_plan && !parsed.is_valid() { elsewhere_in_plan(&parsed).unwrap_or(parsed) } else { parsed };
     // Some countries also have short numbers, which the first digits of a full one would pass for.
     let usual_digits = if matches!(number.country_code, 1 | 44) { 10 } else { 9 };
-    let plausible = number.get_national_significant_number().len() == usual_digits || number.is_valid();
+    let national = number.get_national_significant_number();
+    let is_trunk_prefix = national.starts_with('0') || (number.country_code == 1 && national.starts_with('1'));
+    let plausible = (national.len() == usual_digits && !is_trunk_prefix) || number.is_valid();
     Some(Phone { e164: number.format_as(PhoneNumberFormat::E164).into_owned(), plausible })
 }
 

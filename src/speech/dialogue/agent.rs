@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::ledger::clipped;
+use super::unfinished::Unfinished;
 use super::{State, Turn, correction, tone};
 use crate::speech::cue::Want;
 use crate::speech::find::{self, Candidate, Context};
@@ -44,6 +45,8 @@ pub enum Sort {
     Statement,
     Hold,
     Open,
+    /// A statement that a yes would accept: "there is a slot at ten".
+    Offer,
     Closed,
 }
 
@@ -109,8 +112,11 @@ impl State {
             {
                 Sort::Open
             }
-            () if !asking.is_empty() || line.has(Tag::Proposal) || line.has(Tag::ReadBack) && !found.is_empty() => {
-                Sort::Closed
+            () if !asking.is_empty() || line.all(Tag::Proposal).any(|hit| hit.value == "action") => Sort::Closed,
+            () if line.has(Tag::Proposal)
+                || line.all(Tag::ReadBack).any(|hit| hit.value == "sure" || !found.is_empty()) =>
+            {
+                Sort::Offer
             }
             () => Sort::Statement,
         };
@@ -126,10 +132,7 @@ impl State {
         self.question = Question {
             moves_on: sort != Sort::Statement && sort != Sort::Hold && again.is_none(),
             spelling: again.is_some_and(|hit| hit.value == "spell"),
-            tense: line
-                .hits(last, Tag::Tense)
-                .last()
-                .map_or(if repeated { previous.tense } else { 0 }, |hit| hit.number),
+            tense: find::tense_in(line, last).unwrap_or(if repeated { previous.tense } else { 0 }),
             day_part: parts.next().filter(|first| parts.all(|part| part == *first)),
             proposal: proposal
                 .filter(|_| sort == Sort::Closed && wants.is_empty())
@@ -156,7 +159,7 @@ impl State {
     fn echoes_dictation(&self, line: &Line<'_>) -> bool {
         let is_echo =
             |at| line.number_over(at).is_some() || line.within(at, &[Tag::GoOn, Tag::Yes, Tag::Filler, Tag::Then]);
-        self.unfinished.as_ref().is_some_and(|unfinished| unfinished.is_short) && (0..line.len()).all(is_echo)
+        self.unfinished.as_ref().is_some_and(Unfinished::is_short) && (0..line.len()).all(is_echo)
     }
 
     /// The caller's values that this message says again. They leave `found`, so that none becomes the agent's.
@@ -241,10 +244,8 @@ impl State {
     /// Keeps the values that the agent gives, and returns them.
     fn record_agent_values(&mut self, turn: Turn<'_>, found: &[Candidate]) -> Vec<Fact> {
         let mut offered = Vec::new();
-        for (nth, candidate) in
-            found.iter().enumerate().filter(|(_, c)| !matches!(c.kind, Kind::Name | Kind::BirthDate))
-        {
-            self.record(turn, candidate, found.get(..nth).unwrap_or_default());
+        for candidate in found.iter().filter(|c| !matches!(c.kind, Kind::Name | Kind::BirthDate)) {
+            self.record(turn, candidate, found);
             offered.push(turn.fact(candidate.kind, candidate.value.as_str()));
         }
         offered
@@ -309,11 +310,15 @@ fn wants(turn: Turn<'_>, asking: &[Range<usize>], found: &[Candidate], read_back
                 }
                 _ => {}
             }
-            let is_given = found.iter().any(|c| {
-                c.kind == want.kind && sentence.contains(&c.span.start) && !matches!(c.kind, Kind::Date | Kind::Time)
-            }) || read_back.iter().any(|known| {
-                known.fact.kind == want.kind && (known.fact.label == want.label || !is_request || want.vague)
-            });
+            let is_given = (want.vague && !read_back.is_empty() && !is_request)
+                || found.iter().any(|c| {
+                    c.kind == want.kind
+                        && sentence.contains(&c.span.start)
+                        && !matches!(c.kind, Kind::Date | Kind::Time)
+                })
+                || read_back.iter().any(|known| {
+                    known.fact.kind == want.kind && (known.fact.label == want.label || !is_request || want.vague)
+                });
             let has_room = wants.len() < WANTS_MAX;
             match wants
                 .iter_mut()

@@ -7,12 +7,12 @@ mod name;
 
 use jiff::civil::Date;
 
-use super::{State, Turn};
+use super::{Parsed, State, Turn};
 use crate::speech::Kind;
-use crate::speech::cue::{Cues, Want};
+use crate::speech::cue::Want;
 use crate::speech::find::{self, Candidate};
 use crate::speech::locale::Postcodes;
-use crate::speech::words::{Line, Mode, Run, Spelling, Tag};
+use crate::speech::words::{Mode, Run, Spelling, Tag};
 
 const EVIDENCE_MAX: usize = 72;
 /// What the first alternative weighs beside the transcript; each further one weighs less.
@@ -92,9 +92,8 @@ impl State {
         let recency = LATER_WEIGHT.powi(self.attempts.count.min(8).into());
         let mut evidence = self.evidence(turn, &want, found, recency);
         for (rank, text) in (1_u8..).zip(turn.alternatives) {
-            let line = Line::new(text, line.language);
+            let Parsed { line, cues } = Parsed::new(text, turn.setting);
             if line.len() <= ATTEMPT_TOKENS_MAX {
-                let cues = Cues::of(&line, &turn.setting.identifiers);
                 let other = Turn { line: &line, cues: &cues, ..turn };
                 let found = find::candidates(&line, &cues, self.context(other, std::slice::from_ref(&want)));
                 evidence.extend(self.evidence(other, &want, &found, recency * ALTERNATIVE_WEIGHT / f32::from(rank)));
@@ -150,9 +149,7 @@ impl State {
                     .collect()
             }
             Kind::Name => {
-                let is_noisy = self.question.spelling
-                    && (0..line.len()).filter(|&at| line.word(at).len() <= 3 || line.is(at, Tag::Alphabet)).count() * 2
-                        > line.len();
+                let is_noisy = self.question.spelling && Spelling::fills(line);
                 let start = line.skip_all(0, &[Tag::Lead, Tag::Filler, Tag::Yes]);
                 let spelling = Spelling::read(line, start, is_noisy)
                     .or_else(|| (0..line.len()).find_map(|at| Spelling::read(line, at, is_noisy)));

@@ -249,7 +249,8 @@ fn name(line: &Line<'_>, own: &str, found: &[Candidate]) -> Option<String> {
         let is_alike = |word: &str| own.split(' ').any(|old| strsim::normalized_levenshtein(&fold(old), word) >= 0.5);
         let is_rejected = line.follows(at, Tag::Not);
         if let Some(hint) = Hint::read(line, at) {
-            (name, at) = (find::respell_by_hint(current, &hint).or(name.clone()), hint.end);
+            (name, at) =
+                (find::respell_by_hint(current, &hint, line.word(at.wrapping_sub(1))).or(name.clone()), hint.end);
         } else if let Some(spelling) = Spelling::read(line, at, false).filter(|spelling| spelling.text.len() > 2) {
             (name, at) =
                 (Some(find::respell(current, &spelling.text)).filter(|_| !is_rejected).or(name.clone()), spelling.end);

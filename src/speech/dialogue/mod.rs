@@ -8,6 +8,8 @@ mod ledger;
 mod names;
 mod statements;
 mod tone;
+mod unfinished;
+mod values;
 
 use std::sync::Arc;
 
@@ -15,8 +17,8 @@ pub use ledger::FACTS_MAX;
 
 use self::agent::Question;
 use self::attempts::Attempts;
-use self::caller::Unfinished;
 use self::ledger::Ledger;
+use self::unfinished::Unfinished;
 use super::cue::Cues;
 use super::mask::{Guard, Masking};
 use super::words::Line;
@@ -24,6 +26,7 @@ use super::{Fact, Reading, Setting, Speaker, Utterance};
 
 /// How many of the recogniser's other hypotheses are weighed.
 const ALTERNATIVES_MAX: usize = 5;
+const MASKING_PASSES_MAX: usize = 4;
 
 /// The state of one conversation. Cheap to clone, which is how a call rewinds.
 #[derive(Debug, Clone)]
@@ -69,45 +72,70 @@ impl Dialogue {
     pub fn hear(&mut self, utterance: &Utterance<'_>) -> Reading {
         let setting = &*self.setting;
         let state = Arc::make_mut(&mut self.state);
-        let read = |text| {
-            let line = Line::new(text, setting.locale.rules());
-            let cues = Cues::of(&line, &setting.identifiers);
-            (line, cues)
-        };
-        let alternatives = utterance.alternatives.get(..ALTERNATIVES_MAX).unwrap_or(utterance.alternatives);
+        let raw = Parsed::new(utterance.text, setting);
+        let hidden = state.hide(&raw, setting, utterance);
+        let kept = hidden.masked.as_deref().map(|masked| Parsed::new(masked, setting));
+        let Parsed { line, cues } = kept.as_ref().unwrap_or(&raw);
 
-        let (line, cues) = read(utterance.text);
-        let mut masking = state.guard.inspect(&line, &cues, &state.question.wants, utterance);
-        let mut masked = masking.masked(utterance.text);
-        if masked.is_none() {
-            let mut others = utterance.alternatives.iter().map(|text| {
-                let (line, cues) = read(text);
-                let plain = Utterance { secret: false, ..*utterance };
-                state.guard.inspect(&line, &cues, &state.question.wants, &plain)
-            });
-            if let Some(other) = others.find(Masking::hides_something) {
-                masking.follow(&line, other);
-                masked = masking.masked(utterance.text).or_else(|| Some(utterance.text.to_owned()));
-            }
-        }
-
-        let kept = masked.as_deref().map(read);
-        let (line, cues) = kept.as_ref().map_or((&line, &cues), |(line, cues)| (line, cues));
-        let alternatives = if masked.is_some() { &[] } else { alternatives };
-        let Utterance { index, speaker, keypad, .. } = *utterance;
+        let Utterance { index, speaker, keypad, alternatives, .. } = *utterance;
+        let alternatives =
+            if kept.is_some() { &[] } else { alternatives.get(..ALTERNATIVES_MAX).unwrap_or(alternatives) };
         let turn = Turn { setting, index, speaker, line, cues, alternatives, keypad };
-        let mut reading = match speaker {
+        let reading = match speaker {
             Speaker::Caller => state.hear_caller(turn),
             Speaker::Agent => state.hear_agent(turn),
         };
-        state.guard.note(line, utterance, state.question.moves_on);
-        reading.moment = state.moment(turn, &reading, utterance.mask_digits);
-        drop(kept);
-        Reading { masked, with_secret: masking.with_secret(utterance.text), overwrites: masking.overwrites, ..reading }
+        state.guard.note(line, utterance, &reading, state.question.moves_on);
+        let moment = state.moment(turn, &reading, utterance.mask_digits);
+        let Reading { masked, with_secret, overwrites, .. } = hidden;
+        Reading { masked, with_secret, overwrites, moment, ..reading }
     }
 
     /// Every fact so far, oldest first, superseded ones included. A fact that has not changed keeps its `Arc`.
     pub fn facts(&self) -> &[Arc<Fact>] {
         self.state.ledger.facts()
+    }
+}
+
+impl State {
+    /// The part of a message's reading that says what to hide.
+    fn hide(&self, raw: &Parsed<'_>, setting: &Setting, utterance: &Utterance<'_>) -> Reading {
+        let wants = self.open_wants();
+        let inspect = |parsed: &Parsed<'_>| self.guard.inspect(&parsed.line, &parsed.cues, &wants, utterance);
+        let mut masking = inspect(raw);
+        let mut masked = masking.masked(utterance.text);
+        if masked.is_none() {
+            let mut others = utterance.alternatives.iter().map(|text| inspect(&Parsed::new(text, setting)));
+            if let Some(other) = others.find(Masking::hides_something) {
+                masking.follow(&raw.line, other);
+                masked = masking.masked(utterance.text).or_else(|| Some(utterance.text.to_owned()));
+            }
+        }
+        let with_secret = masking.with_secret(utterance.text);
+        let mut overwrites = masking.overwrites;
+        // A mask can bring other digits within a cue's reach. What is kept must have nothing left to hide.
+        for _ in 0..MASKING_PASSES_MAX {
+            let Some(text) = &masked else { break };
+            let again = inspect(&Parsed::new(text, setting));
+            let Some(text) = again.masked(text) else { break };
+            masked = Some(text);
+            if overwrites.is_empty() {
+                overwrites = again.overwrites;
+            }
+        }
+        Reading { masked, with_secret, overwrites, ..Reading::default() }
+    }
+}
+
+/// A text after the first stage.
+struct Parsed<'a> {
+    line: Line<'a>,
+    cues: Cues,
+}
+
+impl<'a> Parsed<'a> {
+    fn new(text: &'a str, setting: &Setting) -> Self {
+        let line = Line::new(text, setting.locale.rules());
+        Self { cues: Cues::of(&line, &setting.identifiers), line }
     }
 }

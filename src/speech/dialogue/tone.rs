@@ -16,7 +16,7 @@ pub fn only(line: &Line<'_>, tags: &[Tag]) -> bool {
 
 /// Whether the words, taken by themselves, are only courtesy.
 pub fn is_courtesy(line: &Line<'_>) -> bool {
-    let thanks = line.all(Tag::Courtesy).any(|hit| hit.value == "thanks");
+    let thanks = has_thanks(line);
     let is_empty = |at| {
         line.within(at, &[Tag::Courtesy, Tag::Filler, Tag::Yes, Tag::Title, Tag::And])
             || line.hit(at, Tag::Lead).is_some_and(|lead| lead.value == "empty")
@@ -27,14 +27,23 @@ pub fn is_courtesy(line: &Line<'_>) -> bool {
     (1..=COURTESY_TOKENS_MAX).contains(&line.len()) && (0..line.len()).all(is_empty) && !refuses && !asks
 }
 
+fn has_thanks(line: &Line<'_>) -> bool {
+    line.all(Tag::Courtesy).any(|hit| hit.value == "thanks")
+}
+
 impl State {
     /// Reads the caller's manner, and keeps their mood as a fact.
     pub(super) fn tone_of_caller(&mut self, turn: Turn<'_>) -> Reading {
         let line = turn.line;
         let question = &self.question;
-        let awaits_answer = matches!(question.sort, Sort::Closed)
-            || !question.read_back.is_empty()
-            || (question.sort == Sort::Open && (line.has(Tag::Yes) || self.caller_turns > 0));
+        let awaits_answer = match question.sort {
+            Sort::Closed => true,
+            Sort::Open => line.has(Tag::Yes) || self.caller_turns > 0,
+            Sort::Offer => line.has(Tag::Yes) || !has_thanks(line),
+            Sort::Statement | Sort::Hold => {
+                !question.read_back.is_empty() || line.all(Tag::Yes).any(|yes| yes.value == "confirms")
+            }
+        };
         let opening = line.skip_all(0, &[Tag::Filler]);
         let opening = (opening..opening + 4)
             .find(|&at| line.is(at, Tag::Yes) || !line.within(at, &[Tag::Lead, Tag::Courtesy, Tag::Filler]))
@@ -110,7 +119,7 @@ impl State {
             question.wants.iter().any(|want| is_dictated(want.kind))
                 || question.spelling
                 || (!by_agent
-                    && self.unfinished.as_ref().is_some_and(|unfinished| unfinished.is_short && line.len() <= 12))
+                    && self.unfinished.as_ref().is_some_and(|unfinished| unfinished.is_short() && line.len() <= 12))
                 || (!by_agent
                     && self.ledger.standing().take(4).any(|fact| {
                         fact.message == Some(turn.index) && is_dictated(fact.kind) && fact.kind != Kind::Name

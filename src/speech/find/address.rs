@@ -217,7 +217,7 @@ fn add_with_town(scan: &mut Scan<'_>, mut address: Candidate) {
     let end = (start..start + TOWN_TOKENS_MAX).find(|&at| !is_town(at)).unwrap_or(start + TOWN_TOKENS_MAX);
     if end > start {
         address.value = format!("{}, {}", address.value, title(line, start..end));
-        scan.take(start..end);
+        scan.mark(start..end, true);
     }
     scan.add(address);
 }

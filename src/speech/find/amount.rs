@@ -2,7 +2,7 @@
 
 use super::{Candidate, Scan};
 use crate::speech::Kind;
-use crate::speech::words::{Gap, Line, Shape, Tag};
+use crate::speech::words::{Gap, Line, Shape, Tag, readings};
 
 const UNITS_MAX: u64 = 1_000_000_000_000;
 
@@ -97,8 +97,12 @@ fn bare(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
         || [Tag::Lead, Tag::Filler, Tag::Is, Tag::Of, Tag::At, Tag::Correction, Tag::No, Tag::Yes]
             .iter()
             .any(|&tag| line.follows(at, tag));
-    let answers =
-        scan.asked(Kind::Amount).is_some() && (sum.has_decimals || opens_clause) && !line.follows(at, Tag::The);
+    // "Trois, quatre, 500 euros" is one sum, reached by trial.
+    let is_trial = line.number(sum.end).is_some() && !sum.has_decimals;
+    let answers = scan.asked(Kind::Amount).is_some()
+        && !is_trial
+        && (sum.has_decimals || opens_clause)
+        && !line.follows(at, Tag::The);
     let is_sum = (named || after_verb || answers)
         && !line.number(at)?.is_article(line)
         && !scan.is_counted(sum.end)
@@ -117,21 +121,34 @@ fn quantity(line: &Line<'_>, at: usize) -> Option<Quantity> {
         (units, end) = (units * 1000 + group.value, group.end);
     }
     let mut sum = Quantity { cents: units * 100, end, has_decimals: false };
-    let mark = line.skip(end, Tag::Point);
-    if (mark > end || matches!(line.gap(end), Gap::Decimal | Gap::Dot))
-        && let Some(decimals) = line.number(mark).filter(|n| n.width <= 2 && !n.ordinal)
-    {
-        let second = line.number(decimals.end).filter(|n| mark > end && decimals.width == 1 && n.width == 1);
-        let cents = decimals.value * if decimals.width == 1 { 10 } else { 1 } + second.map_or(0, |n| n.value);
-        sum = Quantity { cents: sum.cents + cents, end: second.unwrap_or(decimals).end, has_decimals: true };
+    if let Some((cents, end)) = decimals(line, end) {
+        sum = Quantity { cents: sum.cents + cents, end, has_decimals: true };
     }
-    // The scale of "1,5 million" is read as a number of its own, and that of "5k" as a letter.
-    let scale = line.number(sum.end).filter(|_| sum.has_decimals && line.is(sum.end, Tag::Scale)).map(|n| n.value);
+    let scale = line.hit(sum.end, Tag::Scale).filter(|_| sum.has_decimals).map(|hit| hit.number.unsigned_abs().into());
     let thousand = (line.word(sum.end) == "k" && line.gap(sum.end) == Gap::Glued).then_some(1000);
     if let Some(scale) = scale.or(thousand) {
         sum = Quantity { cents: sum.cents.checked_mul(scale)?, end: sum.end + 1, has_decimals: true };
     }
     (sum.cents < UNITS_MAX * 100).then_some(sum)
+}
+
+/// The hundredths that follow a whole number: ",5", "virgule zéro cinq", "and a half".
+fn decimals(line: &Line<'_>, at: usize) -> Option<(u64, usize)> {
+    if let Some(half) = line.hit(at, Tag::MinutesAfter).filter(|hit| hit.number == 30) {
+        return Some((50, half.end));
+    }
+    let start = line.skip(at, Tag::Point);
+    if start == at && !matches!(line.gap(at), Gap::Decimal | Gap::Dot) {
+        return None;
+    }
+    // In "1,2 million" the number after the comma stops short of the scale.
+    let mut parts = Vec::new();
+    readings(line, start, &mut |number| parts.push(number));
+    let first =
+        parts.into_iter().filter(|number| number.width <= 2 && !number.ordinal).max_by_key(|number| number.end)?;
+    let second = line.number(first.end).filter(|second| start > at && first.width == 1 && second.width == 1);
+    let cents = first.value * if first.width == 1 { 10 } else { 1 } + second.map_or(0, |second| second.value);
+    Some((cents, second.unwrap_or(first).end))
 }
 
 fn candidate(scan: &Scan<'_>, cents: u64, currency: &str, span: std::ops::Range<usize>) -> Candidate {

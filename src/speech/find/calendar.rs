@@ -5,7 +5,7 @@ use std::ops::Range;
 use jiff::Span;
 use jiff::civil::{Date, Weekday};
 
-use crate::speech::words::{Line, Tag};
+use crate::speech::words::{Hit, Line, Tag};
 
 pub const DAY_MINUTES: i32 = 24 * 60;
 pub const MONTH_MINUTES: i32 = 30 * DAY_MINUTES;
@@ -45,6 +45,20 @@ pub fn likeliest(dates: impl Iterator<Item = Date>, today: Date, tense: i32, wee
         };
         days.abs() * weight + if weekday.is_some_and(|weekday| weekday != date.weekday()) { 400 } else { 0 }
     })
+}
+
+/// The tense at the end of these tokens: -1 for the past, 1 for the future.
+pub fn tense_in(line: &Line<'_>, span: Range<usize>) -> Option<i32> {
+    // "Pour" tells the tense of "pour lundi", and not that of "j'ai appelé pour ma box lundi".
+    let counts = |hit: &Hit| hit.value != "+1" || hit.end + 2 >= span.end;
+    let listed = line.hits(span.clone(), Tag::Tense).filter(counts).last().map(|hit| hit.number);
+    let is_past = |at: usize| {
+        let word = line.said(at..at + 1);
+        word.len() > 4
+            && !line.is(at, Tag::Stop)
+            && line.language.past_endings.iter().any(|ending| word.ends_with(ending))
+    };
+    listed.or_else(|| span.clone().any(is_past).then_some(-1))
 }
 
 /// The year that two digits stand for: never a future one for a birth.

@@ -40,6 +40,21 @@ pub fn find_ibans(scan: &mut Scan<'_>) {
     }
 }
 
+/// Identifiers that were typed rather than spoken, `mia_li_3668`, which no other form would match.
+pub fn find_typed(scan: &mut Scan<'_>) {
+    let line = scan.line;
+    let mut start = 0;
+    for end in (1..=line.len()).filter(|&end| !matches!(line.gap(end), Gap::Underscore | Gap::Glued)) {
+        let span = std::mem::replace(&mut start, end)..end;
+        let has_underscore = span.clone().skip(1).any(|at| line.gap(at) == Gap::Underscore);
+        if has_underscore && span.clone().any(|at| line.shape(at) == Shape::Digits) && scan.all_free(span.clone()) {
+            let named = scan.cue(span.start).map(|cue| &cue.want).or(scan.asked(Kind::Identifier));
+            let label = named.filter(|want| want.kind == Kind::Identifier).and_then(|want| want.label.clone());
+            scan.add(Candidate::new(Kind::Identifier, line.said(span.clone()), span).labelled(label));
+        }
+    }
+}
+
 /// Phone numbers and identifiers.
 pub fn find(scan: &mut Scan<'_>) {
     let line = scan.line;
@@ -197,6 +212,7 @@ fn identifier(scan: &Scan<'_>, run: &Run, want: Option<&Want>, is_close: bool) -
     let fits = match want {
         _ if chars > IDENTIFIER_CHARS_MAX || is_decimal || is_measure => false,
         Some(_) if digits == 0 => is_close && is_spelled && chars >= 5 && !by_topic && scan.asked(Kind::Name).is_none(),
+        Some(_) if by_topic && run.is_digits() && (start + 1..end).any(|at| line.gap(at).is_break()) => chars >= 7,
         Some(_) if by_topic => {
             chars >= 4 && !is_year && (chars >= 5 || scan.closes(end)) && !line.follows(start, Tag::Is) || chars >= 6
         }

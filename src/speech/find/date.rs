@@ -84,13 +84,12 @@ fn tense(scan: &Scan<'_>, span: &Range<usize>) -> i32 {
     {
         return 2 * which.number;
     }
-    let before = line.hits(line.back(span.start, 16), Tag::Tense).last();
-    let after = || line.hits(line.ahead(span.end, 8), Tag::Tense).next();
-    match (before, scan.context.tense) {
-        (Some(hit), _) => hit.number,
-        (None, 0) => after().map_or(0, |hit| hit.number),
-        (None, asked) => asked,
-    }
+    let asked = Some(scan.context.tense).filter(|&tense| tense != 0);
+    let after = line.hits(line.ahead(span.end, 8), Tag::Tense).find(|hit| hit.value != "+1").map(|hit| hit.number);
+    let before = line.back(span.start, 16);
+    let is_listed = line.hits(before.clone(), Tag::Tense).any(|hit| hit.value != "+1" || hit.end + 2 >= span.start);
+    let own = calendar::tense_in(line, before);
+    own.filter(|_| is_listed).or(asked).or(own).or(after).unwrap_or(0)
 }
 
 /// "12/05/1987", "2026-03-10", "12.05".
@@ -353,8 +352,10 @@ fn weekday(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     let end = which.map_or(named.end, |which| which.end);
     let (days, end, uncertain) = if let Some(week) = week_after.or(week_before) {
         (in_this_week + 7 * i64::from(week.number), week.end.max(named.end), false)
-    } else if let Some(on) = line.hit(named.end, Tag::WeekOn).filter(|on| !scan.is_counted(on.end)) {
-        (ahead + i64::from(on.number), on.end, false)
+    } else if let Some(on) =
+        line.hit(named.end, Tag::WeekOn).filter(|on| !scan.is_counted(on.end)).or(line.hit_before(at, Tag::WeekOn))
+    {
+        (ahead + i64::from(on.number), on.end.max(named.end), false)
     } else {
         let which = which.or_else(|| line.hit_before(at, Tag::Which)).map(|which| which.number);
         let is_habit = line.follows(at, Tag::Duration)

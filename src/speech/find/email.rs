@@ -104,7 +104,7 @@ fn local_start(scan: &Scan<'_>, sign: usize, expected: bool) -> usize {
         let belongs = match () {
             () if is_tied => true,
             () if is_written => {
-                is_symbol(at)
+                (is_symbol(at) && !line.gap(start).is_break())
                     || (start < sign && is_symbol(start) && is_word)
                     || (expected && line.shape(start) == Shape::Digits && is_word && !line.gap(start).is_break())
             }

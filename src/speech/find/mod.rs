@@ -13,7 +13,7 @@ mod time;
 
 use std::ops::Range;
 
-pub use calendar::{birth_digits, due_date};
+pub use calendar::{birth_digits, due_date, tense_in};
 pub use name::{capitalise, replace_closest, respell, respell_by_hint};
 pub use postcode::guesses as postcode_guesses;
 
@@ -72,6 +72,7 @@ pub fn candidates(line: &Line<'_>, cues: &Cues, context: Context<'_>) -> Vec<Can
     let taken = (0..line.len()).map(|at| line.within(at, &[Tag::Idiom])).collect();
     let mut scan = Scan { line, cues, context, conventions, taken, found: Vec::new() };
     email::find(&mut scan);
+    code::find_typed(&mut scan);
     code::find_ibans(&mut scan);
     amount::find(&mut scan);
     address::find(&mut scan);
@@ -106,12 +107,12 @@ impl<'a> Scan<'a> {
         span.all(|at| self.is_free(at))
     }
 
-    fn take(&mut self, span: Range<usize>) {
-        self.taken.iter_mut().take(span.end).skip(span.start).for_each(|taken| *taken = true);
+    fn mark(&mut self, span: Range<usize>, taken: bool) {
+        self.taken.iter_mut().take(span.end).skip(span.start).for_each(|token| *token = taken);
     }
 
     fn add(&mut self, candidate: Candidate) {
-        self.take(candidate.span.clone());
+        self.mark(candidate.span.clone(), true);
         if self.found.len() < CANDIDATES_MAX {
             self.found.push(candidate);
         }

@@ -33,7 +33,10 @@ fn is_in_address(scan: &Scan<'_>, at: usize) -> bool {
     let after_street =
         scan.found.iter().any(|c| c.kind == Kind::Address && (c.span.end..c.span.end + ADDRESS_REACH).contains(&at));
     let named_otherwise = scan.cue(at).is_some_and(|cue| {
-        matches!(cue.want.kind, Kind::Phone | Kind::Identifier) && !cue.want.vague && cue.leads_to(scan.line, at)
+        matches!(cue.want.kind, Kind::Phone | Kind::Identifier)
+            && !cue.want.vague
+            && cue.want.label.as_deref() != Some("room")
+            && cue.leads_to(scan.line, at)
     });
     (after_street || scan.expects(at, Kind::Address)) && !named_otherwise
 }
@@ -44,7 +47,7 @@ fn numeric(scan: &mut Scan<'_>, count: usize) {
         Run::all(line, Mode::Digits, &|at| scan.is_free(at)).into_iter().filter(|run| run.text.len() + 2 >= count)
     {
         let (start, end) = (run.span.start, run.span.end);
-        let cue = scan.cue(start).filter(|cue| cue.leads_to(line, start) && !cue.want.vague);
+        let cue = scan.cue(start).filter(|cue| cue.leads_to(line, start) && !cue.want.vague && !cue.is_topic);
         let expected = cue.map_or_else(|| scan.expects(start, Kind::Postcode), |cue| cue.want.kind == Kind::Postcode);
         let is_town = |at| line.is_proper(at) && !line.is_ordinary(at);
         let by_town = (count == 5 || !scan.context.wants.is_empty())
@@ -67,7 +70,17 @@ fn numeric(scan: &mut Scan<'_>, count: usize) {
             let rest = run.text.get(head.text.len()..).unwrap_or_default();
             rest.len() >= 9 || (rest.len() == 4 && scan.conventions.month_first)
         });
-        let found = std::iter::once(run.clone()).chain(heads).find_map(|part| Some((part.fit(line, read)?, part.span)));
+        // The number of a flat may come before it.
+        let after_pause = |cut: &usize| run.groups.get(*cut).is_some_and(|group| line.gap(group.span.start).is_break());
+        let tail = Some(1)
+            .filter(after_pause)
+            .filter(|_| line.follows(start, Tag::Topic))
+            .and_then(|cut| run.part(cut..run.groups.len()));
+        let found = tail
+            .into_iter()
+            .chain([run.clone()])
+            .chain(heads)
+            .find_map(|part| Some((part.fit(line, read)?, part.span)));
         if let Some(((postcode, tied), span)) = found {
             scan.add(Candidate::new(Kind::Postcode, postcode, span).uncertain_if(tied));
         }

@@ -67,6 +67,7 @@ fn time_at(scan: &Scan<'_>, at: usize, bare: bool) -> Option<Candidate> {
     let is_time = match () {
         () if is_length || in_code || scan.is_counted(end) && suffix.is_none() => false,
         () if clock.sure => true,
+        () if clock.end == at + 1 && line.is(clock.end, Tag::Measure) => false,
         () if suffix.is_some() => {
             has_hour_word
                 || line.language.twelve_hour_clock
@@ -119,7 +120,7 @@ fn day_part_near(scan: &Scan<'_>, start: usize, end: usize) -> Option<Hit> {
 fn render(scan: &Scan<'_>, clock: Clock, part: Option<&str>) -> (String, bool) {
     let open = !clock.settled && (1..=12).contains(&clock.hour);
     let hour = match (part, clock.hour) {
-        (Some("pm"), hour @ 1..=11) => hour + 12,
+        (Some("pm"), hour @ 0..=11) => hour + 12,
         (Some("night"), hour @ 6..=11) => hour + 12,
         (Some("am" | "night"), 12) if open => 0,
         (_, hour) => hour,
@@ -147,7 +148,7 @@ fn minutes_first(scan: &Scan<'_>, at: usize) -> Option<Clock> {
             let past = line.hit(after_unit, Tag::Past)?;
             let minutes = i32::from(count.small(1..=29)?);
             // "From 9 to 5" is a range.
-            let is_round = minutes % 5 == 0 && minutes != 15;
+            let is_round = minutes % 5 == 0;
             if past.number < 0 && after_unit == count.end && !is_round {
                 return None;
             }
@@ -173,7 +174,7 @@ fn hour_first(scan: &Scan<'_>, at: usize) -> Option<Clock> {
         return (!is_part).then_some(Clock { hour: noon.number, minutes, end, settled: true, sure: true });
     }
     let number = line.number(at)?;
-    if number.written && (3..=4).contains(&number.width) && line.language.twelve_hour_clock && !number.ordinal {
+    if (3..=4).contains(&number.width) && line.language.twelve_hour_clock && !number.ordinal {
         let (hour, minutes) = (i32::try_from(number.value / 100).ok()?, i32::try_from(number.value % 100).ok()?);
         let is_clock = hour <= 23
             && minutes < 60

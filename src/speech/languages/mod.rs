@@ -22,6 +22,7 @@ static LANGUAGES: [Language; 2] = [
         stemmer: Some(Algorithm::French),
         twelve_hour_clock: false,
         hundreds_max: 19,
+        past_endings: &["é", "ée", "és", "ées", "ait"],
         files: files!("fr"),
         lexicon: OnceLock::new(),
     },
@@ -31,6 +32,7 @@ static LANGUAGES: [Language; 2] = [
         stemmer: Some(Algorithm::English),
         twelve_hour_clock: true,
         hundreds_max: 99,
+        past_endings: &["ed"],
         files: files!("en"),
         lexicon: OnceLock::new(),
     },
@@ -43,6 +45,7 @@ static NEUTRAL: Language = Language {
     stemmer: None,
     twelve_hour_clock: false,
     hundreds_max: 9,
+    past_endings: &[],
     files: &[include_str!("neutral.txt")],
     lexicon: OnceLock::new(),
 };
@@ -57,6 +60,8 @@ pub(super) struct Language {
     pub twelve_hour_clock: bool,
     /// The largest number that multiplies "hundred": "nineteen hundred".
     pub hundreds_max: u64,
+    /// How the regular verbs that the lexicon does not list end in the past.
+    pub past_endings: &'static [&'static str],
     pub files: &'static [&'static str],
     lexicon: OnceLock<Lexicon>,
 }

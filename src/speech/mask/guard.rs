@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::{CARD_MASK, SECRET_MASK, has_issuer_prefix, is_card_number, replace};
 use crate::speech::cue::{Cues, Want};
 use crate::speech::words::{Gap, Line, Mode, Run, Shape, Tag};
-use crate::speech::{Kind, Overwrite, Speaker, Utterance};
+use crate::speech::{Kind, Overwrite, Reading, Speaker, Utterance};
 
 /// Card entry ends after this many caller turns without card data.
 const ENTRY_TURNS: u8 = 2;
@@ -39,6 +39,20 @@ struct Fragment {
     speaker: Speaker,
     bytes: Range<usize>,
     digits: String,
+    /// Nothing but fillers came after it in its message.
+    ends_message: bool,
+}
+
+impl Fragment {
+    fn of(run: &Run, line: &Line<'_>, utterance: &Utterance<'_>) -> Self {
+        Self {
+            index: utterance.index,
+            speaker: utterance.speaker,
+            bytes: line.bytes(run.span.clone()),
+            digits: run.text.clone(),
+            ends_message: line.skip_all(run.span.end, &[Tag::Filler, Tag::Then, Tag::Hold]) == line.len(),
+        }
+    }
 }
 
 /// What must be hidden in one message.
@@ -60,6 +74,14 @@ impl Masking {
             let runs = Run::all(line, Mode::Digits, &|_| true);
             self.cards.extend(runs.into_iter().filter(|run| run.text.len() >= 3).map(|run| line.bytes(run.span)));
             self.overwrites = other.overwrites;
+        }
+    }
+
+    fn hide(&mut self, fragment: Fragment, current_index: u32) {
+        match self.overwrites.last_mut() {
+            _ if fragment.index == current_index => self.cards.push(fragment.bytes),
+            Some(last) if last.index == fragment.index => last.spans.push(fragment.bytes),
+            _ => self.overwrites.push(Overwrite { index: fragment.index, spans: vec![fragment.bytes] }),
         }
     }
 
@@ -132,23 +154,35 @@ impl Guard {
             cues,
             wants,
             speaker,
-            entry_from: if self.in_entry() { Some(0) } else { entry_start(line, speaker) },
+            entry_from: if self.in_entry() && !ends_payment(line, speaker) {
+                Some(0)
+            } else {
+                entry_start(line, speaker)
+            },
             card_mentioned: self.mention_turns > 0 || mentions_card(line),
         };
+        let mut fragments = self.fragments.clone();
         for run in Run::all(line, Mode::Digits, &|_| true) {
             let subject = inspection.subject(run.span.start);
             let bytes = line.bytes(run.span.clone());
-            let is_lone_word = run.span.len() == 1 && line.is(run.span.start, Tag::Article) && line.len() > 2;
-            let earlier = self.completes(&run, subject, &inspection).filter(|_| masking.overwrites.is_empty());
+            if run.span.len() == 1 && line.is(run.span.start, Tag::Article) && line.len() > 2 {
+                continue;
+            }
             if subject == Subject::Secret && !is_card_number(&run.text) && !utterance.mask_digits {
                 masking.secrets.extend((run.text.len() >= 3 || line.len() <= 2).then_some(bytes));
-            } else if !is_lone_word && (utterance.mask_digits || earlier.is_some() || inspection.is_card(&run, subject))
-            {
-                inspection.entry_from =
-                    Some(inspection.entry_from.map_or(run.span.start, |from| from.min(run.span.start)));
-                masking.cards.push(bytes);
-                masking.overwrites.extend(earlier.into_iter().flatten());
+                continue;
             }
+            let first = inspection.first_fragment(&fragments, &run, subject);
+            if !(utterance.mask_digits || first.is_some() || inspection.is_card(&run, subject)) {
+                fragments.push(Fragment::of(&run, line, utterance));
+                fragments.drain(..fragments.len().saturating_sub(FRAGMENTS_MAX));
+                continue;
+            }
+            inspection.entry_from = inspection.entry_from.into_iter().chain([run.span.start]).min();
+            for fragment in fragments.drain(first.unwrap_or(fragments.len())..) {
+                masking.hide(fragment, utterance.index);
+            }
+            masking.cards.push(bytes);
         }
         if utterance.mask_digits {
             let rest =
@@ -160,40 +194,6 @@ impl Guard {
             masking.cards.extend(rest);
         }
         masking
-    }
-
-    /// The earlier fragments to overwrite, if this run makes them a card number.
-    fn completes(&self, run: &Run, subject: Subject, inspection: &Inspection<'_>) -> Option<Vec<Overwrite>> {
-        if inspection.speaker != Speaker::Caller || matches!(subject, Subject::NoCard | Subject::Secret) {
-            return None;
-        }
-        let mut digits = run.text.clone();
-        let said = self.fragments.iter().enumerate().rev().filter(|(_, fragment)| fragment.speaker == Speaker::Caller);
-        let mut found = None;
-        for (nth, fragment) in said {
-            digits.insert_str(0, &fragment.digits);
-            let suspect_from = match subject {
-                Subject::Other => usize::MAX,
-                _ if inspection.card_mentioned || subject == Subject::Card => 7,
-                _ => REVEALING_DIGITS,
-            };
-            let earlier = digits.len() - run.text.len();
-            let is_card = (earlier + 1..=digits.len().min(19)).any(|len| {
-                (len == digits.len() || digits.len() >= len + 3) && digits.get(..len).is_some_and(is_card_number)
-            });
-            if is_card || ((suspect_from..=19).contains(&digits.len()) && has_issuer_prefix(&digits)) {
-                found = Some((nth, digits.clone()));
-            }
-        }
-        let (first, digits) = found?;
-        let mut overwrites: Vec<Overwrite> = Vec::new();
-        for fragment in self.fragments.iter().skip(first).filter(|f| f.digits.len() > 2 || digits.contains(&f.digits)) {
-            match overwrites.last_mut().filter(|last| last.index == fragment.index) {
-                Some(last) => last.spans.push(fragment.bytes.clone()),
-                None => overwrites.push(Overwrite { index: fragment.index, spans: vec![fragment.bytes.clone()] }),
-            }
-        }
-        Some(overwrites)
     }
 
     /// The tokens of a password, which need not be digits.
@@ -216,7 +216,10 @@ impl Guard {
     }
 
     /// Learns from a message as it is kept. `moves_on` says that the agent asks about something else.
-    pub fn note(&mut self, line: &Line<'_>, utterance: &Utterance<'_>, moves_on: bool) {
+    pub fn note(&mut self, line: &Line<'_>, utterance: &Utterance<'_>, reading: &Reading, moves_on: bool) {
+        if !reading.asks.is_empty() {
+            self.fragments.clear();
+        }
         let entry = entry_start(line, utterance.speaker).is_some();
         let has_secret = (0..line.len()).any(|at| line.word(at) == SECRET_MASK);
         let mention = entry || mentions_card(line);
@@ -228,11 +231,10 @@ impl Guard {
                 self.secret_given = has_secret;
             }
             Speaker::Agent => {
-                let is_done = line.all(Tag::Card).any(|hit| hit.value == "done");
                 let reads_back = (0..line.len()).any(|at| line.shape(at) == Shape::Mask);
                 if entry {
                     self.entry_turns = ENTRY_TURNS;
-                } else if is_done || (moves_on && !reads_back) {
+                } else if ends_payment(line, Speaker::Agent) || (moves_on && !reads_back) {
                     self.entry_turns = 0;
                 }
                 self.mention_turns = self.mention_turns.max(u8::from(mention));
@@ -251,10 +253,10 @@ impl Guard {
         if utterance.speaker == Speaker::Caller && runs.is_empty() && !is_aside {
             self.fragments.clear();
         }
-        for run in runs.into_iter().filter(|run| run.text.len() < 19) {
-            let (index, speaker) = (utterance.index, utterance.speaker);
-            self.fragments.push(Fragment { index, speaker, bytes: line.bytes(run.span), digits: run.text });
-        }
+        let pieces = runs.iter().filter(|run| {
+            run.text.len() < 19 && !(run.text == "1" && line.is(run.span.start, Tag::Article) && line.len() > 2)
+        });
+        self.fragments.extend(pieces.map(|run| Fragment::of(run, line, utterance)));
         self.fragments.drain(..self.fragments.len().saturating_sub(FRAGMENTS_MAX));
     }
 }
@@ -267,6 +269,10 @@ fn entry_start(line: &Line<'_>, speaker: Speaker) -> Option<usize> {
     cue.map(|hit| hit.end).into_iter().chain(mask).min()
 }
 
+fn ends_payment(line: &Line<'_>, speaker: Speaker) -> bool {
+    speaker == Speaker::Agent && line.all(Tag::Card).any(|hit| hit.value == "done")
+}
+
 fn mentions_card(line: &Line<'_>) -> bool {
     line.all(Tag::Card).any(|hit| !matches!(hit.value, "other" | "done"))
 }
@@ -276,7 +282,7 @@ impl Inspection<'_> {
         let line = self.line;
         let of_want = |want: &Want| match (want.kind, want.label.as_deref()) {
             (Kind::Iban, _) | (_, Some("siret" | "imei")) => Some(Subject::NoCard),
-            (Kind::Identifier, Some("card")) => Some(Subject::LastDigits),
+            (Kind::Identifier, Some("last digits")) => Some(Subject::LastDigits),
             (Kind::Identifier, None) if want.vague => None,
             (Kind::Identifier | Kind::Phone | Kind::Postcode | Kind::Address | Kind::BirthDate, _) => {
                 Some(Subject::Other)
@@ -311,6 +317,37 @@ impl Inspection<'_> {
             () if self.entry_from.is_some_and(|from| from <= at) => Subject::Card,
             () => self.wants.iter().find_map(of_want).unwrap_or(Subject::Unknown),
         }
+    }
+
+    /// The earliest of the fragments that this run makes part of a card number.
+    fn first_fragment(&self, fragments: &[Fragment], run: &Run, subject: Subject) -> Option<usize> {
+        let line = self.line;
+        let corrects = line.has(Tag::Correction) || line.has(Tag::No);
+        if self.speaker != Speaker::Caller || subject == Subject::NoCard {
+            return None;
+        }
+        // Before its check digit, only an unbroken dictation of something unnamed is taken for a card.
+        let opens_message = line.skip_all(0, &[Tag::Filler, Tag::Then, Tag::And, Tag::Lead]) >= run.span.start;
+        let mut is_unbroken = opens_message && !corrects && subject != Subject::Other;
+        let suspect_from = if self.card_mentioned || subject == Subject::Card { 7 } else { REVEALING_DIGITS };
+        let mut digits = run.text.clone();
+        let mut first = None;
+        for (nth, fragment) in fragments.iter().enumerate().rev().filter(|(_, f)| f.speaker == Speaker::Caller) {
+            if subject == Subject::Other && (corrects || fragment.digits == run.text) {
+                break;
+            }
+            digits.insert_str(0, &fragment.digits);
+            is_unbroken &= fragment.ends_message;
+            let earlier = digits.len() - run.text.len();
+            // The expiry date may follow in the same breath.
+            let mut lengths = (earlier + 1..=digits.len().min(19))
+                .filter(|&len| len == digits.len() || (is_unbroken && len + 3 <= digits.len()));
+            let is_suspect = is_unbroken && (suspect_from..=19).contains(&digits.len()) && has_issuer_prefix(&digits);
+            if is_suspect || lengths.any(|len| digits.get(..len).is_some_and(is_card_number)) {
+                first = Some(nth);
+            }
+        }
+        first
     }
 
     fn is_card(&self, run: &Run, subject: Subject) -> bool {

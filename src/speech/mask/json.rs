@@ -85,7 +85,7 @@ fn card_spans(text: &str, groups: &[Range<usize>], bare: bool) -> Vec<Range<usiz
     }
     let key = before.trim_end_matches(['"', '\\', ':', ' ']);
     let is_id = key.ends_with("_id") || key.ends_with("Id") || key.ends_with("\"id");
-    if (is_id && !label.contains("card")) || OTHER_LABELS.iter().any(|end| label.ends_with(end)) {
+    if (is_id && !label.ends_with("cardid")) || OTHER_LABELS.iter().any(|end| label.ends_with(end)) {
         return Vec::new();
     }
     let mut spans: Vec<Range<usize>> = Vec::new();

@@ -40,19 +40,15 @@ fn replace(text: &str, mut masks: Vec<(Range<usize>, &str)>) -> String {
 
 /// Whether `resent` is the text that became `kept`, whatever stood in the masked spans.
 pub fn same_but_for_masks(kept: &str, resent: &str) -> bool {
-    let (Some((head, _)), Some((_, tail))) = (kept.split_once(MASK), kept.rsplit_once(MASK)) else {
+    if !has_mask(kept) {
         return kept == resent;
-    };
+    }
     // A masked JSON number gained quotes that the resent text lacks.
-    let unquoted = |part: &'_ str| part.trim_matches('"').to_owned();
-    let inner = kept.get(head.len()..kept.len() - tail.len()).unwrap_or_default();
-    let rest = resent
-        .strip_prefix(head.trim_end_matches('"'))
-        .and_then(|rest| rest.strip_suffix(tail.trim_start_matches('"')));
-    let mut parts = inner.split(MASK).map(unquoted).filter(|part| !part.is_empty());
-    rest.filter(|rest| !rest.is_empty())
-        .and_then(|rest| parts.try_fold(rest, |rest, part| rest.split_once(&part).map(|(_, after)| after)))
-        .is_some()
+    let (kept, resent) = (kept.replace('"', ""), resent.replace('"', ""));
+    let mut parts = kept.split(MASK);
+    let (head, tail) = (parts.next().unwrap_or_default(), parts.next_back().unwrap_or_default());
+    let hidden = resent.strip_prefix(head).and_then(|rest| rest.strip_suffix(tail)).filter(|rest| !rest.is_empty());
+    hidden.and_then(|rest| parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))).is_some()
 }
 
 /// Whether the text has a masked span.

@@ -159,7 +159,13 @@ fn regroup(line: &Line<'_>, span: Range<usize>, heads: Vec<(u32, String)>) -> Ve
             let mut digits = String::new();
             number.push_digits(line, &mut digits);
             let cuts_hyphen = !number.written && line.gap(number.end) == Gap::Hyphen && line.is_word(number.end);
-            steps.push((number.end, digits, NUMBER_COST + if cuts_hyphen { ODD_COST } else { 0 }));
+            // "Huit cent douze" is 800 then 12 sooner than 8 then 112.
+            let cuts_hundred = line.is(number.end, Tag::Hundred) && number.value < 10;
+            steps.push((
+                number.end,
+                digits,
+                NUMBER_COST + u32::from(cuts_hundred) + if cuts_hyphen { ODD_COST } else { 0 },
+            ));
         });
         // Recognisers write "vingt et un" as "20 1".
         if let (Some(ten), Some(unit)) = (line.number(at), line.number(at + 1))

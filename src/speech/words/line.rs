@@ -82,13 +82,15 @@ impl<'a> Line<'a> {
         let mut node = self.marks.get(start).and_then(|marks| lexicon.node(marks.word?));
         let (mut end, mut starts) = (start + 1, 0);
         while let Some(phrase) = node {
-            if phrase.tags != 0 {
+            // "No one" is no set phrase in "no one two three".
+            let is_void = phrase.tags & Tag::Idiom.bit() != 0 && self.counts_on(end);
+            let tags = if is_void { phrase.tags & !Tag::Idiom.bit() } else { phrase.tags };
+            if tags != 0 {
                 self.phrases.push((phrase, end));
-                starts |= phrase.tags;
-                if let Some(covered @ [.., _]) = self.marks.get_mut(start..end) {
-                    covered.iter_mut().for_each(|marks| marks.covers |= phrase.tags);
-                    covered.last_mut().into_iter().for_each(|marks| marks.ends |= phrase.tags);
-                }
+                starts |= tags;
+                let covered = self.marks.get_mut(start..end).unwrap_or_default();
+                covered.iter_mut().for_each(|marks| marks.covers |= tags);
+                covered.last_mut().into_iter().for_each(|marks| marks.ends |= tags);
             }
             let next = self.marks.get(end).filter(|_| self.gap(end) != Gap::Sentence);
             node = next.and_then(|marks| lexicon.after(phrase, marks.word?));
@@ -98,6 +100,13 @@ impl<'a> Line<'a> {
         if let Some(marks) = self.marks.get_mut(start) {
             (marks.starts, marks.phrases) = (starts, first..self.phrases.len());
         }
+    }
+
+    /// Whether a number starts here with no pause before it.
+    fn counts_on(&self, at: usize) -> bool {
+        let is = |tag| self.language.lexicon().knows(self.word(at), tag);
+        self.gap(at) == Gap::Space
+            && (self.shape(at) == Shape::Digits || ((is(Tag::Unit) || is(Tag::Ten)) && !is(Tag::Article)))
     }
 
     pub fn len(&self) -> usize {

@@ -11,7 +11,7 @@ mod token;
 pub use dictation::{Mode, Run};
 pub use lexicon::Lexicon;
 pub use line::{Hit, Line};
-pub use number::Number;
+pub use number::{Number, readings};
 pub use spelling::{Hint, Spelling, letter_at};
 pub use tag::Tag;
 pub use token::{Gap, MASK, Shape, fold};

@@ -111,6 +111,19 @@ impl Spelling {
         (sure >= 2 || (sure == 1 && letters >= 3)).then_some(spelling)
     }
 
+    /// Whether most of a line is letters, however badly they were heard.
+    pub fn fills(line: &Line<'_>) -> bool {
+        let is_letters = |&at: &usize| {
+            line.word(at).len() <= 3 || line.within(at, &[Tag::Alphabet, Tag::AsIn, Tag::Accent, Tag::Repeat])
+        };
+        2 * (0..line.len()).filter(is_letters).count() > line.len()
+    }
+
+    /// Whether most of its letters were heard one by one.
+    pub fn is_clean(&self) -> bool {
+        2 * self.noise < self.text.len()
+    }
+
     fn accent_last(&mut self, mark: &str) {
         let mark = u32::from_str_radix(mark, 16).ok().and_then(char::from_u32);
         if let Some(accented) = self.text.chars().next_back().zip(mark).and_then(|(last, mark)| compose(last, mark)) {
@@ -163,7 +176,7 @@ pub struct Hint {
 }
 
 /// Letters that give the same sound in a name.
-const ALIKE: [&str; 9] = ["iy", "ckq", "szx", "dt", "vw", "gj", "cs", "ae", "mn"];
+const ALIKE: [&str; 8] = ["iy", "ckq", "szx", "dt", "vw", "gj", "cs", "mn"];
 
 impl Hint {
     pub fn read(line: &Line<'_>, at: usize) -> Option<Self> {

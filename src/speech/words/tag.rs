@@ -82,7 +82,7 @@ pub enum Tag {
     YearOf,
     /// "En huit": the days added to a weekday.
     WeekOn,
-    /// -1 for words of the past, 1 for words of the future.
+    /// -1 for words of the past, 1 for words of the future, +1 for those that tell only of a date right after them.
     Tense,
     /// What follows an hour: "heures", "o'clock".
     Hour,
@@ -127,7 +127,7 @@ pub enum Tag {
     StreetAfter,
     /// What follows a house number: "bis".
     HouseSuffix,
-    /// What comes before a town.
+    /// What comes before a town; `only` if never before a person.
     InTown,
     PostcodeArea,
     TopDomain,
@@ -137,9 +137,9 @@ pub enum Tag {
     // Names.
     /// What comes before the caller's name: `sure`, `booking`, `self` or `weak`.
     Intro,
-    /// What comes after the caller's name.
+    /// What comes after the caller's name; `sure` if nothing else comes before it.
     Outro,
-    /// What comes before someone else's name.
+    /// What comes before someone else's name; `sure` if nothing else comes after it.
     Named,
     /// The value is a role, for titles that give one.
     Title,
@@ -210,6 +210,8 @@ pub enum Tag {
     The,
     Of,
     Is,
+    /// What may follow a name that is the subject of a sentence: "il", "qui", "has".
+    Subject,
     /// A word after which a full stop ends no sentence.
     Abbreviation,
     /// A function word.

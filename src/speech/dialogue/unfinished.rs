@@ -1,0 +1,107 @@
+//! Values that are split over several messages. When one goes on, the messages are heard again as one.
+
+use super::ledger::Ledger;
+use crate::speech::Kind;
+use crate::speech::cue::Want;
+use crate::speech::find::Candidate;
+use crate::speech::words::{Line, Mode, Run, Shape, Tag, letter_at};
+
+/// The longest dictation that is joined over several messages.
+const TEXT_BYTES_MAX: usize = 600;
+
+/// A message that may have stopped in the middle of a value.
+#[derive(Debug, Clone)]
+pub struct Unfinished {
+    text: String,
+    /// The facts as they were before it.
+    pub ledger: Ledger,
+    /// Its last characters, which a fresh start would say again.
+    tail: String,
+    state: Progress,
+    has_symbol: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    /// The value is surely not whole.
+    Short,
+    /// The value has no known length: an identifier, a spelling.
+    Open,
+    /// The value has its length, perhaps only because "soixante-quinze" was read as 60 15.
+    Fitted(Kind),
+}
+
+impl Unfinished {
+    /// `ledger` is the facts before the message, and `found` its values.
+    pub fn of(line: &Line<'_>, found: &[Candidate], wants: &[Want], ledger: Ledger) -> Option<Self> {
+        let last = (0..line.len()).rfind(|&at| !line.within(at, &[Tag::Filler, Tag::Then, Tag::Hold]))?;
+        let is_piece = line.number_over(last).is_some()
+            || line.within(last, &[Tag::Symbol, Tag::Oh, Tag::Alphabet, Tag::Spelled])
+            || line.follows(last, Tag::AsIn)
+            || letter_at(line, last).is_some()
+            || line.shape(last) == Shape::Upper;
+        let has_at_sign = line.all(Tag::Symbol).any(|symbol| symbol.value == "@" && !line.is(symbol.start, Tag::Stop));
+        let mut values = found.iter().filter(|candidate| candidate.kind != Kind::Person);
+        let awaits_email = (has_at_sign || wants.iter().any(|want| want.kind == Kind::Email))
+            && values.clone().next().is_none()
+            && !line.has(Tag::No);
+        let state = match values.find(|candidate| candidate.span.contains(&last)) {
+            Some(value) if value.uncertain && value.kind != Kind::Time => Progress::Short,
+            Some(value) if matches!(value.kind, Kind::Identifier | Kind::Name) && is_piece => Progress::Open,
+            Some(value) if matches!(value.kind, Kind::Phone | Kind::Postcode | Kind::BirthDate) => {
+                Progress::Fitted(value.kind)
+            }
+            None if is_piece || awaits_email => Progress::Short,
+            _ => return None,
+        };
+        let tail = if line.numbers.is_empty() { None } else { Run::all(line, Mode::Code, &|_| true).pop() };
+        let tail = tail.map(|run| run.text).unwrap_or_default();
+        let has_symbol = line.has(Tag::Symbol);
+        (line.text.len() <= TEXT_BYTES_MAX).then(|| Self {
+            text: line.text.to_owned(),
+            ledger,
+            tail,
+            state,
+            has_symbol,
+        })
+    }
+
+    pub fn is_short(&self) -> bool {
+        self.state == Progress::Short
+    }
+
+    /// Both messages as one, if this one goes on with the value. `alone` is what it gives by itself.
+    pub fn joined_with(&self, line: &Line<'_>, alone: &[Candidate]) -> Option<String> {
+        let start = line.skip_all(0, &[Tag::Filler, Tag::Then, Tag::And]);
+        let stands_alone =
+            alone.first().filter(|first| first.span.start <= start + 1).is_some_and(|first| match first.kind {
+                Kind::Identifier | Kind::Name | Kind::Person => false,
+                Kind::Address => first.value.starts_with(|c: char| c.is_ascii_digit()),
+                Kind::Email => !(self.is_short() && self.has_symbol),
+                _ => !first.uncertain,
+            });
+        let run = Run::read(line, start, Mode::ExpectedCode);
+        let is_piece = run.is_some() || letter_at(line, start).is_some();
+        let ends_address = line.has(Tag::Symbol) || line.has(Tag::StreetAfter);
+        let is_rest = ends_address || line.is_any(start, &[Tag::StreetBefore, Tag::Month, Tag::Provider]);
+        let goes_on = (is_piece || (is_rest && self.is_short()))
+            && !stands_alone
+            && !run.is_some_and(|run| self.is_restarted_by(&run.text))
+            && line.text.len() <= TEXT_BYTES_MAX;
+        goes_on.then(|| format!("{}, {}", self.text.trim_end_matches(['.', ',', ' ', '…']), line.text))
+    }
+
+    fn is_restarted_by(&self, characters: &str) -> bool {
+        let shared = characters.bytes().zip(self.tail.bytes()).take_while(|(a, b)| a == b).count();
+        let is_as_long = self.state == Progress::Open && self.tail.len() >= 6 && characters.len() == self.tail.len();
+        shared >= 4 || (shared >= 3 && shared == self.tail.len()) || (is_as_long && shared > 0)
+    }
+
+    /// Whether the values of the joined messages are better than those that stand.
+    pub fn is_improved_by(&self, found: &[Candidate], end: usize) -> bool {
+        match self.state {
+            Progress::Fitted(kind) => found.iter().any(|value| value.kind == kind && value.span.end + 2 > end),
+            Progress::Short | Progress::Open => true,
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Whether a value stands beside the earlier ones of its kind, or takes the place of one.
+
+use std::sync::Arc;
+
+use strsim::normalized_levenshtein;
+
+use super::agent::Sort;
+use super::{State, Turn};
+use crate::speech::find::Candidate;
+use crate::speech::words::{Line, Tag, fold};
+use crate::speech::{Fact, Kind, Speaker};
+
+/// How many tokens may stand between "en fait" and the value that it corrects with.
+const CORRECTION_REACH: usize = 4;
+/// From this likeness on, a value is another version of an earlier one.
+const VERSION_LIKENESS: f64 = 0.7;
+
+/// How plainly the words before a value take back an earlier one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Retraction {
+    None,
+    /// A "non" somewhere before it.
+    Distant,
+    /// A "non" just before it, which may also answer a question.
+    No,
+    /// "En fait", "sorry".
+    Likely,
+    /// "Je me suis trompé".
+    Sure,
+}
+
+impl State {
+    /// Keeps a value of either speaker. `found` is all the values of its message.
+    pub(super) fn record(&mut self, turn: Turn<'_>, candidate: &Candidate, found: &[Candidate]) {
+        match candidate.kind {
+            Kind::Name => return self.record_name(turn, candidate),
+            Kind::Person => return self.record_person(turn, candidate),
+            _ => {}
+        }
+        let fact = turn.fact_from(candidate);
+        let is_same = |old: &Fact| old.kind == fact.kind && is_same_value(old.kind, &old.value, &fact.value);
+        let same = self.ledger.latest(|old| is_same(old) && old.source == fact.source);
+        if is_rejected(turn.line, candidate) {
+            let has_rival = found.iter().any(|other| other.kind == candidate.kind && other != candidate);
+            if has_rival || self.ledger.latest(is_same).is_some() {
+                return same.iter().for_each(|same| self.ledger.supersede(same));
+            }
+        }
+        match (same, self.replaced_by(turn, candidate, found).filter(|old| !is_same(old))) {
+            (Some(same), replaced) => {
+                replaced.iter().for_each(|old| self.ledger.supersede(old));
+                self.ledger.update(&same, |old| {
+                    old.uncertain &= fact.uncertain;
+                    old.label = old.label.take().or(fact.label);
+                    // An address said again may come with its town.
+                    if fact.value.len() > old.value.len() {
+                        old.value = fact.value;
+                    }
+                });
+            }
+            (None, Some(old)) => self.ledger.replace(&old, completed(&old, fact)),
+            (None, None) => self.ledger.add(fact),
+        }
+    }
+
+    /// The fact that this value corrects or replaces.
+    fn replaced_by(&self, turn: Turn<'_>, new: &Candidate, found: &[Candidate]) -> Option<Arc<Fact>> {
+        let (line, question) = (turn.line, &self.question);
+        let is_own = |fact: &Fact| fact.kind == new.kind && fact.source == turn.source();
+        let own_with = |value: &str| self.ledger.latest(|fact| is_own(fact) && fact.value == value);
+        let before = found
+            .iter()
+            .rfind(|other| other.kind == new.kind && other.span.end <= new.span.start && !is_rejected(line, other));
+        let retraction = retraction(line, before, new);
+        if let Some(before) = before {
+            return own_with(&before.value).filter(|_| retraction >= Retraction::No);
+        }
+        let read_back = question.read_back.iter().find(|known| is_own(&known.fact));
+        if let Some(disputed) = read_back.filter(|known| retraction > Retraction::None || known.misheard.is_some()) {
+            return own_with(&disputed.fact.value);
+        }
+        let is_contact = matches!(new.kind, Kind::Phone | Kind::Email | Kind::Address | Kind::Postcode | Kind::Iban);
+        let is_code = is_contact || new.kind == Kind::Identifier;
+        let is_asked_again = is_code && question.repeated && question.wants.iter().any(|want| want.kind == new.kind);
+        let replaces = |fact: &Fact| {
+            let is_recent = turn.speaker == Speaker::Caller && self.recent.contains(&fact.message);
+            let is_alike = || normalized_levenshtein(&fact.value, &new.value) >= VERSION_LIKENESS;
+            let is_same_matter = fact.label.is_some() && fact.label == new.label;
+            match retraction {
+                _ if new.kind == Kind::BirthDate || (is_asked_again && is_recent) => true,
+                _ if fact.uncertain && is_code => is_recent || is_alike(),
+                Retraction::Sure => is_recent || is_same_matter || is_contact || is_alike(),
+                Retraction::Likely => is_recent || is_same_matter,
+                Retraction::No => {
+                    self.recent.first() == Some(&fact.message) && (is_contact || question.sort != Sort::Closed)
+                }
+                Retraction::Distant | Retraction::None => false,
+            }
+        };
+        let may_be_same_matter = |fact: &Fact| fact.label.is_none() || new.label.is_none() || fact.label == new.label;
+        let replaced = self.ledger.latest(|fact| is_own(fact) && may_be_same_matter(fact) && replaces(fact));
+        // "Prenez plutôt mon portable" replaces a landline too.
+        replaced.or_else(|| self.ledger.latest(|fact| is_own(fact) && is_contact && retraction == Retraction::Sure))
+    }
+}
+
+/// Whether two values are one, a town apart.
+pub fn is_same_value(kind: Kind, a: &str, b: &str) -> bool {
+    let street = |address: &str| fold(address.split(',').next().unwrap_or_default());
+    a == b || (kind == Kind::Address && street(a) == street(b))
+}
+
+/// What stands between a value and the one of its kind `before` it in the message.
+fn retraction(line: &Line<'_>, before: Option<&Candidate>, new: &Candidate) -> Retraction {
+    let start = before.map_or(0, |before| before.span.end);
+    let is_near =
+        |end| new.span.start.saturating_sub(line.skip_all(end, &[Tag::Lead, Tag::Filler, Tag::No])) <= CORRECTION_REACH;
+    let markers = line.hits(start..new.span.start, Tag::Correction).map(|marker| match marker.value {
+        "" if is_near(marker.end) => Retraction::Likely,
+        "" => Retraction::None,
+        _ => Retraction::Sure,
+    });
+    let noes = line.hits(start..new.span.start, Tag::No).map(|no| {
+        let is_at_once = before.is_some() && no.start <= start + 2;
+        if is_at_once || is_near(no.end) { Retraction::No } else { Retraction::Distant }
+    });
+    let instead = line.hits(line.ahead(new.span.end, 3), Tag::Correction).any(|marker| marker.value == "after");
+    markers.chain(noes).chain(instead.then_some(Retraction::Sure)).max().unwrap_or(Retraction::None)
+}
+
+/// Whether the value is said only to be ruled out: "pas le 14", "instead of Monday".
+fn is_rejected(line: &Line<'_>, candidate: &Candidate) -> bool {
+    let start = candidate.span.start;
+    let article = line
+        .hit_before(start, Tag::The)
+        .or_else(|| line.hit_before(start, Tag::At).filter(|at| line.word(at.start).len() <= 2));
+    let is_ruled_out = |at| line.follows(at, Tag::Not) && !line.gap(at).is_break();
+    is_ruled_out(start) || article.is_some_and(|article| is_ruled_out(article.start))
+}
+
+/// The new fact, with what it leaves unsaid taken from the one that it corrects: a year, a house number.
+fn completed(old: &Fact, new: Fact) -> Fact {
+    let has_number = |value: &str| value.starts_with(|c: char| c.is_ascii_digit());
+    let head = |separator| old.value.split(separator).next().unwrap_or_default();
+    match (new.kind, new.value.strip_prefix('-')) {
+        _ if !has_number(&old.value) || has_number(&new.value) => new,
+        (Kind::BirthDate, Some(day)) => Fact { value: format!("{}{day}", head('-')), uncertain: false, ..new },
+        (Kind::Address, _) => Fact { value: format!("{} {}", head(' '), new.value), ..new },
+        _ => new,
+    }
+}

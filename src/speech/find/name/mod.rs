@@ -1,0 +1,299 @@
+//! Names: the caller's own, and those of the people whom the call mentions.
+
+mod extent;
+mod writing;
+
+use std::ops::Range;
+
+pub use writing::{capitalise, replace_closest, respell, respell_by_hint};
+
+use self::extent::{Trust, is_evident, is_known, is_set_in_capitals, words};
+use self::writing::written;
+use super::{Candidate, Scan};
+use crate::speech::cue::Want;
+use crate::speech::words::{Hint, Hit, Shape, Spelling, Tag, fold, letter_at};
+use crate::speech::{Kind, Speaker};
+
+/// How many tokens may stand between a name and its spelling.
+const SPELLING_REACH: usize = 8;
+
+pub fn find(scan: &mut Scan<'_>) {
+    let line = scan.line;
+    let asked = scan.asked(Kind::Name).or(scan.asked(Kind::Person)).filter(|_| by_caller(scan));
+    let is_spelling = scan.context.spelling && asked.is_some() && Spelling::fills(line) && !opens_with_name(scan);
+    let mut at = if is_spelling { line.len() } else { 0 };
+    while at < line.len() {
+        // The Daniel of "D comme Daniel" is nobody.
+        let example_end =
+            letter_at(line, at).filter(|letter| !letter.doubtful && letter.end > at + 1).map(|letter| letter.end);
+        let name = if scan.is_free(at) && example_end.is_none() { announced(scan, at) } else { None };
+        at = example_end.or(name.as_ref().map(|name| name.span.end)).unwrap_or(at + 1);
+        name.into_iter().for_each(|name| add(scan, name));
+    }
+    if let Some(want) = asked.filter(|want| want.kind == Kind::Person || !scan.has(Kind::Name)) {
+        answer(scan, want, is_spelling);
+    }
+}
+
+/// Whether the name is said before it is spelled.
+fn opens_with_name(scan: &Scan<'_>) -> bool {
+    let line = scan.line;
+    let start = line.skip_all(0, &[Tag::Lead, Tag::Filler, Tag::Yes, Tag::Courtesy]);
+    let name = words(scan, start, Trust::Some).filter(|_| line.word(start).len() > 3 && !line.is(start, Tag::Alphabet));
+    name.is_some_and(|name| {
+        Spelling::read(line, line.skip_all(name.end, &[Tag::Lead]), false).is_some_and(|s| s.noise == 0)
+    })
+}
+
+fn by_caller(scan: &Scan<'_>) -> bool {
+    scan.context.speaker == Speaker::Caller
+}
+
+/// Whether the caller's name was asked for and has not been found yet.
+fn is_awaited(scan: &Scan<'_>) -> bool {
+    by_caller(scan) && scan.asked(Kind::Name).is_some() && !scan.has(Kind::Name)
+}
+
+/// Whether a caller who says a name unasked is likely to be introducing themselves.
+fn may_introduce(scan: &Scan<'_>) -> bool {
+    by_caller(scan) && scan.context.opening && scan.context.wants.is_empty() && !scan.has(Kind::Name)
+}
+
+fn own(scan: &Scan<'_>, span: Range<usize>) -> Candidate {
+    let part = scan.asked(Kind::Name).and_then(|want| want.label.clone());
+    Candidate::new(Kind::Name, written(scan.line, span.clone()), span).labelled(part)
+}
+
+fn person(scan: &Scan<'_>, span: Range<usize>, role: &str) -> Candidate {
+    let role = Some(role.to_owned()).filter(|role| !role.is_empty());
+    Candidate::new(Kind::Person, written(scan.line, span.clone()), span).labelled(role)
+}
+
+/// Adds a name, as the spellings and corrections after it leave it.
+fn add(scan: &mut Scan<'_>, mut name: Candidate) {
+    let line = scan.line;
+    let mut at = name.span.end;
+    while at < (name.span.end + SPELLING_REACH).min(line.len()) {
+        let is_other_field = line.hit(at, Tag::Field).is_some_and(|field| !field.value.starts_with("name"));
+        if is_other_field || line.is(at, Tag::Role) {
+            break;
+        }
+        match amend(scan, &mut name, at) {
+            Some(end) => (at, name.span.end) = (end, end),
+            None => at += 1,
+        }
+    }
+    scan.add(name);
+}
+
+/// Applies the hint, the spelling or the second try that starts at this token, and returns its end.
+fn amend(scan: &Scan<'_>, name: &mut Candidate, at: usize) -> Option<usize> {
+    let line = scan.line;
+    if let Some(hint) = Hint::read(line, at) {
+        match respell_by_hint(&name.value, &hint, line.word(at - 1)) {
+            Some(value) => name.value = value,
+            None => name.uncertain = true,
+        }
+        return Some(hint.end);
+    }
+    if let Some(spelling) = Spelling::read(line, at, false).filter(|s| s.is_clean() && scan.all_free(s.start..s.end)) {
+        name.value = respell(&name.value, &spelling.text);
+        return Some(spelling.end);
+    }
+    let marker = line.skip_all(at, &[Tag::Correction, Tag::No, Tag::Filler]);
+    let corrects = line.has_in(at..marker, Tag::Correction) || line.has_in(at..marker, Tag::No);
+    let span = words(scan, line.skip_all(marker, &[Tag::Lead, Tag::Title]), Trust::Some)?;
+    let again = written(line, span.clone());
+    let extends = span.len() > 1 && again.split(' ').any(|word| fold(word) == fold(&name.value));
+    if !corrects && !extends {
+        return None;
+    }
+    name.value = if span.len() > 1 { again } else { replace_closest(&name.value, &again) };
+    Some(span.end)
+}
+
+/// The name that starts at this token or that it announces.
+fn announced(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
+    let line = scan.line;
+    if let Some(title) = line.hit(at, Tag::Title) {
+        return titled(scan, title);
+    }
+    if let Some(role) = line.hit(at, Tag::Role) {
+        return with_role(scan, role);
+    }
+    if let Some(name) = line.hit(at, Tag::Intro).filter(|_| by_caller(scan)).and_then(|intro| introduced(scan, intro)) {
+        return Some(name);
+    }
+    if let Some(named) = line.hit(at, Tag::Named) {
+        let is_name = |span: &Range<usize>| {
+            is_evident(line, span, false) || (named.value == "sure" && is_set_in_capitals(line, span))
+        };
+        return words(scan, named.end, Trust::Some).filter(is_name).map(|span| person(scan, span, ""));
+    }
+    let is_first_name = line.is(at, Tag::FirstName);
+    if !is_first_name && !(line.shape(at) == Shape::Capital && (line.has(Tag::Outro) || may_introduce(scan))) {
+        return None;
+    }
+    let span = words(scan, at, if is_first_name { Trust::None } else { Trust::Some })?;
+    let looks_whole = span.len() > 1
+        && (is_first_name || (at > 0 && is_set_in_capitals(line, &span) && line.is(span.end - 1, Tag::LastName)));
+    let signs_off = line.hit(span.end, Tag::Outro).is_some_and(|outro| {
+        outro.value == "sure"
+            || (scan.closes(outro.end) && (is_evident(line, &span, false) || is_set_in_capitals(line, &span)))
+    });
+    if by_caller(scan) && (signs_off || (looks_whole && opens_call(scan, at, &span))) {
+        return Some(own(scan, span));
+    }
+    is_evident(line, &span, false).then(|| person(scan, span, ""))
+}
+
+/// Whether a name stands alone after the greeting: "bonjour, Antoine Delorme, je vous appelle…".
+fn opens_call(scan: &Scan<'_>, start: usize, name: &Range<usize>) -> bool {
+    let line = scan.line;
+    let is_subject = line.is_any(name.end, &[Tag::Is, Tag::Tense])
+        && !line.is(name.end, Tag::Lead)
+        && !line.gap(name.end).is_break();
+    may_introduce(scan) && follows_greeting(scan, start) && scan.closes(name.end) && !is_subject
+}
+
+fn follows_greeting(scan: &Scan<'_>, at: usize) -> bool {
+    scan.line.skip_all(0, &[Tag::Courtesy, Tag::Lead, Tag::Yes, Tag::Filler]) >= at
+}
+
+/// "Madame Fournier", "Dr Patel".
+fn titled(scan: &Scan<'_>, title: Hit) -> Option<Candidate> {
+    let line = scan.line;
+    let is_initial = line.word(title.start).len() == 1 && title.end == title.start + 1;
+    let is_abbreviation =
+        line.shape(title.start) == Shape::Upper && line.is_proper(title.end) && line.before(title.end) == ". ";
+    if (is_initial && !is_abbreviation) || line.gap(title.end).is_break() {
+        return None;
+    }
+    let span = words(scan, line.skip_all(title.end, &[Tag::Title]), Trust::Full)?;
+    let awaited = is_awaited(scan);
+    if !awaited && span.clone().all(|at| line.is_ordinary(at) && !line.is_proper(at) && !is_known(line, at)) {
+        return None;
+    }
+    // "Bonjour madame Durand" may greet the agent, unless a pause or a first name says otherwise.
+    let stands_apart = span.len() > 1 || line.gap(title.start).is_break() || line.shape(span.start) == Shape::Lower;
+    let is_own = (by_caller(scan) && line.is(span.end, Tag::Outro))
+        || (awaited && follows_greeting(scan, title.start))
+        || (stands_apart && title.value.is_empty() && opens_call(scan, title.start, &span));
+    Some(if is_own { own(scan, span) } else { person(scan, span, title.value) })
+}
+
+/// "Ma fille Léa", "my neighbour is called Mrs Khan".
+fn with_role(scan: &Scan<'_>, role: Hit) -> Option<Candidate> {
+    let line = scan.line;
+    let named = line.skip_all(role.end, &[Tag::Named, Tag::Is, Tag::Filler]);
+    let start = line.skip_all(named, &[Tag::Title]);
+    let is_announced = start > named || line.hits(role.end..named, Tag::Named).any(|hit| hit.value == "sure");
+    let span = words(scan, start, if is_announced { Trust::Full } else { Trust::Some })?;
+    // An unknown word in small letters is a name if it cannot be the verb: "mon fils timéo il a…".
+    let takes_object = line.is_any(span.end, &[Tag::The, Tag::Of, Tag::At, Tag::Article, Tag::Negation, Tag::Particle]);
+    let is_apposed = start == role.end && line.is(span.end, Tag::Subject) && !takes_object && !line.is_ordinary(start);
+    let is_name = is_announced || is_evident(line, &span, true) || is_apposed;
+    (is_name && line.back(start, start - role.start).start == role.start).then(|| person(scan, span, role.value))
+}
+
+/// The name after "je m'appelle", "under the name" or "c'est".
+fn introduced(scan: &Scan<'_>, intro: Hit) -> Option<Candidate> {
+    let line = scan.line;
+    let is_sure = matches!(intro.value, "sure" | "first" | "last");
+    let skipped: &[Tag] =
+        if is_sure || intro.value == "booking" { &[Tag::Filler, Tag::Is, Tag::Lead] } else { &[Tag::Filler] };
+    let title_start = line.skip_all(intro.end, skipped);
+    let start = line.skip_all(title_start, &[Tag::Title]);
+    let has_title = start > title_start && line.word(title_start).len() > 1;
+    let span = words(scan, start, if is_sure || has_title { Trust::Full } else { Trust::Some })?;
+    let (awaited, is_unusual) = (is_awaited(scan), span.clone().any(|at| !line.is_ordinary(at)));
+    let is_titled = has_title && (is_unusual || line.is_proper(start) || is_known(line, start));
+    let looks_so = is_titled || is_evident(line, &span, false) || (span.len() > 1 && is_set_in_capitals(line, &span));
+    let follows_role = line.has_in(line.back(intro.start, 3), Tag::Role);
+    let is_own = match intro.value {
+        _ if is_sure => {
+            let is_possessive = line.hit(intro.start, Tag::The).is_some() || intro.value == "sure";
+            (is_unusual || is_evident(line, &span, true) || is_known(line, start)) && (is_possessive || !follows_role)
+        }
+        "booking" => {
+            let is_two_unknown_words = span.len() == 2 && span.clone().all(|at| !line.is_ordinary(at));
+            !follows_role && (awaited || looks_so || is_evident(line, &span, true) || is_two_unknown_words)
+        }
+        "self" => looks_so || (awaited && is_unusual),
+        _ => {
+            // "C'est le docteur Vasseur qui m'envoie" is about someone else.
+            let is_subject = line.hit(span.end, Tag::Clause).is_some_and(|clause| clause.value == "relative");
+            let is_introduction = may_introduce(scan) && looks_so && follows_greeting(scan, intro.start);
+            !is_subject && !follows_role && (is_introduction || (awaited && (looks_so || is_unusual)))
+        }
+    };
+    let name = own(scan, span);
+    let part = matches!(intro.value, "first" | "last").then(|| intro.value.to_owned()).or(name.label.clone());
+    is_own.then(|| name.labelled(part))
+}
+
+/// Takes what is left of the message as the name that the agent asked for.
+fn answer(scan: &mut Scan<'_>, want: &Want, is_spelling: bool) {
+    let unexplained = scan.found.iter().position(|name| name.kind == Kind::Person && name.label.is_none());
+    let unexplained = unexplained.map(|nth| scan.found.remove(nth));
+    if unexplained.is_none() && scan.has(want.kind) {
+        return;
+    }
+    unexplained.iter().for_each(|name| scan.mark(name.span.clone(), false));
+    let bare = if is_spelling { None } else { bare_answer(scan) };
+    if let Some(name) = bare.or(unexplained).or_else(|| spelled_answer(scan)) {
+        add(scan, Candidate { kind: want.kind, label: want.label.clone(), ..name });
+    }
+}
+
+/// The answer to "your name?", when nothing announces it.
+fn bare_answer(scan: &Scan<'_>) -> Option<Candidate> {
+    use Tag::{Correction, Courtesy, Field, Filler, Intro, Is, Lead, No, Title, Yes};
+    let line = scan.line;
+    if line.len() == 1 && is_known(line, 0) {
+        return Some(own(scan, 0..1));
+    }
+    let is_empty = |at| line.within(at, &[Lead, Filler, Yes, No, Courtesy, Title, Intro, Correction, Field, Is]);
+    let first = (0..line.len()).find(|&at| scan.is_free(at) && !is_empty(at))?;
+    let is_example =
+        |at| line.hit_before(at, Tag::AsIn).is_some_and(|as_in| letter_at(line, as_in.start.wrapping_sub(1)).is_some());
+    let capitalised = || {
+        let mut starts =
+            (first..line.len()).filter(|&at| line.is_proper(at) && !line.is_ordinary(at) && !is_example(at));
+        starts.find_map(|at| words(scan, at, Trust::Some))
+    };
+    let span = words(scan, first, Trust::Full).filter(|span| is_whole_answer(scan, span)).or_else(capitalised)?;
+    let mut name = own(scan, span.clone());
+    // "Dupont, Marie", "Anne and Smith".
+    let second = line.skip_all(span.end, &[Tag::And, Filler, Field, Is, Lead]);
+    let may_go_on = span.len() == 1 && (line.shape(second) == Shape::Capital || line.is(second, Tag::FirstName));
+    if let Some(rest) = words(scan, second, Trust::Some).filter(|rest| may_go_on && scan.closes(rest.end)) {
+        let said = written(line, rest.clone());
+        name.value = if said.contains(&name.value) { said } else { format!("{} {said}", name.value) };
+        name.span.end = rest.end;
+    }
+    Some(name)
+}
+
+/// Whether the first words of an answer are the name, and not the start of a sentence.
+fn is_whole_answer(scan: &Scan<'_>, span: &Range<usize>) -> bool {
+    let (line, first, end) = (scan.line, span.start, span.end);
+    let is_alone = line.skip_all(end, &[Tag::Courtesy]) == line.len() || Spelling::read(line, end, false).is_some();
+    if span.clone().all(|at| line.is_ordinary(at) && !line.is_proper(at) && !is_known(line, at)) {
+        let is_talk = line
+            .is_any(first, &[Tag::Hold, Tag::Signal, Tag::Again, Tag::Problem, Tag::Feeling, Tag::Role, Tag::Request]);
+        return is_alone && !is_talk && !line.is_question(span);
+    }
+    let is_closed =
+        (scan.closes(end) && !line.is(end, Tag::Negation)) || !scan.is_free(end) || line.word(end).len() == 1;
+    let is_short = line.len() <= 6 || scan.context.wants.len() > 1;
+    is_alone || (is_closed && (is_short || line.shape(first) == Shape::Capital || is_known(line, first)))
+}
+
+fn spelled_answer(scan: &Scan<'_>) -> Option<Candidate> {
+    let mut starts = (0..scan.line.len().min(24)).filter(|&at| scan.is_free(at));
+    let spelling = starts.find_map(|at| Spelling::read(scan.line, at, false))?;
+    let span = spelling.start..spelling.end;
+    (spelling.is_clean() && scan.all_free(span.clone()))
+        .then(|| Candidate::new(Kind::Name, capitalise(&spelling.text), span))
+}
