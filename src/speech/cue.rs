@@ -60,6 +60,12 @@ impl Cues {
         Self(cues)
     }
 
+    /// The cues that start among these tokens.
+    pub fn within(&self, span: &Range<usize>) -> &[Cue] {
+        let before = |at| self.0.partition_point(|cue| cue.span.start < at);
+        self.0.get(before(span.start)..before(span.end)).unwrap_or_default()
+    }
+
     /// The cue that names the value at this token.
     pub fn naming(&self, line: &Line<'_>, at: usize) -> Option<&Cue> {
         let before = self.0.get(..self.0.partition_point(|cue| cue.span.end <= at))?;

@@ -83,7 +83,8 @@ fn is_possible(number: &PhoneNumber) -> bool {
 
 fn elsewhere_in_plan(number: &PhoneNumber) -> Option<PhoneNumber> {
     let national = format!("0{}", number.national_number);
-    FRENCH_PLAN.iter().filter_map(|&region| PhoneNumber::parse(&national, Some(region)).ok()).find(|n| n.is_valid())
+    let regions = FRENCH_PLAN.iter().filter(|_| national.len() == 10);
+    regions.filter_map(|&region| PhoneNumber::parse(&national, Some(region)).ok()).find(|n| n.is_valid())
 }
 
 #[cfg(test)]

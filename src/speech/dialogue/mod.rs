@@ -6,6 +6,7 @@ mod caller;
 mod correction;
 mod ledger;
 mod names;
+mod read_back;
 mod statements;
 mod tone;
 mod unfinished;

@@ -78,10 +78,7 @@ impl State {
             .last();
         let reading = Reading {
             courtesy: !awaits_answer && !turn.keypad && is_courtesy(line),
-            agrees: says_yes
-                && !has_reservation
-                && (awaits_answer || !question.offered.is_empty())
-                && question.sort != Sort::Open,
+            agrees: says_yes && !has_reservation && awaits_answer && question.sort != Sort::Open,
             question: line.text.contains('?')
                 || line
                     .hit(line.skip_all(0, &[Tag::Filler, Tag::And]), Tag::Request)

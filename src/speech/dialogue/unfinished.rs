@@ -48,7 +48,7 @@ impl Unfinished {
         let state = match values.find(|candidate| candidate.span.contains(&last)) {
             Some(value) if value.uncertain && value.kind != Kind::Time => Progress::Short,
             Some(value) if matches!(value.kind, Kind::Identifier | Kind::Name) && is_piece => Progress::Open,
-            Some(value) if matches!(value.kind, Kind::Phone | Kind::Postcode | Kind::BirthDate) => {
+            Some(value) if matches!(value.kind, Kind::Phone | Kind::Postcode | Kind::BirthDate | Kind::Amount) => {
                 Progress::Fitted(value.kind)
             }
             None if is_piece || awaits_email => Progress::Short,
@@ -72,23 +72,29 @@ impl Unfinished {
 
     /// Both messages as one, if this one goes on with the value. `alone` is what it gives by itself.
     pub fn joined_with(&self, line: &Line<'_>, alone: &[Candidate]) -> Option<String> {
-        let start = line.skip_all(0, &[Tag::Filler, Tag::Then, Tag::And]);
+        let lead = if self.is_short() { Tag::Lead } else { Tag::Filler };
+        let start = line.skip_all(0, &[Tag::Filler, Tag::Then, Tag::And, lead]);
+        let run = Run::read(line, start, Mode::ExpectedCode);
         let stands_alone =
             alone.first().filter(|first| first.span.start <= start + 1).is_some_and(|first| match first.kind {
                 Kind::Identifier | Kind::Name | Kind::Person => false,
                 Kind::Address => first.value.starts_with(|c: char| c.is_ascii_digit()),
                 Kind::Email => !(self.is_short() && self.has_symbol),
+                // Eight digits pass for ten when "soixante-douze" is read as 60 12.
+                Kind::Phone => !first.uncertain && run.as_ref().is_none_or(|run| run.text.len() >= 9),
                 _ => !first.uncertain,
             });
-        let run = Run::read(line, start, Mode::ExpectedCode);
         let is_piece = run.is_some() || letter_at(line, start).is_some();
         let ends_address = line.has(Tag::Symbol) || line.has(Tag::StreetAfter);
         let is_rest = ends_address || line.is_any(start, &[Tag::StreetBefore, Tag::Month, Tag::Provider]);
-        let goes_on = (is_piece || (is_rest && self.is_short()))
+        let goes_on = (is_piece || (is_rest && self.is_short()) || line.is(start, Tag::Currency))
             && !stands_alone
             && !run.is_some_and(|run| self.is_restarted_by(&run.text))
             && line.text.len() <= TEXT_BYTES_MAX;
-        goes_on.then(|| format!("{}, {}", self.text.trim_end_matches(['.', ',', ' ', '…']), line.text))
+        // The pause keeps "soixante" and "douze" two numbers.
+        let pause = if is_piece { ", " } else { " " };
+        let rest = line.text.get(line.bytes(start..start + 1).start..).unwrap_or_default();
+        goes_on.then(|| format!("{}{pause}{rest}", self.text.trim_end_matches(['.', ',', ' ', '…'])))
     }
 
     fn is_restarted_by(&self, characters: &str) -> bool {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Candidate, Scan, capitalise};
 use crate::speech::Kind;
-use crate::speech::words::{Gap, Hit, Line, Mode, Run, Shape, Tag};
+use crate::speech::words::{Gap, Hit, Line, Mode, Number, Run, Shape, Tag};
 
 const NAME_TOKENS_MAX: usize = 8;
 const TOWN_TOKENS_MAX: usize = 4;
@@ -24,107 +24,96 @@ pub fn find(scan: &mut Scan<'_>) {
 /// "12 bis rue des Lilas", or "rue des Lilas 12".
 fn kind_first(scan: &Scan<'_>, street: Hit) -> Option<Candidate> {
     let line = scan.line;
-    let suffix = line.hit_before(street.start, Tag::HouseSuffix);
-    let before = line.number_before(suffix.map_or(street.start, |suffix| suffix.start)).filter(|number| {
-        let is_article = number.is_article(line)
-            && !line.follows(number.start, Tag::At)
-            && !scan.expects(number.start, Kind::Address);
-        !number.ordinal && number.width <= 5 && !is_article && line.gap(number.end) != Gap::Sentence
-    });
     let name_end = if street.value == "whole" { street.end } else { name_end(scan, street.end)? };
-    let after = line.number(line.skip_all(name_end, &[Tag::At, Tag::The, Tag::Reference])).filter(|number| {
-        let is_announced = line.follows(number.start, Tag::Reference)
-            || (scan.conventions.number_after_street && number.start == name_end);
-        before.is_none() && is_announced && number.width <= 3 && !number.ordinal && !scan.is_counted(number.end)
-    });
-    let start = before.map_or(street.start, |number| number.start);
+    let house = house_before(scan, street.start).or_else(|| house_after(scan, name_end));
+    let span = match &house {
+        Some((_, span)) => span.start.min(street.start)..span.end.max(name_end),
+        None => street.start..name_end,
+    };
+    let (start, is_weak) = (span.start, street.value == "weak");
     let expected = scan.expects(start, Kind::Address);
     let is_proper =
         (street.end..name_end).any(|at| line.is_proper(at) || line.is_any(at, &[Tag::FirstName, Tag::LastName]));
-    let is_address = match before.or(after) {
-        Some(_) => {
-            street.value != "weak"
-                || expected
-                || is_proper
-                || (line.follows(start, Tag::At) && line.word(start - 1).len() > 1)
-        }
-        None => {
-            expected
-                && !line.follows(start, Tag::The)
-                && !line.follows(start, Tag::Article)
-                && (street.value != "weak" || is_proper || line.gap(start).is_break() || line.follows(start, Tag::Lead))
-        }
+    let is_address = if house.is_some() {
+        let is_placed = line.follows(start, Tag::At) && line.word(start - 1).len() > 1;
+        !is_weak || expected || is_proper || is_placed
+    } else {
+        // "Résidence les Mimosas" is no address if a street follows it.
+        let is_only_one =
+            !scan.has(Kind::Address) && !line.has_in(name_end..name_end + NAME_TOKENS_MAX, Tag::StreetBefore);
+        let is_any_street = line.follows(start, Tag::The) || line.follows(start, Tag::Article);
+        let opens_answer = line.gap(start).is_break() || line.follows(start, Tag::Lead);
+        expected && is_only_one && !is_any_street && (!is_weak || is_proper || opens_answer)
     };
-    if !is_address {
-        return None;
+    let name = match street.value {
+        "whole" => title(line, street.start..street.end).replace('-', " "),
+        _ => format!("{} {}", line.said(street.start..street.end).to_lowercase(), title(line, street.end..name_end)),
+    };
+    is_address.then(|| Candidate::new(Kind::Address, with_house(house, name), span))
+}
+
+/// A house number as it is written, and its tokens.
+type House = (String, Range<usize>);
+
+fn with_house(house: Option<House>, street: String) -> String {
+    house.map_or_else(|| street.clone(), |(number, _)| format!("{number} {street}"))
+}
+
+fn house(line: &Line<'_>, digits: &str, span: Range<usize>, suffix: Option<Hit>) -> House {
+    match suffix.map(|suffix| (line.word(suffix.start), suffix.end)) {
+        Some((letter, end)) if letter.len() == 1 => (format!("{digits}{}", letter.to_uppercase()), span.start..end),
+        Some((word, end)) => (format!("{digits} {word}"), span.start..end),
+        None => (digits.to_owned(), span),
     }
-    let mut value = String::new();
-    let mut end = name_end;
-    if let Some(number) = before.or(after) {
-        number.push_digits(line, &mut value);
-        let suffix = if before.is_some() {
-            suffix
-        } else {
-            line.hit(number.end, Tag::HouseSuffix)
-                .filter(|s| line.word(s.start) != "a" || line.gap(s.start) == Gap::Glued)
-        };
-        if let Some(suffix) = suffix {
-            let word = line.word(suffix.start);
-            value.push_str(&if word.len() == 1 { word.to_uppercase() } else { format!(" {word}") });
-        }
-        value.push(' ');
-        end = end.max(suffix.map_or(number.end, |suffix| suffix.end));
-    }
-    match street.value {
-        "whole" => value.push_str(&title(line, street.start..street.end).replace('-', " ")),
-        _ => value.push_str(&format!(
-            "{} {}",
-            line.said(street.start..street.end).to_lowercase(),
-            title(line, street.end..name_end)
-        )),
-    }
-    Some(Candidate::new(Kind::Address, value, start..end))
+}
+
+fn house_before(scan: &Scan<'_>, street: usize) -> Option<House> {
+    let line = scan.line;
+    let suffix = line.hit_before(street, Tag::HouseSuffix);
+    let number = line.number_before(suffix.map_or(street, |suffix| suffix.start))?;
+    let is_article =
+        number.is_article(line) && !line.follows(number.start, Tag::At) && !scan.expects(number.start, Kind::Address);
+    let is_house = !number.ordinal && number.width <= 5 && !is_article && line.gap(number.end) != Gap::Sentence;
+    is_house.then(|| house(line, &number.value.to_string(), number.start..number.end, suffix))
+}
+
+fn house_after(scan: &Scan<'_>, name_end: usize) -> Option<House> {
+    let line = scan.line;
+    let number = line.number(line.skip_all(name_end, &[Tag::At, Tag::The, Tag::Reference]))?;
+    let is_announced = line.follows(number.start, Tag::Reference) || scan.conventions.number_after_street;
+    let is_house = is_announced && number.width <= 3 && !number.ordinal && !scan.is_counted(number.end);
+    let suffix = line
+        .hit(number.end, Tag::HouseSuffix)
+        .filter(|suffix| !line.is(suffix.start, Tag::InTown) || line.gap(suffix.start) == Gap::Glued);
+    is_house.then(|| house(line, &number.value.to_string(), number.start..number.end, suffix))
 }
 
 /// Where the name of a street ends.
 fn name_end(scan: &Scan<'_>, start: usize) -> Option<usize> {
+    use Tag::{
+        Correction, Courtesy, Day, Field, Filler, HouseSuffix, Lead, Measure, No, Reference, Stop, Tense, Topic,
+        Weekday,
+    };
     let line = scan.line;
     let (mut at, mut end) = (start, None);
     while at < start + NAME_TOKENS_MAX && !line.gap(at).is_break() {
         if let Some(number) = line.number(at) {
             // "Rue du 8 Mai 1945", "rue des Trois Frères".
-            let is_day = line.is(number.end, Tag::Month) && end.is_none();
             let is_year = line.follows(at, Tag::Month) && (1789..=1962).contains(&number.value);
-            let counts = end.is_none() && number.width <= 3 && line.is_word(number.end);
-            if !(is_day || is_year || counts) {
+            let opens_name = end.is_none() && number.width <= 3 && line.is_word(number.end);
+            if !(is_year || opens_name) {
                 break;
             }
             at = number.end;
             end = if is_year { Some(at) } else { end };
             continue;
         }
-        let is_linked =
-            line.gap(at) == Gap::Hyphen || line.gap(at) == Gap::Apostrophe && end.is_some_and(|end| end < at);
-        let is_talk = line.is_any(
-            at,
-            &[
-                Tag::Stop,
-                Tag::Lead,
-                Tag::Filler,
-                Tag::Field,
-                Tag::Reference,
-                Tag::Courtesy,
-                Tag::Correction,
-                Tag::No,
-                Tag::HouseSuffix,
-            ],
-        );
-        let is_extra = end == Some(at)
-            && line.is_any(at, &[Tag::Measure, Tag::Topic, Tag::Day, Tag::Weekday, Tag::Tense])
-            && !line.is_proper(at);
-        if line.is(at, Tag::Particle) && !is_linked && !line.is(at, Tag::Field) {
+        let is_talk = line.is_any(at, &[Stop, Lead, Filler, Field, Reference, Courtesy, Correction, No, HouseSuffix])
+            || (end.is_some() && line.is_any(at, &[Measure, Topic, Day, Weekday, Tense]));
+        let is_hyphened = line.gap(at) == Gap::Hyphen;
+        if line.is(at, Tag::Particle) && !is_hyphened && !line.is(at, Field) {
             at += 1;
-        } else if line.is_word(at) && (is_linked || !(is_talk && !line.is_proper(at) || is_extra)) {
+        } else if line.is_word(at) && (is_hyphened || line.is_proper(at) || !is_talk) {
             at += 1;
             end = Some(at);
         } else {
@@ -137,67 +126,66 @@ fn name_end(scan: &Scan<'_>, start: usize) -> Option<usize> {
 /// "1847 Maple Avenue".
 fn kind_last(scan: &Scan<'_>, street: Hit) -> Option<Candidate> {
     let line = scan.line;
-    // In "Willow Creek Road" and "Park Lane", the last such word ends the name.
-    if line.is(street.end, Tag::StreetAfter) && !line.gap(street.end).is_break() || line.gap(street.start).is_break() {
+    // In "Park Lane", the last such word ends the name.
+    if (line.is(street.end, Tag::StreetAfter) && !line.gap(street.end).is_break()) || line.gap(street.start).is_break()
+    {
         return None;
     }
-    let mut name = street.start;
-    while street.start - name < 4 && name > 0 && (name == street.start || !line.gap(name).is_break()) {
-        let at = name - 1;
-        let is_talk = line
-            .is_any(at, &[Tag::Stop, Tag::Lead, Tag::Filler, Tag::Period, Tag::Measure, Tag::Oh, Tag::HouseSuffix])
-            && !line.is_proper(at);
+    let name = name_start(line, street.start)..street.start;
+    let house = dictated_house(scan, name.start);
+    let start = house.as_ref().map_or(name.start, |(_, span)| span.start);
+    let expected = scan.expects(start, Kind::Address);
+    let is_proper = line.is_proper(street.start)
+        && name.clone().all(|at| line.shape(at) != Shape::Lower || line.gap(at).is_tight());
+    let is_plain = street.value != "weak";
+    let is_unusual = name.clone().any(|at| !line.is_ordinary(at));
+    let is_address = match &house {
+        Some((number, _)) => expected || is_proper || (is_plain && (is_unusual || number.len() > 1)),
+        None => expected && (is_proper || (is_plain && is_unusual)),
+    };
+    let value = with_house(house, title(line, name.start..street.end));
+    (is_address && !name.is_empty()).then(|| Candidate::new(Kind::Address, value, start..street.end))
+}
+
+/// Where the name before "street" starts.
+fn name_start(line: &Line<'_>, street: usize) -> usize {
+    use Tag::{Filler, HouseSuffix, Lead, Measure, Oh, Period, Stop};
+    let mut start = street;
+    while street - start < NAME_TOKENS_MAX / 2 && !line.gap(start).is_break() {
+        let at = start - 1;
+        let is_talk = line.is_any(at, &[Stop, Lead, Filler, Period, Measure, Oh, HouseSuffix]) && !line.is_proper(at);
+        let is_part = line.gap(at) == Gap::Apostrophe || (line.is(at, Tag::The) && line.number_before(at).is_some());
         match line.number_over(at) {
-            Some(number) if number.ordinal => name = number.start,
-            None if line.is_word(at)
-                && (!is_talk
-                    || line.gap(at) == Gap::Apostrophe
-                    || line.is(at, Tag::The) && line.number_before(at).is_some()) =>
-            {
-                name = at
-            }
+            Some(number) if number.ordinal => start = number.start,
+            None if line.is_word(at) && (!is_talk || is_part) => start = at,
             _ => break,
         }
     }
-    let suffix = line.hit_before(name, Tag::HouseSuffix).filter(|suffix| line.number_before(suffix.start).is_some());
-    let number_end = suffix.map_or(name, |suffix| suffix.start);
-    let mut start = number_end;
-    while number_end - start < 6
-        && (start == number_end || !line.gap(start).is_break())
-        && scan.is_free(start.wrapping_sub(1))
-    {
+    start
+}
+
+/// The house number that ends here, which may be said in pieces: "twelve fifty", "six oh eight".
+fn dictated_house(scan: &Scan<'_>, name: usize) -> Option<House> {
+    let line = scan.line;
+    let suffix = line.hit_before(name, Tag::HouseSuffix);
+    let last = line.number_before(suffix.map_or(name, |suffix| suffix.start)).filter(|last| !last.ordinal)?;
+    let mut start = last.start;
+    while last.end - start < 6 && !line.gap(start).is_break() && scan.is_free(start - 1) {
+        // "Flat two fourteen High Street" and "12 14 High Street" have two numbers.
+        let is_piece = |piece: &Number| {
+            !piece.ordinal && !(piece.written && piece.width > 1) && !line.follows(piece.start, Tag::Topic)
+        };
         match line.number_before(start) {
-            // Digits that are written apart are two numbers, as in "flat 2 14 High Street".
-            Some(number) if number.ordinal || (number.written && number.width > 1 && start < number_end) => break,
-            Some(number) if line.follows(number.start, Tag::Topic) && start < number_end => break,
-            Some(number) => start = number.start,
-            None if line.is_any(start - 1, &[Tag::Oh, Tag::Repeat]) && start < number_end => start -= 1,
-            None => break,
+            Some(piece) if is_piece(&piece) => start = piece.start,
+            None if line.is_any(start - 1, &[Tag::Oh, Tag::Repeat]) => start -= 1,
+            _ => break,
         }
     }
-    let number = (start < number_end).then(|| Run::read(line, start, Mode::Digits)).flatten();
-    let number =
-        number.and_then(|run| run.part(0..run.groups.iter().take_while(|group| group.span.end <= number_end).count()));
-    let number = number
-        .map(|run| run.text)
-        .or_else(|| line.number(start).filter(|n| n.end == number_end).map(|n| n.value.to_string()));
-    let expected = scan.expects(start, Kind::Address);
-    let is_proper = line.is_proper(street.start)
-        && (name..street.start).all(|at| line.shape(at) != Shape::Lower || line.gap(at).is_tight());
-    let is_unusual = (name..street.start).any(|at| !line.is_ordinary(at));
-    let is_address = match &number {
-        _ if name == street.start => false,
-        Some(number) => {
-            number.len() <= 6 && (expected || is_proper || (street.value != "weak" && (is_unusual || number.len() > 1)))
-        }
-        None => expected && (is_proper || street.value != "weak" && is_unusual),
-    };
-    let house = number.map(|number| {
-        format!("{number}{} ", line.word(number_end).get(..suffix.map_or(0, |_| 1)).unwrap_or_default().to_uppercase())
-    });
-    is_address.then(|| {
-        Candidate::new(Kind::Address, house.unwrap_or_default() + &title(line, name..street.end), start..street.end)
-    })
+    let runs = Run::read(line, start, Mode::Digits).map(|run| run.groups).unwrap_or_default();
+    let digits: String =
+        runs.iter().take_while(|group| group.span.end <= last.end).map(|group| group.text.as_str()).collect();
+    let digits = if digits.is_empty() { last.value.to_string() } else { digits };
+    (digits.len() <= 6).then(|| house(line, &digits, start..last.end, suffix))
 }
 
 /// Adds the address with the town that follows it, whose postcode is left to be found.
@@ -208,11 +196,16 @@ fn add_with_town(scan: &mut Scan<'_>, mut address: Candidate) {
     let start = postcode.as_ref().map_or(after_preposition, |run| line.skip(run.span.end, Tag::InTown));
     let is_announced = start > address.span.end;
     let is_town = |at: usize| {
-        let is_name = line.shape(at) == Shape::Capital && !line.is(at, Tag::Stop)
-            || (line.shape(at) == Shape::Lower && !line.is_ordinary(at) && line.word(at).len() > 2 && is_announced);
-        line.is_word(at)
-            && line.gap(at) != Gap::Sentence
-            && (is_name && (at == start || !line.gap(at).is_break()) || (at > start && line.gap(at) == Gap::Hyphen))
+        let is_name = match line.shape(at) {
+            Shape::Capital => !line.is(at, Tag::Stop),
+            Shape::Lower => is_announced && !line.is_ordinary(at) && line.word(at).len() > 2,
+            _ => false,
+        };
+        match line.gap(at) {
+            Gap::Sentence => false,
+            Gap::Hyphen => at > start && line.is_word(at),
+            gap => is_name && (at == start || !gap.is_break()),
+        }
     };
     let end = (start..start + TOWN_TOKENS_MAX).find(|&at| !is_town(at)).unwrap_or(start + TOWN_TOKENS_MAX);
     if end > start {
@@ -236,9 +229,10 @@ fn title(line: &Line<'_>, span: Range<usize>) -> String {
         let day = line.number(at).filter(|n| !n.written && (line.is(n.end, Tag::Month) || n.width == 4));
         match day {
             Some(number) => number.push_digits(line, &mut text),
-            None if line.is(at, Tag::Particle) && at + 1 < span.end || line.gap(at) == Gap::Glued || said == "s" => {
+            None if line.is(at, Tag::Particle) && at + 1 < span.end && !line.is(at, Tag::StreetAfter) => {
                 text.push_str(said)
             }
+            None if line.gap(at).is_tight() && said.len() <= 2 => text.push_str(said),
             None => text.push_str(&capitalise(said)),
         }
         at = day.map_or(at + 1, |number| number.end);

@@ -16,28 +16,31 @@ pub fn find_ibans(scan: &mut Scan<'_>) {
     if line.numbers.iter().map(|number| number.width).sum::<usize>() < 10 {
         return;
     }
-    for run in Run::all(line, Mode::ExpectedCode, &|at| scan.is_free(at)) {
-        if run.text.len() + 4 < *IBAN_CHARS.start() {
-            continue;
-        }
-        let checked =
-            |text: &str| (IBAN_CHARS.contains(&text.len()) && text.parse::<Iban>().is_ok()).then(|| text.to_owned());
-        // A stray word may have joined either end.
-        let count = run.groups.len();
-        let parts = [(0, 0), (1, 0), (0, 1), (0, 2), (1, 1)]
-            .into_iter()
-            .filter_map(|(head, tail)| run.part(head..count.checked_sub(tail)?));
-        let mut lettered =
-            std::iter::once(run.clone()).chain(parts.skip(1)).filter(|part| part.text.starts_with(char::is_alphabetic));
-        if let Some(((iban, tied), span)) = lettered.find_map(|part| Some((part.fit(line, checked)?, part.span))) {
-            scan.add(Candidate::new(Kind::Iban, iban, span).uncertain_if(tied));
-        } else if scan.expects(run.span.start, Kind::Iban) && run.text.len() <= IDENTIFIER_CHARS_MAX {
-            let region = scan.context.setting.locale.region();
-            let completed = run.fit(line, |text| checked(&format!("{region}{text}"))).map(|(iban, _)| iban);
-            let uncertain = completed.is_none();
-            scan.add(Candidate::new(Kind::Iban, completed.unwrap_or(run.text), run.span).uncertain_if(uncertain));
-        }
+    let runs = Run::all(line, Mode::ExpectedCode, &|at| scan.is_free(at));
+    for run in runs.into_iter().filter(|run| run.text.len() + 4 >= *IBAN_CHARS.start()) {
+        iban(scan, &run).into_iter().for_each(|iban| scan.add(iban));
     }
+}
+
+fn iban(scan: &Scan<'_>, run: &Run) -> Option<Candidate> {
+    let checked =
+        |text: &str| (IBAN_CHARS.contains(&text.len()) && text.parse::<Iban>().is_ok()).then(|| text.to_owned());
+    // A stray word may have joined either end.
+    let trimmed =
+        [(1, 0), (0, 1), (0, 2), (1, 1)].map(|(head, tail)| run.part(head..run.groups.len().saturating_sub(tail)));
+    let mut parts =
+        std::iter::once(run).chain(trimmed.iter().flatten()).filter(|part| part.text.starts_with(char::is_alphabetic));
+    if let Some(((iban, tied), part)) = parts.find_map(|part| Some((part.fit(scan.line, checked)?, part))) {
+        return Some(Candidate::new(Kind::Iban, iban, part.span.clone()).uncertain_if(tied));
+    }
+    if !scan.expects(run.span.start, Kind::Iban) || run.text.len() > IDENTIFIER_CHARS_MAX {
+        return None;
+    }
+    // Callers leave out the letters of their own country.
+    let region = scan.context.setting.locale.region();
+    let (value, uncertain) =
+        run.fit(scan.line, |text| checked(&format!("{region}{text}"))).unwrap_or((run.text.clone(), true));
+    Some(Candidate::new(Kind::Iban, value, run.span.clone()).uncertain_if(uncertain))
 }
 
 /// Identifiers that were typed rather than spoken, `mia_li_3668`, which no other form would match.
@@ -94,15 +97,16 @@ fn without_cue(scan: &Scan<'_>, run: Run) -> Run {
 /// What the run was named as or asked for as, and whether it stands where that value would.
 fn want_of<'a>(scan: &Scan<'a>, run: &Run) -> (Option<&'a Want>, bool) {
     let (line, start) = (scan.line, run.span.start);
-    let is_code = |want: &&Want| matches!(want.kind, Kind::Identifier | Kind::Phone);
-    let answered = |want: &Want| scan.found.iter().any(|c| c.kind == want.kind && c.label == want.label);
-    let mut asked = scan.context.wants.iter().filter(is_code);
-    let asked = asked.clone().find(|want| !answered(want)).or_else(|| asked.next_back());
-    match scan.cue(start).filter(|cue| is_code(&&cue.want)) {
+    let is_code = |want: &Want| matches!(want.kind, Kind::Identifier | Kind::Phone);
+    let is_answered = |want: &Want| scan.found.iter().any(|found| found.kind == want.kind && found.label == want.label);
+    let mut asked = scan.context.wants.iter().filter(|want| is_code(want));
+    let open = asked.clone().find(|want| !is_answered(want));
+    let asked = open.or_else(|| asked.next_back());
+    match scan.cue(start).filter(|cue| is_code(&cue.want)) {
         // "Le numéro, c'est…" names what the agent asked for.
         Some(cue) if cue.want.label.is_none() && cue.want.kind == Kind::Identifier && asked.is_some() => (asked, true),
         Some(cue) if cue.leads_to(line, start) || asked.is_none() => (Some(&cue.want), cue.leads_to(line, start)),
-        _ => (asked, asked.is_some()),
+        _ => (asked, open.is_some()),
     }
 }
 
@@ -128,123 +132,144 @@ fn declared(scan: &Scan<'_>, run: &Run, want: Option<&Want>) -> Option<Candidate
     )
 }
 
-/// The phone numbers in a run, which may hold two, or one after some other number.
+/// The phone numbers in a run, which may hold two, or one beside some other number.
 fn phones(scan: &Scan<'_>, run: &Run, want: Option<&Want>) -> Vec<Candidate> {
-    let line = scan.line;
-    if run.digit_count() < *PHONE_DIGITS.start() - 2 || (run.digit_count() + 2 < run.text.len()) {
+    let digits = run.digit_count();
+    if digits < *PHONE_DIGITS.start() - 2 || digits + 2 < run.text.len() {
         return Vec::new();
     }
-    let expected = want.is_some_and(|want| want.kind == Kind::Phone || want.vague);
-    let label = want.filter(|want| want.kind == Kind::Phone).and_then(|want| want.label.clone());
-    let read = |part: &Run| {
-        let plus = line.hit_before(part.span.start, Tag::Symbol).filter(|symbol| symbol.value == "+");
-        // Without a cue, only the way in which it is said tells a phone number from any other.
-        let is_grouped = part.groups.len() >= 3;
-        let fitted = part.fit(line, |digits| {
-            let digits = digits.replace('O', "0");
-            let is_dialled =
-                if scan.conventions.trunk_zero { digits.starts_with('0') } else { is_grouped && digits.len() >= 10 };
-            let international =
-                plus.is_some() && (!digits.starts_with('0') || line.shape(part.span.start - 1) == Shape::Symbol);
-            let is_national = !scan.conventions.trunk_zero || digits.starts_with('0') || digits.len() >= 11;
-            let may_be = international || is_dialled || (expected && is_national);
-            let may_be =
-                may_be && PHONE_DIGITS.contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit());
-            let dialled = may_be.then(|| if international { format!("+{digits}") } else { digits })?;
-            phone::read(&dialled, scan.context.setting.locale.region())
-                .filter(|phone| phone.plausible)
-                .map(|phone| phone.e164)
-        });
-        let span = plus.map_or(part.span.start, |plus| plus.start)..part.span.end;
-        let role = line.hits(line.back(span.start, 6), Tag::Role).last().map(|role| role.value.to_owned());
-        fitted.map(|(e164, tied)| {
-            Candidate::new(Kind::Phone, e164, span).labelled(role.or(label.clone())).uncertain_if(tied)
-        })
-    };
+    let read = |part: &Run| phone_number(scan, part, want);
     if let Some(whole) = read(run) {
         return vec![whole];
     }
-    // A cut needs a pause, or a second whole number: else a digit too many would be dropped in silence.
+    // A cut needs a reason, or a digit too many would be dropped in silence.
     let count = run.groups.len();
-    for cut in (1..count).filter(|_| count <= 24) {
-        let (Some(head), Some(tail)) = (run.part(0..cut), run.part(cut..count)) else { continue };
-        let gap = line.gap(tail.span.start);
-        let pauses = run.groups.iter().skip(1).filter(|group| line.gap(group.span.start).is_break()).count();
-        let is_apart = (gap.is_break() && pauses == 1)
-            || !head.is_digits() && !gap.is_tight()
-            || !tail.is_digits() && tail.digit_count() == 0 && !gap.is_tight();
+    let is_pause = |at| scan.line.gap(at).is_break();
+    let has_one_pause = run.groups.iter().skip(1).filter(|group| is_pause(group.span.start)).count() == 1;
+    let halves = (1..count).filter(|_| count <= 24).filter_map(|cut| run.part(0..cut).zip(run.part(cut..count)));
+    for (head, tail) in halves {
+        let ends_in_letters = tail.digit_count() == 0 && !scan.line.gap(tail.span.start).is_tight();
+        let is_apart = (has_one_pause && is_pause(tail.span.start)) || ends_in_letters;
         let restarts = tail.text.starts_with(&head.text);
-        if !is_apart && !restarts && head.text.len().min(tail.text.len()) < *PHONE_DIGITS.start() {
-            continue;
-        }
-        match (read(&head), read(&tail)) {
-            (Some(first), Some(second)) => return vec![first, second],
-            (None, Some(one)) if restarts => return vec![one],
-            (Some(one), None) | (None, Some(one)) if is_apart && (expected || head.is_digits()) => return vec![one],
+        let may_be_two = head.text.len().min(tail.text.len()) >= *PHONE_DIGITS.start();
+        match (is_apart || restarts || may_be_two).then(|| (read(&head), read(&tail))) {
+            Some((Some(first), Some(second))) => return vec![first, second],
+            Some((None, Some(one))) if restarts || (is_apart && head.is_digits()) => return vec![one],
+            Some((Some(one), None)) if is_apart => return vec![one],
             _ => {}
         }
     }
-    let is_attempt = want.is_some_and(|want| want.kind == Kind::Phone) && run.is_digits() && run.text.len() <= 16;
+    let attempt = want.filter(|want| want.kind == Kind::Phone && scan.context.speaker == Speaker::Caller);
     let as_said =
-        Candidate::new(Kind::Phone, run.text.clone(), run.span.clone()).labelled(label.clone()).uncertain_if(true);
-    Vec::from_iter((is_attempt && scan.context.speaker == Speaker::Caller).then_some(as_said))
+        |want: &Want| Candidate::new(Kind::Phone, run.text.clone(), run.span.clone()).labelled(want.label.clone());
+    Vec::from_iter(attempt.filter(|_| run.is_digits() && digits <= 16).map(|want| as_said(want).uncertain_if(true)))
+}
+
+fn phone_number(scan: &Scan<'_>, run: &Run, want: Option<&Want>) -> Option<Candidate> {
+    let (line, trunk_zero) = (scan.line, scan.conventions.trunk_zero);
+    let expected = want.is_some_and(|want| want.kind == Kind::Phone || want.vague);
+    let plus = line.hit_before(run.span.start, Tag::Symbol).filter(|symbol| symbol.value == "+");
+    let (e164, tied) = run.fit(line, |text| {
+        let digits = text.replace('O', "0");
+        // Without a cue, only the way in which it is said tells a phone number from any other.
+        let dialled = match digits.starts_with('0') {
+            _ if !PHONE_DIGITS.contains(&digits.len()) || !digits.bytes().all(|byte| byte.is_ascii_digit()) => {
+                return None;
+            }
+            false if plus.is_some() => format!("+{digits}"),
+            true if trunk_zero || expected => digits,
+            false if trunk_zero && expected && digits.len() >= 11 => digits,
+            false if !trunk_zero && (expected || (run.groups.len() >= 3 && digits.len() >= 10)) => digits,
+            _ => return None,
+        };
+        phone::read(&dialled, scan.context.setting.locale.region())
+            .filter(|phone| phone.plausible)
+            .map(|phone| phone.e164)
+    })?;
+    let span = plus.map_or(run.span.start, |plus| plus.start)..run.span.end;
+    let owner = line.hits(line.back(span.start, 6), Tag::Role).last().map(|role| role.value.to_owned());
+    let label = owner.or_else(|| want.filter(|want| want.kind == Kind::Phone)?.label.clone());
+    Some(Candidate::new(Kind::Phone, e164, span).labelled(label).uncertain_if(tied))
 }
 
 fn identifier(scan: &Scan<'_>, run: &Run, want: Option<&Want>, is_close: bool) -> Option<Candidate> {
     let line = scan.line;
-    let (chars, digits) = (run.text.len(), run.digit_count());
     let want = want.filter(|want| want.kind == Kind::Identifier);
-    let (start, end) = (run.span.start, run.span.end);
-    let is_decimal = run.groups.len() == 2 && run.is_digits() && matches!(line.gap(end - 1), Gap::Decimal | Gap::Colon);
-    let is_year = chars == 4
-        && run.groups.len() == 1
-        && matches!(run.text.get(..2), Some("19" | "20"))
-        && (line.follows(start, Tag::Tense) || line.follows(start, Tag::Duration));
-    let is_measure = run
-        .groups
-        .last()
-        .is_some_and(|last| line.is_any(last.span.start, &[Tag::Measure, Tag::Period]) && run.groups.len() == 2);
-    let is_spelled =
-        run.groups.iter().all(|group| letter_at(line, group.span.start).is_some()) || line.shape(start) == Shape::Upper;
-    let by_topic = scan.cue(start).is_some_and(|cue| cue.is_topic) && scan.asked(Kind::Identifier).is_none();
-    let is_whole_answer = line.skip_all(0, &[Tag::Lead, Tag::Filler, Tag::Yes, Tag::The]) >= start
-        && line.skip_all(end, &[Tag::Courtesy]) == line.len();
-    let fits = match want {
-        _ if chars > IDENTIFIER_CHARS_MAX || is_decimal || is_measure => false,
-        Some(_) if digits == 0 => is_close && is_spelled && chars >= 5 && !by_topic && scan.asked(Kind::Name).is_none(),
-        Some(_) if by_topic && run.is_digits() && (start + 1..end).any(|at| line.gap(at).is_break()) => chars >= 7,
-        Some(_) if by_topic => {
-            chars >= 4 && !is_year && (chars >= 5 || scan.closes(end)) && !line.follows(start, Tag::Is) || chars >= 6
-        }
-        Some(want) if is_close && want.vague => chars >= 4,
-        Some(_) if is_close => {
-            chars >= 4 && !is_year
-                || (chars == 3 || is_whole_answer && !line.is(start, Tag::Article)) && scan.closes(end)
-        }
-        Some(_) => chars >= 5,
-        // With no cue at all, only what cannot be a quantity or a word.
-        None if scan.context.wants.iter().any(|want| !matches!(want.kind, Kind::Date | Kind::Time | Kind::Name))
-            && chars < 8 =>
-        {
-            false
-        }
-        None if digits < chars => digits >= 3 && chars >= 6,
-        None => {
-            digits >= 7
-                && (run.groups.len() > 3 || run.groups.iter().skip(1).all(|group| group.text.len() != 3))
-                && !run.text.ends_with("000")
-        }
+    let is_identifier = match want {
+        _ if run.text.len() > IDENTIFIER_CHARS_MAX || is_quantity(scan, run) => false,
+        Some(want) => is_named_identifier(scan, run, want, is_close),
+        None => is_unmistakable(scan, run),
     };
-    let label = want
-        .and_then(|want| want.label.clone())
-        .or_else(|| Some(line.hits(line.back(start, 6), Tag::Topic).last()?.value.to_owned()));
-    // A SIRET's or an IMEI's length settles how its numbers are grouped.
+    if !is_identifier {
+        return None;
+    }
+    let topic = || Some(line.hits(line.back(run.span.start, 6), Tag::Topic).last()?.value.to_owned());
+    let label = want.and_then(|want| want.label.clone()).or_else(topic);
+    // A known length settles how the numbers are grouped.
     let length = match label.as_deref() {
+        Some("siren") => Some(9),
         Some("siret") => Some(14),
         Some("imei") => Some(15),
         _ => None,
     };
     let read = |text: &str| length.is_none_or(|length| text.len() == length).then(|| text.to_owned());
-    let (value, tied) = fits.then(|| run.fit(line, read).unwrap_or_else(|| (run.text.clone(), true)))?;
+    let (value, tied) = run.fit(line, read).unwrap_or_else(|| (run.text.clone(), true));
     Some(Candidate::new(Kind::Identifier, value, run.span.clone()).labelled(label).uncertain_if(tied))
+}
+
+/// Whether the run is "12,5", "10:30", "500GB" or the year of "depuis 2019".
+fn is_quantity(scan: &Scan<'_>, run: &Run) -> bool {
+    let line = scan.line;
+    match run.groups.as_slice() {
+        [year] => {
+            let is_dated =
+                [Tag::Tense, Tag::Duration, Tag::Of, Tag::InTown].iter().any(|&tag| line.follows(year.span.start, tag));
+            is_dated && year.text.len() == 4 && matches!(year.text.get(..2), Some("19" | "20"))
+        }
+        [_, last] if run.is_digits() => {
+            matches!(line.gap(last.span.start), Gap::Decimal | Gap::Colon) && last.text.len() <= 2
+        }
+        [_, unit] => line.is_any(unit.span.start, &[Tag::Measure, Tag::Period]),
+        _ => false,
+    }
+}
+
+/// The weaker the cue, the longer a run must be.
+fn is_named_identifier(scan: &Scan<'_>, run: &Run, want: &Want, is_close: bool) -> bool {
+    let (line, chars) = (scan.line, run.text.len());
+    let std::ops::Range { start, end } = run.span;
+    let by_topic = scan.cue(start).is_some_and(|cue| cue.is_topic) && scan.asked(Kind::Identifier).is_none();
+    if run.digit_count() == 0 {
+        let is_spelled =
+            line.shape(start) == Shape::Upper || run.groups.iter().all(|g| letter_at(line, g.span.start).is_some());
+        return is_spelled && is_close && chars >= 5 && !by_topic && scan.asked(Kind::Name).is_none();
+    }
+    let is_whole_answer = line.skip_all(0, &[Tag::Lead, Tag::Filler, Tag::Yes, Tag::The]) >= start
+        && line.skip_all(end, &[Tag::Courtesy]) == line.len();
+    let has_pauses = run.is_digits() && (start + 1..end).any(|at| line.gap(at).is_break());
+    let chars_min = match (by_topic, is_close) {
+        (true, _) if has_pauses => 7,
+        (true, _) if line.follows(start, Tag::Is) => 6,
+        (true, _) if scan.closes(end) => 4,
+        (true, _) | (false, false) => 5,
+        (false, true) if want.vague && want.label.is_none() => 4,
+        (false, true) if is_whole_answer && !line.is(start, Tag::Article) => 2,
+        (false, true) if scan.closes(end) => 3,
+        (false, true) => 4,
+    };
+    chars >= chars_min
+}
+
+/// Whether a run with no cue at all can be neither a quantity nor a word.
+fn is_unmistakable(scan: &Scan<'_>, run: &Run) -> bool {
+    let (chars, digits) = (run.text.len(), run.digit_count());
+    let may_be_answer =
+        scan.context.wants.iter().any(|want| !matches!(want.kind, Kind::Date | Kind::Time | Kind::Name));
+    let has_thousands =
+        run.text.ends_with("000") || (run.groups.len() <= 3 && run.groups.iter().skip(1).any(|g| g.text.len() == 3));
+    match digits < chars {
+        _ if may_be_answer && chars < 8 => false,
+        true => digits >= 3 && chars >= 6,
+        false => digits >= 7 && !has_thousands,
+    }
 }

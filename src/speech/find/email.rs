@@ -4,207 +4,268 @@ use std::ops::Range;
 
 use super::{Candidate, Scan};
 use crate::speech::Kind;
-use crate::speech::words::{Gap, Line, Shape, Tag, letter_at};
+use crate::speech::words::{Gap, Hit, Line, Shape, Tag, letter_at};
 
-const PART_TOKENS_MAX: usize = 64;
-const ADDRESS_BYTES_MAX: usize = 254;
+const LOCAL_TOKENS_MAX: usize = 64;
+const DOMAIN_TOKENS_MAX: usize = 32;
+/// How many separate words may make the name of a host: "la poste".
+const HOST_WORDS_MAX: usize = 4;
+const ADDRESS_BYTES_MAX: usize = 160;
 
 pub fn find(scan: &mut Scan<'_>) {
     let line = scan.line;
+    let expected = scan.asked(Kind::Email).is_some() || scan.cues.0.iter().any(|cue| cue.want.kind == Kind::Email);
     for sign in line.all(Tag::Symbol).filter(|symbol| symbol.value == "@") {
-        let expected = scan.asked(Kind::Email).is_some() || scan.cues.0.iter().any(|cue| cue.want.kind == Kind::Email);
         // "At" is only an at sign between what can be the two halves of an address.
-        let is_word = line.is(sign.start, Tag::Stop);
-        let Some((domain, end)) = domain(line, sign.end, expected || !is_word) else { continue };
-        let start = local_start(scan, sign.start, expected);
+        let is_sure = expected || !line.is(sign.start, Tag::Stop);
+        let Some((domain, end)) = domain(line, sign.end, is_sure) else { continue };
+        let (domain, end) = corrected(line, domain, end);
+        let start = local_start(scan, sign, expected);
         let local = spell(line, start..sign.start);
         let local = local.trim_matches(['.', '-']);
         let is_plain_word = sign.start == start + 1 && line.is_ordinary(start);
-        let is_provider = line.is(sign.end, Tag::Provider);
-        let is_web_site = is_word && !expected && (is_plain_word || !is_provider && !local.contains(['.', '_']));
-        if !local.is_empty() && !is_web_site && local.len() + domain.len() < ADDRESS_BYTES_MAX {
+        let looks_so = !is_plain_word && (line.is(sign.end, Tag::Provider) || local.contains(['.', '_']));
+        if !local.is_empty() && (is_sure || looks_so) && local.len() + domain.len() < ADDRESS_BYTES_MAX {
             scan.add(Candidate::new(Kind::Email, format!("{local}@{domain}"), start..end));
+        } else if !line.is(sign.start, Tag::Stop) {
+            scan.mark(sign.start..end, true);
         }
     }
 }
 
+fn is_dot(line: &Line<'_>, at: usize) -> bool {
+    line.hit(at, Tag::Symbol).is_some_and(|symbol| symbol.value == ".")
+}
+
+/// Whether the token is part of the name of a symbol other than the at sign.
+fn is_symbol(line: &Line<'_>, at: usize) -> bool {
+    line.within(at, &[Tag::Symbol]) && line.hit(at, Tag::Symbol).is_none_or(|symbol| symbol.value != "@")
+}
+
 /// The domain that starts at this token, and the position after it.
-fn domain(line: &Line<'_>, start: usize, sure: bool) -> Option<(String, usize)> {
-    let mut best = None;
-    let is_written = line.gap(start) == Gap::Glued;
+fn domain(line: &Line<'_>, start: usize, is_sure: bool) -> Option<(String, usize)> {
+    let mut end = None;
     let mut words = 0;
-    for at in (start..start + PART_TOKENS_MAX / 2).take_while(|&at| line.shape(at) != Shape::End) {
-        let is_dot = |at| line.hit(at, Tag::Symbol).is_some_and(|symbol| symbol.value == ".");
-        let after_dot = at > start
-            && (is_dot(at - 1) || line.gap(at) == Gap::Dot || (line.gap(at) == Gap::Sentence && best.is_none()));
+    for at in (start..start + DOMAIN_TOKENS_MAX).take_while(|&at| line.shape(at) != Shape::End) {
         let is_letter = line.word(at).len() == 1;
-        let goes_on = after_dot || is_dot(at) || line.gap(at).is_tight() || (is_letter && best.is_none());
-        words = if goes_on || line.within(at, &[Tag::Symbol, Tag::Aside, Tag::AsIn]) { words } else { words + 1 };
-        let is_sentence = line.gap(at) == Gap::Sentence && !line.is(at, Tag::TopDomain) && !is_letter && !is_dot(at);
-        if (best.is_some() && !goes_on) || words > 4 || is_sentence || (!sure && line.is(at, Tag::Stop) && !goes_on) {
+        // Recognisers write "hotmail point fr" as "Hotmail. Fr".
+        let after_dot = at > start
+            && (is_dot(line, at - 1) || line.gap(at) == Gap::Dot || (line.gap(at) == Gap::Sentence && end.is_none()));
+        let goes_on = after_dot || is_dot(line, at) || line.gap(at).is_tight() || (is_letter && end.is_none());
+        words += usize::from(!goes_on && !line.within(at, &[Tag::Symbol, Tag::Aside, Tag::AsIn]));
+        let is_new_sentence =
+            line.gap(at) == Gap::Sentence && !(line.is(at, Tag::TopDomain) || is_letter || is_dot(line, at));
+        let is_talk = !goes_on
+            && (end.is_some()
+                || (line.is(at, Tag::Stop)
+                    && (!is_sure || at > start)
+                    && !line.is(at, Tag::Particle)
+                    && !is_symbol(line, at.wrapping_sub(1))));
+        if is_talk
+            || is_new_sentence
+            || words > HOST_WORDS_MAX
+            || line.hit(at, Tag::Symbol).is_some_and(|s| s.value == "@")
+        {
             break;
         }
-        let letters = (at..at + 4).take_while(|&at| line.word(at).len() == 1 && line.is_word(at)).count();
-        let spelled = (2..=letters)
-            .rev()
-            .find(|&count| line.language.lexicon().knows(&spell(line, at..at + count), Tag::TopDomain));
-        let is_top = line.is(at, Tag::TopDomain)
-            || (line.is_word(at)
-                && line.word(at).len() > 1
-                && (is_written && line.gap(at) == Gap::Dot
-                    || (sure && line.is(at.wrapping_sub(1), Tag::Symbol) && !line.is_ordinary(at))));
-        if after_dot && (is_top || spelled.is_some()) {
-            best = Some(at + spelled.unwrap_or(1));
+        if after_dot {
+            end = top_domain_end(line, at, is_sure && (line.gap(start) == Gap::Glued || is_dot(line, at - 1))).or(end);
         }
     }
-    if let Some(end) = best {
-        let domain = spell(line, start..end);
-        return (domain.contains('.') && !domain.starts_with('.')).then_some((domain, end));
-    }
-    let provider = line.hit(start, Tag::Provider).filter(|_| sure)?;
-    match line.hit(provider.end, Tag::TopDomain).filter(|_| !line.gap(provider.end).is_break()) {
-        Some(top) => Some((format!("{}.{}", spell(line, start..provider.end), line.word(top.start)), top.end)),
-        None => (!provider.value.is_empty()).then(|| (provider.value.to_owned(), provider.end)),
+    let provider = line.hit(start, Tag::Provider);
+    let domain = match (end, provider) {
+        // The provider "neuf" is no digit.
+        (Some(end), Some(_)) if line.number(start).is_some() => {
+            (line.word(start).to_owned() + &spell(line, start + 1..end), end)
+        }
+        (Some(end), _) => (spell(line, start..end), end),
+        (None, Some(provider)) if is_sure => match line.hit(provider.end, Tag::TopDomain) {
+            Some(top) if !line.gap(top.start).is_break() => {
+                (format!("{}.{}", spell(line, start..provider.end), line.word(top.start)), top.end)
+            }
+            _ => (provider.value.to_owned(), provider.end),
+        },
+        (None, _) => return None,
+    };
+    Some(domain).filter(|(domain, _)| domain.contains('.') && !domain.starts_with('.'))
+}
+
+/// The end of the top domain at this token, said or spelled. With `is_sure`, it need not be a known one.
+fn top_domain_end(line: &Line<'_>, at: usize, is_sure: bool) -> Option<usize> {
+    let letters = (at..at + 4).take_while(|&at| line.word(at).len() == 1 && line.is_word(at)).count();
+    let is_known = |end: &usize| line.language.lexicon().knows(&spell(line, at..*end), Tag::TopDomain);
+    let is_word = line.is_word(at) && letters == 0 && (line.gap(at) == Gap::Dot || !line.is_ordinary(at));
+    (at + 2..=at + letters).rfind(is_known).or((line.is(at, Tag::TopDomain) || (is_sure && is_word)).then_some(at + 1))
+}
+
+/// The domain after "…point com, euh non, point fr".
+fn corrected(line: &Line<'_>, domain: String, end: usize) -> (String, usize) {
+    let dot = line.skip_all(end, &[Tag::Filler, Tag::Correction, Tag::No]);
+    let top_end = (dot > end && is_dot(line, dot)).then(|| top_domain_end(line, dot + 1, false)).flatten();
+    match top_end.zip(domain.split_once('.')) {
+        Some((top_end, (host, _))) => (format!("{host}{}", spell(line, dot..top_end)), top_end),
+        None => (domain, end),
     }
 }
 
 /// Where the part before the at sign starts.
-fn local_start(scan: &Scan<'_>, sign: usize, expected: bool) -> usize {
+fn local_start(scan: &Scan<'_>, sign: Hit, expected: bool) -> usize {
     let line = scan.line;
-    let is_written = line.gap(sign) == Gap::Glued;
-    let mut start = sign;
-    while start > sign.saturating_sub(PART_TOKENS_MAX) && scan.is_free(start - 1) {
-        let at = start - 1;
-        let is_symbol =
-            |at| line.within(at, &[Tag::Symbol]) && line.hit(at, Tag::Symbol).is_none_or(|hit| hit.value != "@");
-        let is_dictated = line.within(at, &[Tag::Aside, Tag::AsIn, Tag::Accent, Tag::Repeat, Tag::Spelled])
-            || is_symbol(at)
-            || line.follows(at, Tag::AsIn)
-            || line.number_over(at).is_some()
-            || (line.word(at).len() == 1
-                && letter_at(line, at).is_some_and(|letter| {
-                    !letter.doubtful
-                        || is_symbol(start)
-                        || line.word(start).len() == 1
-                        || line.is_any(start, &[Tag::AsIn, Tag::Aside])
-                        || line.number(start).is_some()
-                        || start == sign
-                }));
-        let is_tied = (start < sign && line.gap(start).is_tight() && line.gap(start) != Gap::Apostrophe)
-            || (start == sign && is_written);
-        let is_talk = line.within(
-            at,
-            &[Tag::Lead, Tag::Field, Tag::Is, Tag::Yes, Tag::No, Tag::Correction, Tag::Courtesy, Tag::Channel],
-        );
-        let is_word = line.is_word(at)
-            && !is_talk
-            && (!line.is(at, Tag::Stop)
-                || line.is(at, Tag::Particle) && !line.is_ordinary(start) && is_symbol(at.wrapping_sub(1)));
-        let is_needed = start == sign || is_symbol(start) || is_symbol(at.wrapping_sub(1));
-        let belongs = match () {
-            () if is_tied => true,
-            () if is_written => {
-                (is_symbol(at) && !line.gap(start).is_break())
-                    || (start < sign && is_symbol(start) && is_word)
-                    || (expected && line.shape(start) == Shape::Digits && is_word && !line.gap(start).is_break())
-            }
-            () if is_dictated => true,
-            () if line.is(at, Tag::Filler) => {
-                start < sign && (is_symbol(start) || is_symbol(at.wrapping_sub(1))) || start == sign
-            }
-            () if line.gap(start) == Gap::Sentence && start < sign => {
-                is_word && !line.is_ordinary(at) && line.gap(at) != Gap::Sentence
-                    || is_word && !line.is_ordinary(at) && expected
-            }
-            () => {
-                is_word
-                    && (is_needed
-                        || !line.is_ordinary(at)
-                        || line.is_any(at, &[Tag::FirstName, Tag::LastName])
-                        || (expected && line.has_in(at..sign, Tag::Aside)))
-            }
-        };
-        if !belongs {
-            break;
+    let tokens = (sign.start.saturating_sub(LOCAL_TOKENS_MAX)..sign.start).rev();
+    let belongs = |at: usize| {
+        let next = at + 1;
+        let is_tied = line.gap(next).is_tight() && line.gap(next) != Gap::Apostrophe;
+        if is_tied {
+            true
+        } else if line.gap(sign.start) == Gap::Glued {
+            // What the recogniser wrote as an address has only lost what was said with a pause.
+            let is_cut_off = is_symbol(line, next) || (expected && line.shape(next) == Shape::Digits);
+            !line.gap(next).is_break() && (is_symbol(line, at) || (is_cut_off && is_name_word(line, at)))
+        } else {
+            is_dictated(line, at, sign) || is_spoken_part(line, at, sign, expected)
         }
-        start = at;
+    };
+    tokens.take_while(|&at| scan.is_free(at) && belongs(at)).last().unwrap_or(sign.start)
+}
+
+/// Whether the token is a symbol, a number, a letter, or a remark on them.
+fn is_dictated(line: &Line<'_>, at: usize, sign: Hit) -> bool {
+    let next = at + 1;
+    let leads_on = next == sign.start
+        || is_symbol(line, next)
+        || line.word(next).len() == 1
+        || line.number(next).is_some()
+        || line.is_any(next, &[Tag::AsIn, Tag::Aside, Tag::Repeat]);
+    line.within(at, &[Tag::Aside, Tag::AsIn, Tag::Accent, Tag::Repeat, Tag::Spelled])
+        || is_symbol(line, at)
+        || line.follows(at, Tag::AsIn)
+        || line.number_over(at).is_some()
+        || (line.word(at).len() == 1 && letter_at(line, at).is_some_and(|letter| !letter.doubtful || leads_on))
+}
+
+fn is_name_word(line: &Line<'_>, at: usize) -> bool {
+    use Tag::{Channel, Correction, Courtesy, Field, Is, Lead, No, Stop, Yes};
+    line.is_word(at)
+        && !line.within(at, &[Lead, Field, Is, Yes, No, Correction, Courtesy, Channel])
+        && !line.is(at, Stop)
+}
+
+/// Whether a whole word is part of the address rather than of the sentence before it.
+fn is_spoken_part(line: &Line<'_>, at: usize, sign: Hit, expected: bool) -> bool {
+    let next = at + 1;
+    let after_symbol = is_symbol(line, at.wrapping_sub(1));
+    let is_needed = next == sign.start || is_symbol(line, next) || after_symbol;
+    let is_one_word = expected && line.has(Tag::Aside);
+    if line.is(at, Tag::Filler) {
+        return is_needed;
     }
-    start
+    if line.gap(next) == Gap::Sentence && next < sign.start {
+        return is_name_word(line, at) && !line.is_ordinary(at) && (expected || line.gap(at) != Gap::Sentence);
+    }
+    if line.is(at, Tag::Particle) && (after_symbol || (is_one_word && !line.follows(at, Tag::Lead))) {
+        return true;
+    }
+    is_name_word(line, at)
+        && (is_needed || is_one_word || !line.is_ordinary(at) || line.is_any(at, &[Tag::FirstName, Tag::LastName]))
 }
 
 /// The characters that these tokens dictate.
 fn spell(line: &Line<'_>, span: Range<usize>) -> String {
     let mut text = String::new();
-    // Where the last whole word starts in `text`, and where the letters after it do.
-    let mut respelled: Option<(usize, usize)> = None;
+    // The place in `text` of the last whole word, while only letters have followed it.
+    let mut word: Option<Range<usize>> = None;
     let mut at = span.start;
     while at < span.end {
-        let is_words = line.word(at).len() > 1 && line.word(at.wrapping_sub(1)).len() > 1 && line.is_word(at);
-        match line.gap(at) {
-            _ if at == span.start || text.ends_with(['.', '-', '_']) || line.is(at, Tag::Symbol) => {}
-            Gap::Dot => text.push('.'),
-            Gap::Sentence if is_words && !line.is(at, Tag::Aside) && !line.follows(at, Tag::Aside) => text.push('.'),
-            Gap::Hyphen if line.word(at).len() > 1 || line.word(at - 1).len() > 1 => text.push('-'),
-            Gap::Underscore => text.push('_'),
-            _ => {}
+        if at > span.start && !text.ends_with(['.', '-', '_']) && !line.is(at, Tag::Symbol) {
+            text.extend(written_separator(line, at));
         }
-        let is_written = line.gap(at).is_tight() && line.gap(at) != Gap::Hyphen
-            || matches!(line.gap(at + 1), Gap::Dot | Gap::Glued | Gap::Underscore);
-        let counted = line.number(at).filter(|n| {
-            !n.written
-                && n.value == 2
-                && letter_at(line, n.end).is_some()
-                && line.word(at.wrapping_sub(1)).len() == 1
-                && !line.language.twelve_hour_clock
-        });
-        let (count, next) = line
-            .hit(at, Tag::Repeat)
-            .filter(|_| !line.is(at, Tag::Spelled))
-            .map(|hit| (hit.number.unsigned_abs() as usize, hit.end))
-            .or(counted.map(|n| (2, n.end)))
-            .unwrap_or((1, at));
-        let letter = letter_at(line, next).filter(|letter| {
-            !letter.doubtful
-                || line.word(next).len() == 1
-                || line.is(letter.end, Tag::Alphabet)
-                || line.follows(next, Tag::Alphabet)
-        });
-        if letter.is_none() {
-            keep_spelled_form(&mut text, respelled.take());
+        let (piece, end) = piece_at(line, at);
+        if !matches!(piece, Piece::Letters(_)) {
+            keep_spelled_form(&mut text, word.take());
         }
-        let mut piece = String::new();
-        at = if is_written && line.shape(at) != Shape::Symbol {
-            piece.push_str(line.word(at));
-            at + 1
-        } else if let Some(symbol) = line.hit(at, Tag::Symbol).filter(|symbol| symbol.value != "@") {
-            piece.push_str(if symbol.value.len() == 1 && symbol.value != "'" { symbol.value } else { "" });
-            symbol.end
-        } else if line.is_any(at, &[Tag::Aside, Tag::Accent]) || (line.is(at, Tag::Filler) && letter.is_none()) {
-            line.skip(at, Tag::Aside).max(line.skip(at, Tag::Accent)).max(line.skip(at, Tag::Filler))
-        } else if let Some(letter) = letter {
-            piece.push(letter.letter);
-            letter.end
-        } else if let Some(number) = line.number(next).filter(|number| !number.ordinal) {
-            number.push_digits(line, &mut piece);
-            number.end
-        } else {
-            respelled = Some((text.len(), text.len() + line.word(next).len()));
-            piece.push_str(if line.is(next, Tag::Oh) { "0" } else { line.word(next) });
-            next + 1
-        };
-        text.push_str(&piece.repeat(count));
+        if let Piece::Word(said) = piece {
+            word = Some(text.len()..text.len() + said.len());
+        }
+        text.push_str(match &piece {
+            Piece::Word(characters) | Piece::Fixed(characters) => characters,
+            Piece::Letters(characters) | Piece::Digits(characters) => characters,
+        });
+        at = end;
     }
-    keep_spelled_form(&mut text, respelled);
+    keep_spelled_form(&mut text, word);
     text
 }
 
+enum Piece<'l> {
+    Word(&'l str),
+    Fixed(&'l str),
+    Letters(String),
+    Digits(String),
+}
+
+/// The character that the punctuation before this token stands for.
+fn written_separator(line: &Line<'_>, at: usize) -> Option<char> {
+    let is_long = |at: usize| line.word(at).len() > 1 && !line.within(at, &[Tag::Aside]);
+    match line.gap(at) {
+        Gap::Dot => Some('.'),
+        Gap::Sentence if line.is_word(at) && is_long(at) && is_long(at - 1) => Some('.'),
+        Gap::Hyphen if is_long(at) || is_long(at - 1) => Some('-'),
+        Gap::Underscore => Some('_'),
+        _ => None,
+    }
+}
+
+/// What the phrase at this token dictates, and where it ends.
+fn piece_at<'l>(line: &'l Line<'_>, at: usize) -> (Piece<'l>, usize) {
+    let is_written = |gap| matches!(gap, Gap::Dot | Gap::Glued | Gap::Underscore);
+    if is_written(line.gap(at)) || is_written(line.gap(at + 1)) {
+        return (Piece::Fixed(line.word(at)), at + 1);
+    }
+    if let Some(symbol) = line.hit(at, Tag::Symbol) {
+        return (
+            Piece::Fixed(if matches!(symbol.value, "." | "-" | "_" | "+") { symbol.value } else { "" }),
+            symbol.end,
+        );
+    }
+    if let Some(end) =
+        [Tag::Aside, Tag::Accent, Tag::Filler].iter().find_map(|&tag| line.hit(at, tag)).map(|hit| hit.end)
+    {
+        return (Piece::Fixed(""), end);
+    }
+    // "Deux T" doubles a letter in the middle of a spelling, and is 2T elsewhere.
+    let in_spelling = line.word(at.wrapping_sub(1)).len() == 1 && !line.language.twelve_hour_clock;
+    let two = line
+        .number(at)
+        .filter(|two| in_spelling && !two.written && two.value == 2 && letter_at(line, two.end).is_some());
+    let repeat = line.hit(at, Tag::Repeat).filter(|_| !line.is(at, Tag::Spelled));
+    let (count, at) = repeat
+        .map(|hit| (hit.number.unsigned_abs() as usize, hit.end))
+        .or(two.map(|two| (2, two.end)))
+        .unwrap_or((1, at));
+    let in_alphabet = |end| line.is(end, Tag::Alphabet) || line.follows(at, Tag::Alphabet);
+    if let Some(letter) =
+        letter_at(line, at).filter(|letter| !letter.doubtful || line.word(at).len() == 1 || in_alphabet(letter.end))
+    {
+        return (Piece::Letters(letter.letter.to_string().repeat(count)), letter.end);
+    }
+    match line.number(at).filter(|number| !number.ordinal) {
+        Some(number) => {
+            let mut digits = String::new();
+            number.push_digits(line, &mut digits);
+            (Piece::Digits(digits.repeat(count)), number.end)
+        }
+        None if line.is(at, Tag::Oh) => (Piece::Digits("0".repeat(count)), at + 1),
+        None => (Piece::Word(line.word(at)), at + 1),
+    }
+}
+
 /// In "dupond d u p o n t" the letters replace the word.
-fn keep_spelled_form(text: &mut String, respelled: Option<(usize, usize)>) {
-    if let Some((word, letters)) = respelled
-        && let (Some(said), Some(spelled)) = (text.get(word..letters), text.get(letters..))
+fn keep_spelled_form(text: &mut String, word: Option<Range<usize>>) {
+    if let Some(word) = word
+        && let (Some(said), Some(spelled)) = (text.get(word.clone()), text.get(word.end..))
         && spelled.len() >= 3
         && strsim::normalized_levenshtein(said, spelled) >= 0.5
     {
-        text.replace_range(word..letters, "");
+        text.replace_range(word, "");
     }
 }

@@ -11,6 +11,9 @@ use crate::speech::words::{Gap, Line, Mode, Run, Shape, Tag, letter_at};
 /// `A` is a letter and `9` a digit.
 const BRITISH: [&str; 6] = ["A99AA", "A999AA", "AA99AA", "AA999AA", "A9A9AA", "AA9A9AA"];
 const CANADIAN: [&str; 1] = ["A9A9A9"];
+/// Letters that are taken for one another, the closest first.
+const CONFUSED: [&str; 8] = ["MN", "SFX", "BPD", "TD", "GJ", "AE", "ORI", "BCDEGPTV"];
+const UNKNOWN_AREA_COST: f32 = 1.3;
 /// How many ways to hear a message are followed at once.
 const HEARINGS_MAX: usize = 24;
 const TOKENS_MAX: usize = 40;
@@ -241,19 +244,38 @@ fn shaped(line: &Line<'_>, format: Postcodes, text: &str) -> Option<(String, f32
             cost += repair;
         }
         if format == Postcodes::British {
-            let area: String = code.chars().take_while(char::is_ascii_alphabetic).collect();
-            let outward = code.get(area.len()..code.len() - 3).unwrap_or_default();
-            cost +=
-                if line.language.lexicon().knows(&area.to_ascii_lowercase(), Tag::PostcodeArea) { 0.0 } else { 1.0 };
-            cost += if outward.ends_with(['I', 'L', 'O', 'Q', 'V', 'Z']) { 0.6 } else { 0.0 };
-            cost += if code.get(code.len() - 2..).is_some_and(|unit| unit.contains(['C', 'I', 'K', 'M', 'O', 'V'])) {
-                1.0
-            } else {
-                0.0
-            };
+            cost += british_cost(line, &mut code);
         }
         code.insert(code.len() - 3, ' ');
         Some((code, cost))
     });
     fitted.min_by(|a, b| a.1.total_cmp(&b.1))
+}
+
+/// How unlike a real British postcode this is. An area that does not exist becomes one that sounds like it.
+fn british_cost(line: &Line<'_>, code: &mut String) -> f32 {
+    let is_area = |area: &str| line.language.lexicon().knows(&area.to_ascii_lowercase(), Tag::PostcodeArea);
+    let area: String = code.chars().take_while(char::is_ascii_alphabetic).collect();
+    let (district, inward) =
+        code.get(area.len()..).and_then(|rest| rest.split_at_checked(rest.len() - 3)).unwrap_or_default();
+    let oddities = [
+        (district.ends_with(['I', 'L', 'O', 'Q', 'Z']), 0.6),
+        (district.len() == 2 && district.starts_with('0'), 0.4),
+        (inward.contains(['C', 'I', 'K', 'M', 'O', 'V']), 1.0),
+    ];
+    let cost: f32 = oddities.iter().filter(|oddity| oddity.0).map(|oddity| oddity.1).sum();
+    if is_area(&area) {
+        return cost;
+    }
+    let swaps = area.char_indices().flat_map(|(at, heard)| {
+        let alike = CONFUSED.iter().filter(move |set| set.contains(heard)).flat_map(|set| set.chars());
+        alike.map(move |letter| (at, letter))
+    });
+    let swap = |(at, letter): (usize, char)| {
+        area.char_indices().map(|(nth, heard)| if nth == at { letter } else { heard }).collect::<String>()
+    };
+    if let Some(real) = swaps.map(swap).find(|area| is_area(area)) {
+        code.replace_range(..area.len(), &real);
+    }
+    cost + UNKNOWN_AREA_COST
 }

@@ -1,10 +1,12 @@
 //! Times of day: "seize heures quinze", "midi moins le quart", "25 to 7 p.m.", "9 30 in the evening".
 
+use std::ops::Range;
+
 use jiff::SignedDuration;
 
 use super::calendar::DAY_MINUTES;
 use super::{Candidate, Scan};
-use crate::speech::words::{Gap, Hit, Number, Shape, Tag};
+use crate::speech::words::{Gap, Hit, Number, Tag};
 use crate::speech::{Kind, Speaker};
 
 /// A time as it was said.
@@ -39,82 +41,71 @@ fn is_asked(scan: &Scan<'_>) -> bool {
 
 fn time_at(scan: &Scan<'_>, at: usize, bare: bool) -> Option<Candidate> {
     let line = scan.line;
-    if matches!(line.gap(at), Gap::Glued | Gap::Colon | Gap::Dot | Gap::Slash)
-        && scan.is_free(at.wrapping_sub(1))
-        && !line.follows(at, Tag::At)
-    {
+    let is_inside_code = matches!(line.gap(at), Gap::Glued | Gap::Colon | Gap::Dot | Gap::Slash);
+    if is_inside_code && scan.is_free(at.wrapping_sub(1)) && !line.follows(at, Tag::At) {
         return None;
     }
     let clock = minutes_first(scan, at).or_else(|| hour_first(scan, at))?;
     let suffix = line.hit(clock.end, Tag::DayPart).filter(|_| line.gap(clock.end) != Gap::Sentence);
-    let suffix = suffix.filter(|part| line.word(part.start) != "am" || !line.follows(part.start, Tag::Stop));
-    let end = suffix.filter(|part| scan.is_free(part.start)).map_or(clock.end, |part| part.end);
-    let placed = line.follows(at, Tag::At)
-        || scan.found.iter().any(|c| c.kind == Kind::Date && (c.span.end == at || c.span.start == end));
-    let has_hour_word = line.has_in(at..clock.end, Tag::Hour);
-    let is_length = has_hour_word && suffix.is_none() && {
-        let lasts = line
-            .hit_before(at, Tag::Duration)
-            .is_some_and(|hit| hit.value != "since" || clock.hour < 7 || !line.follows(at, Tag::At));
-        lasts || line.follows(at, Tag::Offset) || (line.is(end, Tag::Of) && !line.gap(end).is_break() && !placed)
-    };
-    let in_code = (scan.expects(at, Kind::Identifier)
-        || scan.expects(at, Kind::Phone)
-        || scan.expects(at, Kind::Postcode)
-        || scan.expects(at, Kind::BirthDate))
-        && !line.follows(at, Tag::At)
-        && suffix.is_none_or(|part| part.end > part.start + 1 && line.word(part.start).len() == 1);
-    let is_time = match () {
-        () if is_length || in_code || scan.is_counted(end) && suffix.is_none() => false,
-        () if clock.sure => true,
-        () if clock.end == at + 1 && line.is(clock.end, Tag::Measure) => false,
-        () if suffix.is_some() => {
-            has_hour_word
-                || line.language.twelve_hour_clock
-                    && !line.follows(at, Tag::Duration)
-                    && (placed
-                        || is_asked(scan)
-                        || clock.end > at + 1
-                        || suffix.is_some_and(|part| part.end > part.start + 1 || line.word(part.start).len() <= 2))
-        }
-        () if has_hour_word => {
-            placed
-                || is_asked(scan)
-                || (clock.hour >= 7 && clock.hour != 12 && line.shape(at) == Shape::Digits && line.word(at + 1) == "h")
-        }
-        () if !line.language.twelve_hour_clock => false,
-        () => {
-            scan.closes(end)
-                && !line.is(end, Tag::Of)
-                && (bare
-                    || line.hit_before(at, Tag::At).is_some_and(|hit| hit.value == "time")
-                        && scan.context.wants.iter().all(|want| matches!(want.kind, Kind::Date | Kind::Time)))
-        }
-    };
-    let is_article = line.number(at).is_some_and(|n| n.is_article(line) && n.end == end) && !line.follows(at, Tag::At);
-    if !is_time || is_article {
+    if is_part_of_code(scan, at, suffix) || !reads_as_time(scan, at, clock, suffix, bare) {
         return None;
     }
-    let part = suffix.or_else(|| day_part_near(scan, at, end)).map(|part| part.value).or(scan.context.day_part);
-    let label = scan.topic(&(at..end), Kind::Time);
+    let span = at..suffix.filter(|part| scan.is_free(part.start)).map_or(clock.end, |part| part.end);
+    let part = suffix.or_else(|| day_part_near(scan, &span, clock)).map(|part| part.value).or(scan.context.day_part);
     let (value, uncertain) = render(scan, clock, part);
-    Some(Candidate::new(Kind::Time, value, at..end).labelled(label).uncertain_if(uncertain))
+    let label = scan.topic(&span, Kind::Time);
+    Some(Candidate::new(Kind::Time, value, span).labelled(label).uncertain_if(uncertain))
+}
+
+/// Whether "12 h 45" or "4 p m" comes where a code is being dictated.
+fn is_part_of_code(scan: &Scan<'_>, at: usize, suffix: Option<Hit>) -> bool {
+    [Kind::Identifier, Kind::Phone, Kind::Postcode, Kind::BirthDate].iter().any(|&kind| scan.expects(at, kind))
+        && !scan.line.follows(at, Tag::At)
+        && suffix.is_none_or(|part| scan.line.word(part.start).len() == 1)
+}
+
+/// Whether the words around it make a clock reading a time, rather than a length or a count.
+fn reads_as_time(scan: &Scan<'_>, at: usize, clock: Clock, suffix: Option<Hit>, bare: bool) -> bool {
+    let (line, end) = (scan.line, clock.end);
+    let is_beside_date = |date: &Candidate| date.kind == Kind::Date && (date.span.end == at || date.span.start == end);
+    let is_placed = line.follows(at, Tag::At) || scan.found.iter().any(is_beside_date);
+    let has_hour_word = line.has_in(at..end, Tag::Hour);
+    let is_lone_number = line.number(at).is_some_and(|number| number.end == end);
+    if let Some(part) = suffix {
+        // "Two nights" and "one evening" count; "two pm" and "two in the night" do not.
+        let counts = is_lone_number
+            && (line.is(end, Tag::Measure) || (part.end == end + 1 && line.word(end).len() > 2 && !is_placed));
+        return clock.sure || has_hour_word || (line.language.twelve_hour_clock && !counts);
+    }
+    if scan.is_counted(end) {
+        return false;
+    }
+    if has_hour_word {
+        let lasts = line.hit_before(at, Tag::Duration).is_some_and(|hit| hit.value != "since" || clock.hour < 7);
+        let is_length = lasts
+            || line.follows(at, Tag::Offset)
+            || (line.is(end, Tag::Of) && !line.gap(end).is_break() && !is_placed);
+        let is_written_hour = clock.hour >= 7 && line.word(at + 1).len() == 1;
+        return !is_length && (clock.sure || is_placed || is_asked(scan) || is_written_hour);
+    }
+    let after_at = line.hit_before(at, Tag::At).is_some_and(|hit| hit.value == "time")
+        && scan.context.wants.iter().all(|want| matches!(want.kind, Kind::Date | Kind::Time));
+    let is_article = is_lone_number && line.is(at, Tag::Article) && !after_at;
+    let is_day = line.follows(at, Tag::The);
+    clock.sure || ((bare || after_at) && scan.closes(end) && !line.is(end, Tag::Of) && !is_article && !is_day)
 }
 
 /// The part of the day that the sentence gives elsewhere: "demain soir à 8 heures", "between 2 and 4 pm".
-fn day_part_near(scan: &Scan<'_>, start: usize, end: usize) -> Option<Hit> {
+fn day_part_near(scan: &Scan<'_>, span: &Range<usize>, clock: Clock) -> Option<Hit> {
     let line = scan.line;
-    let is_part = |part: &Hit| line.word(part.start) != "am" && !line.within(part.start, &[Tag::Courtesy]);
+    let is_part = |part: &Hit| !line.is(part.start, Tag::Subject) && !line.within(part.start, &[Tag::Courtesy]);
     let before =
-        line.hits(line.back(start, 7), Tag::DayPart).filter(|part| is_part(part) && scan.is_free(part.end - 1)).last();
-    before.or_else(|| {
-        line.hits(line.ahead(end, 5), Tag::DayPart).find(|part| {
-            is_part(part)
-                && line
-                    .number_before(part.start)
-                    .is_none_or(|_| part.value == "pm" && line.number(start).is_some_and(|n| n.value < 7))
-        })
-    })
+        line.hits(line.back(span.start, 7), Tag::DayPart).filter(|part| is_part(part) && scan.is_free(part.end - 1));
+    // "From 9 to 5 pm" does not start in the evening.
+    let is_shared = |part: &Hit| line.number_before(part.start).is_none() || (part.value == "pm" && clock.hour < 7);
+    before
+        .last()
+        .or_else(|| line.hits(line.ahead(span.end, 5), Tag::DayPart).find(|part| is_part(part) && is_shared(part)))
 }
 
 fn render(scan: &Scan<'_>, clock: Clock, part: Option<&str>) -> (String, bool) {
@@ -208,7 +199,7 @@ fn hour_first(scan: &Scan<'_>, at: usize) -> Option<Clock> {
         spoken.filter(|&(_, end)| end > number.end + 1 || line.number(number.end).is_some_and(|n| n.width == 2))
     {
         (clock.minutes, clock.end) = (minutes, line.skip(end, Tag::Hour));
-    } else if line.word(number.end) == "ish" {
+    } else if line.gap(number.end) == Gap::Glued && line.is(number.end, Tag::Lead) {
         clock.end += 1;
     }
     Some(clock).filter(|clock| !line.gap(clock.end).is_tight() || line.is(clock.end, Tag::DayPart))

@@ -275,57 +275,61 @@ fn single_at(line: &Line<'_>, at: usize, mode: Mode, inside: bool) -> Option<Gro
         let sort = if letter.doubtful && !glued && !in_alphabet { Sort::Doubtful } else { Sort::Fixed };
         return group(letter.end, letter.letter.encode_utf8(&mut [0; 4]), sort);
     }
-    let hyphened = line.gap(at + 1) == Gap::Hyphen && line.shape(at + 1) == Shape::Digits;
+    let is_hyphened = line.gap(at + 1) == Gap::Hyphen && line.shape(at + 1) == Shape::Digits;
+    let is_talk = line.is_any(at, &[Tag::Field, Tag::Reference, Tag::Card, Tag::Secret, Tag::Yes]);
     let is_letters = match line.shape(at) {
         _ if glued => word.len() <= 12 && !line.is(at, Tag::Reference),
-        Shape::Upper => {
-            word.len() <= 6 && !line.is_any(at, &[Tag::Field, Tag::Reference, Tag::Card, Tag::Secret, Tag::Lead])
-        }
-        _ => {
-            expected
-                && word.len() <= if hyphened { 5 } else { 3 }
-                && (!line.is_ordinary(at) || (hyphened && !line.is(at, Tag::Stop)))
-        }
+        Shape::Upper => word.len() <= 6 && (!is_talk || is_hyphened || (inside && line.gap(at) == Gap::Hyphen)),
+        _ if is_hyphened => expected && word.len() <= 5 && !line.is(at, Tag::Stop),
+        _ => expected && word.len() <= 3 && !line.is_ordinary(at),
     };
     group(at + 1, word, Sort::Fixed).filter(|_| is_letters && line.gap(at + 1) != Gap::Apostrophe)
 }
 
 /// Drops what belongs to the sentence around the run.
 fn trim(line: &Line<'_>, groups: &mut Vec<Group>, mode: Mode) {
-    while let Some(last) = groups.last() {
-        let (start, end) = (last.span.start, last.span.end);
-        let goes_on = line.is_word(end) && !line.gap(end).is_break();
-        let counts = last.sort == Sort::Number
-            && last.text.len() <= 4
-            && !line.gap(end).is_break()
-            && (groups.len() == 1 || line.gap(start) != Gap::Glued)
-            && line.is_any(end, &[Tag::Measure, Tag::Currency, Tag::Period, Tag::Times, Tag::Cent])
-            && !line.is(end, Tag::Courtesy);
-        let is_article = last.span.len() == 1 && line.is(start, Tag::Article) && {
-            let after_digits = line.number_before(start).is_some_and(|number| number.written);
-            groups.len() == 1 || line.gap(start).is_break() || after_digits || line.is(start, Tag::Hold)
-        };
-        let closes = line.is_any(end, &[Tag::Courtesy, Tag::Position, Tag::Lead, Tag::And]) && groups.len() > 1;
-        let is_word =
-            last.sort == Sort::Doubtful && (groups.len() == 1 || line.gap(start).is_break() || last.text != "0");
-        if !(counts || (goes_on && !closes && (is_article || is_word))) {
-            break;
-        }
+    while groups.last().is_some_and(|last| opens_what_follows(line, last, groups.len() == 1)) {
         groups.pop();
     }
-    // "Oh, 12" and "it's a 12" begin at the number; "oh one" and "a b 12" do not.
-    let is_word = |first: &Group, second: &Group| {
-        let opens_answer = mode == Mode::ExpectedCode && first.span.start == 0 && first.text == "A";
-        first.sort == Sort::Doubtful
-            && match first.text.as_str() {
-                "0" => line.gap(second.span.start).is_break() && second.text.len() > 1,
-                _ => !opens_answer && (second.sort != Sort::Fixed || second.text.len() > 1),
-            }
-    };
-    while matches!(groups.as_slice(), [first, second, ..] if is_word(first, second)) {
+    while matches!(groups.as_slice(), [first, second, ..] if ends_what_precedes(line, first, second, mode)) {
         groups.remove(0);
     }
     if matches!(groups.as_slice(), [only] if only.sort == Sort::Doubtful) {
         groups.clear();
+    }
+}
+
+/// Whether the last group is the "3" of "3 fois", the "un" of "un portable" or the "I" of "I think".
+fn opens_what_follows(line: &Line<'_>, last: &Group, is_alone: bool) -> bool {
+    let Range { start, end } = last.span;
+    if line.gap(end).is_break() {
+        return false;
+    }
+    let has_unit = line.is_any(end, &[Tag::Measure, Tag::Currency, Tag::Period, Tag::Times, Tag::Cent]);
+    if has_unit && last.sort == Sort::Number && last.text.len() <= 4 && (is_alone || line.gap(start) != Gap::Glued) {
+        return true;
+    }
+    let stands_apart = is_alone || line.gap(start).is_break();
+    let is_closed = !is_alone && line.is_any(end, &[Tag::Courtesy, Tag::Position, Tag::Lead, Tag::And]);
+    let is_word = match last.sort {
+        Sort::Doubtful => stands_apart || (last.text != "0" && !is_closed),
+        _ if last.span.len() == 1 && line.is(start, Tag::Article) => {
+            !is_closed && (stands_apart || line.number_before(start).is_some_and(|number| number.written))
+        }
+        _ => false,
+    };
+    is_word && line.is_word(end)
+}
+
+/// "Oh, 12", "it's a 12" and "par un P" begin at their second group; "oh one" and "a b 12" do not.
+fn ends_what_precedes(line: &Line<'_>, first: &Group, second: &Group, mode: Mode) -> bool {
+    let start = first.span.start;
+    let before_letter = second.sort == Sort::Fixed && second.text.len() == 1;
+    let announces = line.follows(start, Tag::Position) || line.follows(start.wrapping_sub(1), Tag::Position);
+    match (first.sort, first.text.as_str()) {
+        (Sort::Doubtful, "0") => line.gap(second.span.start).is_break() && second.text.len() > 1,
+        (Sort::Doubtful, letter) => !(before_letter || (mode == Mode::ExpectedCode && start == 0 && letter == "A")),
+        (Sort::Number, "1") => line.is(start, Tag::Article) && before_letter && announces,
+        (_, text) => announces && text == second.text && line.gap(second.span.start).is_break(),
     }
 }

@@ -14,7 +14,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Tag;
-use super::token::tokenize;
+use super::token::{fold, tokenize};
 
 /// A word's place in the trie, which is also the node of the phrase made of that word alone.
 pub type WordId = u32;
@@ -23,6 +23,8 @@ pub type WordId = u32;
 pub struct Lexicon {
     words: FxHashMap<Box<str>, WordId>,
     nodes: Vec<Node>,
+    /// The first and last names, folded.
+    names: Vec<(Tag, Box<str>)>,
 }
 
 /// A phrase, or the start of one.
@@ -51,6 +53,9 @@ impl Lexicon {
             let sense = Sense { tag, value, number: value.parse().unwrap_or(0) };
             for phrase in phrases.split(',').flat_map(expand) {
                 lexicon.insert(&phrase, sense);
+                if matches!(tag, Tag::FirstName | Tag::LastName) {
+                    lexicon.names.push((tag, fold(&phrase).into()));
+                }
                 if phrase.contains('\'') {
                     lexicon.insert(&phrase.replace('\'', ""), sense);
                 }
@@ -76,6 +81,11 @@ impl Lexicon {
     /// Whether this one folded word has the tag.
     pub fn knows(&self, folded: &str, tag: Tag) -> bool {
         self.word(folded).and_then(|word| self.node(word)).is_some_and(|node| node.tags & tag.bit() != 0)
+    }
+
+    /// The known first names, or last names.
+    pub fn names(&self, tag: Tag) -> impl Iterator<Item = &str> {
+        self.names.iter().filter(move |name| name.0 == tag).map(|name| &*name.1)
     }
 
     fn insert(&mut self, phrase: &str, sense: Sense) {

@@ -210,7 +210,7 @@ pub enum Tag {
     The,
     Of,
     Is,
-    /// What may follow a name that is the subject of a sentence: "il", "qui", "has".
+    /// What may follow the subject of a sentence: "il", "qui", "has".
     Subject,
     /// A word after which a full stop ends no sentence.
     Abbreviation,

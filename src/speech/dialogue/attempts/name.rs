@@ -6,59 +6,77 @@ use crate::speech::words::{Lexicon, Tag, fold};
 
 /// How many hearings of each word are tried against the spelling.
 const OPTIONS_MAX: usize = 6;
-/// How much likelier a word is for being a known name.
-const KNOWN_ODDS: f32 = 4.0;
+/// How much likelier a word is for being a known name, and how much less for being an everyday word.
+const KNOWN_ODDS: f32 = 8.0;
+const COMMON_ODDS: f32 = 0.4;
 /// How much less likely a name is for each letter that the spelling contradicts.
-const LETTER_ODDS: f32 = 0.25;
+const LETTER_ODDS: f32 = 0.3;
+/// What a spelling weighs beside a hearing, with its letters heard one by one or run together.
+const CLEAN_WEIGHT: f32 = 2.0;
+const NOISY_WEIGHT: f32 = 0.2;
+/// What a known name weighs when nobody heard it and the spelling is within `NEAR_DISTANCE` of it.
+const UNHEARD_WEIGHT: f32 = 0.1;
+const NEAR_DISTANCE: f32 = 1.5;
 /// Letters that sound alike on the phone.
 const CONFUSED: [&str; 6] = ["bcdegptvz", "fsx", "mn", "ahjk", "iyr", "aei"];
 
 /// The ways in which one word of the name was heard, with their weights.
 type Options = Vec<(String, f32)>;
 
+/// The name, and whether it is in doubt.
 pub fn choose(evidence: &[Evidence], lexicon: &Lexicon) -> Option<(String, bool)> {
-    let spoken: Vec<&Evidence> = evidence.iter().filter(|piece| piece.form == Form::Whole).collect();
-    let spelled: Vec<&Evidence> = evidence.iter().filter(|piece| piece.form != Form::Whole).collect();
+    let (spoken, spelled): (Vec<&Evidence>, Vec<&Evidence>) =
+        evidence.iter().partition(|piece| piece.form == Form::Whole);
     let clean = spelled.iter().rfind(|piece| piece.form == Form::Spelled { noise: 0 });
-    let Some((likeliest, rivalled)) =
-        best(spoken.iter().map(|piece| (piece.text.as_str(), support(&spoken, &piece.text))))
-    else {
+    let supported = spoken.iter().map(|piece| (piece.text.as_str(), support(&spoken, &piece.text)));
+    let Some((likeliest, rivalled)) = best(supported) else {
         return Some((capitalise(&clean?.text), spelled.len() > 1));
     };
     // With nothing to say that the recogniser is struggling, the letters are right.
-    if let ([_], [_], Some(clean)) = (spoken.as_slice(), spelled.as_slice(), clean) {
-        return Some((respell(likeliest, &clean.text), false));
-    }
-    if likeliest.split(' ').count() > 2 && support(&spoken, likeliest) > 1.5 {
+    let is_steady = spelled.len() == 1 && spoken.iter().all(|piece| piece.text == likeliest);
+    let is_long =
+        likeliest.split(' ').count() > 2 && (support(&spoken, likeliest) > 1.5 || (!rivalled && spelled.is_empty()));
+    if (is_steady && clean.is_some()) || is_long {
         return Some((clean.map_or_else(|| likeliest.to_owned(), |clean| respell(likeliest, &clean.text)), rivalled));
     }
-    let [mut firsts, mut lasts] = options(&spoken, lexicon);
-    for piece in &spelled {
-        add_spelled(piece, &mut firsts, &mut lasts);
-    }
-    let ranked = |mut options: Options, tag| {
-        for (word, weight) in &mut options {
-            *weight *= if lexicon.knows(&fold(word), tag) {
-                KNOWN_ODDS
-            } else if lexicon.knows(&fold(word), Tag::Common) {
-                0.4
-            } else {
-                1.0
-            };
+    let heard = options(&spoken, lexicon);
+    let [mut firsts, mut lasts] = heard.clone();
+    for (nth, piece) in spelled.iter().enumerate() {
+        let [first, last] = cut(piece, &heard);
+        for (options, tag, word) in [(&mut firsts, Tag::FirstName, first), (&mut lasts, Tag::LastName, last)] {
+            let Some(SpelledWord { letters, gap }) = word else { continue };
+            let trust = if piece.form == (Form::Spelled { noise: 0 }) { CLEAN_WEIGHT } else { NOISY_WEIGHT };
+            // The further the letters are from all that was spoken, the likelier it is that they were misheard.
+            add(options, &capitalise(&letters), piece.weight * trust * LETTER_ODDS.powf(gap));
+            if nth == 0 && !lexicon.knows(&letters, tag) {
+                for name in lexicon.names(tag).filter(|name| is_near(name, &letters)) {
+                    add(options, &capitalise(name), UNHEARD_WEIGHT);
+                }
+            }
         }
-        options.sort_by(|a, b| b.1.total_cmp(&a.1));
-        options.truncate(OPTIONS_MAX);
-        if options.is_empty() { vec![(String::new(), 1.0)] } else { options }
-    };
-    let (firsts, lasts) = (ranked(firsts, Tag::FirstName), ranked(lasts, Tag::LastName));
+    }
+    let (firsts, lasts) = (ranked(firsts, lexicon, Tag::FirstName), ranked(lasts, lexicon, Tag::LastName));
     let total: f32 = spelled.iter().map(|piece| piece.weight).sum();
+    let spellings: Vec<(String, f32)> = spelled.iter().map(|piece| (fold(&piece.text), piece.weight / total)).collect();
     let pairs = firsts.iter().flat_map(|first| lasts.iter().map(move |last| (first, last)));
     best(pairs.map(|((first, first_weight), (last, last_weight))| {
         let (head, tail) = (fold(first), fold(last));
-        let errors: f32 =
-            spelled.iter().map(|piece| piece.weight / total * errors(&head, &tail, &fold(&piece.text))).sum();
+        let errors: f32 = spellings.iter().map(|(letters, share)| share * errors(&head, &tail, letters)).sum();
         (format!("{first} {last}").trim().to_owned(), first_weight * last_weight * LETTER_ODDS.powf(errors))
     }))
+}
+
+/// The likeliest options, once known names are favoured. With none, the word is left out.
+fn ranked(mut options: Options, lexicon: &Lexicon, tag: Tag) -> Options {
+    for (word, weight) in &mut options {
+        let odds = [(tag, KNOWN_ODDS), (Tag::Common, COMMON_ODDS)]
+            .into_iter()
+            .find(|&(tag, _)| lexicon.knows(&fold(word), tag));
+        *weight *= odds.map_or(1.0, |(_, odds)| odds);
+    }
+    options.sort_by(|a, b| b.1.total_cmp(&a.1));
+    options.truncate(OPTIONS_MAX);
+    if options.is_empty() { vec![(String::new(), 1.0)] } else { options }
 }
 
 fn support(spoken: &[&Evidence], text: &str) -> f32 {
@@ -100,25 +118,33 @@ fn options(spoken: &[&Evidence], lexicon: &Lexicon) -> [Options; 2] {
     [firsts, lasts]
 }
 
-/// Adds the words that a spelling gives, cut where it best matches what was spoken.
-fn add_spelled(piece: &Evidence, firsts: &mut Options, lasts: &mut Options) {
-    let Form::Spelled { noise } = piece.form else { return };
+/// The letters that spell one word of the name.
+struct SpelledWord {
+    letters: String,
+    /// Their distance from the nearest hearing of that word.
+    gap: f32,
+}
+
+/// A spelling cut into a first and a last name, where it best matches what was spoken.
+fn cut(piece: &Evidence, [firsts, lasts]: &[Options; 2]) -> [Option<SpelledWord>; 2] {
     let letters = fold(&piece.text);
-    let nearest = |options: &Options, part: &str| {
-        options.iter().map(|(word, _)| distance(&fold(word), part)).min_by(f32::total_cmp)
-    };
-    let cost = |options: &Options, part: &str| {
-        if part.is_empty() { 1.0 } else { nearest(options, part).unwrap_or(1.0 + 0.3 * part.len() as f32) }
+    let gap = |options: &Options, part: &str| {
+        let nearest =
+            options.iter().take(OPTIONS_MAX).map(|(word, _)| distance(&fold(word), part)).min_by(f32::total_cmp);
+        if part.is_empty() { 1.0 } else { nearest.unwrap_or(1.0 + 0.3 * part.len() as f32) }
     };
     let cuts = (0..=letters.len()).filter_map(|cut| letters.split_at_checked(cut));
-    let costed = cuts.map(|(head, tail)| (cost(firsts, head) + cost(lasts, tail), head, tail));
-    let Some((_, head, tail)) = costed.min_by(|a, b| a.0.total_cmp(&b.0)) else { return };
-    let weight = piece.weight * if noise == 0 { 0.5 } else { 0.15 };
-    for (options, part) in [(firsts, head), (lasts, tail)] {
-        if part.len() > 2 {
-            add(options, &capitalise(part), weight);
-        }
-    }
+    let scored = cuts.map(|(head, tail)| [(head, gap(firsts, head)), (tail, gap(lasts, tail))]);
+    let total = |[head, tail]: &[(&str, f32); 2]| head.1 + tail.1;
+    let best = scored.min_by(|a, b| total(a).total_cmp(&total(b))).unwrap_or_default();
+    best.map(|(part, gap)| (part.len() > 2).then(|| SpelledWord { letters: part.to_owned(), gap }))
+}
+
+fn is_near(name: &str, letters: &str) -> bool {
+    // Two quick tests spare most names the edit distance.
+    name.len().abs_diff(letters.len()) <= 2
+        && name.bytes().filter(|letter| !letters.as_bytes().contains(letter)).count() <= 2
+        && distance(name, letters) <= NEAR_DISTANCE
 }
 
 /// How many letters of a spelling contradict a name. The spelling may be of one word, or stop early.

@@ -39,7 +39,8 @@ pub fn words(scan: &Scan<'_>, start: usize, trust: Trust) -> Option<Range<usize>
                 break;
             }
         } else if is_linked || may_be_particle || is_name_word(line, start, at, count, trust) {
-            count += usize::from(!is_linked || after_particle);
+            let is_repeated = at > start && line.word(at) == line.word(at - 1);
+            count += usize::from((!is_linked || after_particle) && !is_repeated);
             end = at + 1;
         } else {
             break;

@@ -30,7 +30,14 @@ pub fn find(scan: &mut Scan<'_>) {
         at = example_end.or(name.as_ref().map(|name| name.span.end)).unwrap_or(at + 1);
         name.into_iter().for_each(|name| add(scan, name));
     }
-    if let Some(want) = asked.filter(|want| want.kind == Kind::Person || !scan.has(Kind::Name)) {
+    // In "Lefebvre, prénom Hugo" the answer comes before the part that is announced.
+    let is_part = |name: &Candidate| {
+        name.label.is_some() && name.span.start > 1 && !line.is(0, Tag::The) && !line.is(0, Tag::Intro)
+    };
+    let lacks_answer = |want: &&Want| {
+        scan.found.iter().filter(|name| name.kind == Kind::Name).all(|name| is_part(name) && name.label != want.label)
+    };
+    if let Some(want) = asked.filter(lacks_answer) {
         answer(scan, want, is_spelling);
     }
 }
@@ -94,7 +101,11 @@ fn amend(scan: &Scan<'_>, name: &mut Candidate, at: usize) -> Option<usize> {
             Some(value) => name.value = value,
             None => name.uncertain = true,
         }
-        return Some(hint.end);
+        // "Katherine with a K, Brown".
+        let last = words(scan, hint.end, Trust::Some)
+            .filter(|last| !name.value.contains(' ') && line.is(last.start, Tag::LastName));
+        last.iter().for_each(|last| name.value = format!("{} {}", name.value, written(line, last.clone())));
+        return Some(last.map_or(hint.end, |last| last.end));
     }
     if let Some(spelling) = Spelling::read(line, at, false).filter(|s| s.is_clean() && scan.all_free(s.start..s.end)) {
         name.value = respell(&name.value, &spelling.text);
@@ -193,7 +204,11 @@ fn with_role(scan: &Scan<'_>, role: Hit) -> Option<Candidate> {
     let takes_object = line.is_any(span.end, &[Tag::The, Tag::Of, Tag::At, Tag::Article, Tag::Negation, Tag::Particle]);
     let is_apposed = start == role.end && line.is(span.end, Tag::Subject) && !takes_object && !line.is_ordinary(start);
     let is_name = is_announced || is_evident(line, &span, true) || is_apposed;
-    (is_name && line.back(start, start - role.start).start == role.start).then(|| person(scan, span, role.value))
+    let is_one_sentence = line.back(start, start - role.start).start == role.start;
+    let is_self = by_caller(scan)
+        && line.hit_before(role.start.saturating_sub(1), Tag::Intro).is_some_and(|intro| intro.value == "self")
+        && line.gap(role.end).is_break();
+    (is_name && is_one_sentence).then(|| if is_self { own(scan, span) } else { person(scan, span, role.value) })
 }
 
 /// The name after "je m'appelle", "under the name" or "c'est".
@@ -236,11 +251,13 @@ fn introduced(scan: &Scan<'_>, intro: Hit) -> Option<Candidate> {
 fn answer(scan: &mut Scan<'_>, want: &Want, is_spelling: bool) {
     let unexplained = scan.found.iter().position(|name| name.kind == Kind::Person && name.label.is_none());
     let unexplained = unexplained.map(|nth| scan.found.remove(nth));
-    if unexplained.is_none() && scan.has(want.kind) {
+    if unexplained.is_none() && want.kind == Kind::Person && scan.has(Kind::Person) {
         return;
     }
     unexplained.iter().for_each(|name| scan.mark(name.span.clone(), false));
     let bare = if is_spelling { None } else { bare_answer(scan) };
+    let announced = scan.found.iter().find(|name| name.kind == Kind::Name).map_or(usize::MAX, |name| name.span.start);
+    let bare = bare.filter(|name| name.span.start < announced);
     if let Some(name) = bare.or(unexplained).or_else(|| spelled_answer(scan)) {
         add(scan, Candidate { kind: want.kind, label: want.label.clone(), ..name });
     }
@@ -284,8 +301,10 @@ fn is_whole_answer(scan: &Scan<'_>, span: &Range<usize>) -> bool {
             .is_any(first, &[Tag::Hold, Tag::Signal, Tag::Again, Tag::Problem, Tag::Feeling, Tag::Role, Tag::Request]);
         return is_alone && !is_talk && !line.is_question(span);
     }
-    let is_closed =
-        (scan.closes(end) && !line.is(end, Tag::Negation)) || !scan.is_free(end) || line.word(end).len() == 1;
+    let is_closed = line.gap(end).is_break()
+        || (scan.closes(end) && (!line.is(end, Tag::Negation) || line.is(end, Tag::With)))
+        || !scan.is_free(end)
+        || line.word(end).len() == 1;
     let is_short = line.len() <= 6 || scan.context.wants.len() > 1;
     is_alone || (is_closed && (is_short || line.shape(first) == Shape::Capital || is_known(line, first)))
 }
