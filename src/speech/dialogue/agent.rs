@@ -196,6 +196,7 @@ fn wanted_in(turn: Turn<'_>, sentence: &Range<usize>) -> Vec<Want> {
     let is_means = |at| line.within(at, &[Tag::Channel]) && !line.is(at, Tag::Channel);
     let cues =
         turn.cues.within(sentence).iter().filter(|cue| names_count && !cue.is_topic && !is_means(cue.span.start));
+    let cues = cues.filter(|cue| cue.want.kind != Kind::Name || has(Tag::Role) || !names_a_thing(line, &cue.span));
     let mut wants: Vec<Want> = cues.map(|cue| cue.want.clone()).collect();
     let implying = line.hits(sentence.clone(), Tag::Asks).filter(|hit| !line.is(hit.start, Tag::Idiom));
     for implied in implying.filter(|_| !has(Tag::OpenQuestion)).filter_map(|hit| Want::parse(hit.value)).take(WANTS_MAX)
@@ -224,10 +225,20 @@ fn wanted_in(turn: Turn<'_>, sentence: &Range<usize>) -> Vec<Want> {
     wants
 }
 
+/// Whether "name" is that of something: "le nom de la rue", "the company name".
+fn names_a_thing(line: &Line<'_>, name: &Range<usize>) -> bool {
+    let is_thing = |at| line.is_word(at) && !line.is_any(at, &[Tag::Topic, Tag::Field, Tag::Stop, Tag::Measure]);
+    let of = line.skip(name.end, Tag::Of);
+    let before = name.start.wrapping_sub(1);
+    let is_compound = line.language.twelve_hour_clock && line.is(before, Tag::Common) && line.follows(before, Tag::The);
+    (of > name.end && is_thing(line.skip(of, Tag::The)) && !line.is(line.skip(of, Tag::The) + 1, Tag::Topic))
+        || (is_compound && is_thing(before))
+}
+
 /// Whether the question is about this person's fact: "le nom de votre fille", "your host's name".
 fn owns(line: &Line<'_>, role: &Hit) -> bool {
     let article = line.hit_before(role.start, Tag::The).map_or(role.start, |the| the.start);
-    line.follows(article, Tag::Of)
+    line.has_in(line.back(role.start, 3), Tag::Of)
         || line.follows(article, Tag::Named)
         || line.is(line.skip(role.end, Tag::Is), Tag::Field)
 }

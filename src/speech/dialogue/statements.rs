@@ -13,6 +13,9 @@ use crate::speech::{Fact, Kind, Speaker, keywords};
 const TAGS: [Tag; 6] = [Tag::Reason, Tag::Problem, Tag::Decision, Tag::Done, Tag::Commitment, Tag::Preference];
 /// A call has one reason, or a few if the caller goes on to other matters.
 const REASONS_MAX: usize = 4;
+const PROBLEMS_MAX: usize = 6;
+/// The caller turns in which a wish or a problem is the reason for the call.
+const EARLY_TURNS: u32 = 4;
 /// The most statements taken from one message.
 const STATEMENTS_MAX: usize = 6;
 /// How many words may come before the cue in a statement's value.
@@ -47,7 +50,7 @@ impl State {
             count += 1;
         }
         // The first thing of substance said to "how can I help?" is the reason, whatever its words.
-        if explains && self.reasons() == 0 {
+        if explains && self.count(Kind::Reason) == 0 {
             let has_substance = |clause: &&Range<usize>| {
                 let is_talk = |at| {
                     line.within(at, &[Tag::Courtesy, Tag::Lead, Tag::Intro, Tag::Field, Tag::Title, Tag::Hold])
@@ -76,8 +79,8 @@ impl State {
         }
     }
 
-    fn reasons(&self) -> usize {
-        self.ledger.standing().filter(|fact| fact.kind == Kind::Reason).count()
+    fn count(&self, kind: Kind) -> usize {
+        self.ledger.standing().filter(|fact| fact.kind == kind).count()
     }
 
     /// The kind of statement that a caller's clause is, and where its cue is.
@@ -87,15 +90,19 @@ impl State {
             line.hits(clause.clone(), tag)
                 .find(|hit| !is_negated(line, hit.start) && !line.within(hit.start, &[Tag::Courtesy, Tag::Idiom]))
         };
-        let (reason, problem) = (cue(Tag::Reason), cue(Tag::Problem));
+        // Late in a call, "fuite" or "coupé" is more often a story than a new problem.
+        let is_reported = self.question.sort == Sort::Open || self.caller_turns < EARLY_TURNS;
+        let problem = cue(Tag::Problem)
+            .filter(|hit| (is_reported || hit.value != "weak") && self.count(Kind::Problem) < PROBLEMS_MAX);
+        let reason = cue(Tag::Reason);
         if reason.or(problem).is_some() {
-            let reasons = self.reasons();
+            let reasons = self.count(Kind::Reason);
             let is_new_matter = self.question.sort == Sort::Open
                 && self.ledger.latest(|f| f.kind == Kind::Reason && f.message == Some(turn.index)).is_none();
             let is_reason = match reason {
                 Some(hit) if hit.value == "sure" => reasons == 0 || is_new_matter,
                 Some(_) if is_new_matter => true,
-                _ => reasons == 0 && (self.caller_turns < 4 || is_new_matter),
+                _ => reasons == 0 && (self.caller_turns < EARLY_TURNS || is_new_matter),
             };
             if is_reason && reasons < REASONS_MAX && !line.has_in(clause.clone(), Tag::Signal) {
                 return reason.or(problem).map(|hit| (Kind::Reason, hit.start));
@@ -122,14 +129,13 @@ impl State {
         }
         let cue_end = line.hits(clause.clone(), Tag::Preference).next().map_or(clause.start, |hit| hit.end);
         let words = keywords_in(line, cue_end..clause.end);
-        let is_changed = |old: &Fact| match (&old.label, &new.label) {
-            _ if old.kind != new.kind || old.source != new.source || old.value == new.value => false,
-            (Some(old), Some(new)) => old == new,
-            _ => {
-                changes_mind
-                    && (self.recent.contains(&old.message)
-                        || new.kind == Kind::Preference && old.label == new.label
-                        || keywords(&old.value, &turn.setting.locale).iter().any(|word| words.contains(word)))
+        let is_changed = |old: &Fact| {
+            let is_rival = old.kind == new.kind && old.source == new.source && old.value != new.value;
+            let shares_words = || keywords(&old.value, &turn.setting.locale).iter().any(|word| words.contains(word));
+            let is_alike = old.kind == Kind::Preference && old.label == new.label;
+            match (&old.label, &new.label) {
+                (Some(old), Some(new)) => is_rival && old == new,
+                _ => is_rival && changes_mind && (is_alike || self.recent.contains(&old.message) || shares_words()),
             }
         };
         if let Some(old) = self.ledger.latest(is_changed) {
@@ -139,10 +145,11 @@ impl State {
 }
 
 fn of_agent(line: &Line<'_>, clause: &Range<usize>) -> Option<(Kind, usize)> {
-    let is_offer = line.is_question(clause) || line.has_in(clause.clone(), Tag::Proposal);
+    // "C'est confirmé" does not say what is.
+    let is_void = clause.len() <= 3 || line.is_question(clause) || line.has_in(clause.clone(), Tag::Proposal);
     let cue = |tag| {
         line.hits(clause.clone(), tag)
-            .find(|hit| !is_offer && !is_negated(line, hit.start) && !line.is(hit.end, Tag::Negation))
+            .find(|hit| !is_void && !is_negated(line, hit.start) && !line.is(hit.end, Tag::Negation))
     };
     cue(Tag::Commitment)
         .map(|hit| (Kind::Commitment, hit.start))
@@ -158,20 +165,24 @@ pub fn is_negated(line: &Line<'_>, at: usize) -> bool {
 
 /// The words of a statement, without the greeting and the name that may open it.
 fn value(line: &Line<'_>, clause: Range<usize>, cue: usize, found: &[Candidate]) -> String {
-    let after_name = found.iter().filter(|c| c.kind == Kind::Name && c.span.end <= cue).map(|c| c.span.end).next_back();
-    let mut start = after_name.unwrap_or(0).max(clause.start).max(cue.saturating_sub(LEAD_TOKENS_MAX));
-    while line.gap(start).is_tight() && start > clause.start {
-        start -= 1;
+    let after_name =
+        found.iter().rfind(|name| name.kind == Kind::Name && name.span.end <= cue).map_or(0, |name| name.span.end);
+    let mut start = after_name.max(clause.start);
+    if cue > start + LEAD_TOKENS_MAX {
+        let near = cue - LEAD_TOKENS_MAX..=cue;
+        let after_pause = near.clone().find(|&at| line.gap(at).is_break());
+        start = after_pause.or_else(|| near.into_iter().find(|&at| !line.gap(at).is_tight())).unwrap_or(cue);
     }
-    let opening = [Tag::Filler, Tag::Courtesy, Tag::Yes, Tag::Title, Tag::And, Tag::But];
-    while start < clause.end && start != cue.max(clause.start + 1) || start == clause.start && start < cue {
-        let next = line.hit(start, Tag::Lead).filter(|lead| lead.value == "empty").map_or(start, |lead| lead.end);
-        match line.skip_all(next, &opening) {
-            next if next > start && next < clause.end && (next <= cue || cue == clause.start) => start = next,
-            _ => break,
+    let limit = if cue > start { cue } else { clause.end - 1 };
+    loop {
+        let lead = line.hit(start, Tag::Lead).filter(|lead| lead.value == "empty").map_or(start, |lead| lead.end);
+        let greeted = if line.follows(start, Tag::Courtesy) { line.skip(lead, Tag::Title) } else { lead };
+        let next = line.skip_all(greeted, &[Tag::Filler, Tag::Courtesy, Tag::Yes, Tag::And, Tag::But]);
+        if next <= start || next > limit {
+            return clipped(line.said(start..clause.end));
         }
+        start = next;
     }
-    clipped(line.said(start..clause.end))
 }
 
 fn due(turn: Turn<'_>, clause: &Range<usize>, found: &[Candidate]) -> Option<jiff::civil::Date> {
@@ -185,10 +196,10 @@ fn due(turn: Turn<'_>, clause: &Range<usize>, found: &[Candidate]) -> Option<jif
 /// What a preference is about, where a later one on the same matter replaces it.
 fn preference_topic(line: &Line<'_>, clause: &Range<usize>) -> Option<&'static str> {
     let has = |tag| line.has_in(clause.clone(), tag);
-    match () {
-        () if has(Tag::Channel) => Some("contact"),
-        () if has(Tag::DayPart) || has(Tag::Hour) || has(Tag::Noon) => Some("time of day"),
-        () if has(Tag::Weekday) || has(Tag::Day) => Some("day"),
-        () => None,
-    }
+    let topics: [(&[Tag], _); 3] = [
+        (&[Tag::Channel], "contact"),
+        (&[Tag::DayPart, Tag::Hour, Tag::Noon], "time of day"),
+        (&[Tag::Weekday, Tag::Day], "day"),
+    ];
+    topics.into_iter().find(|(tags, _)| tags.iter().copied().any(has)).map(|(_, topic)| topic)
 }

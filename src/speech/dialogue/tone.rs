@@ -1,5 +1,7 @@
 //! What a message is rather than what it holds: courtesy, a yes, a signal, a mood, a kind of moment.
 
+use std::ops::Range;
+
 use super::agent::Sort;
 use super::statements::is_negated;
 use super::{State, Turn};
@@ -8,6 +10,7 @@ use crate::speech::{Kind, Moment, Reading, Signal, Speaker};
 
 /// Courtesy is short.
 const COURTESY_TOKENS_MAX: usize = 24;
+const THANKED_TOKENS_MAX: usize = 3;
 
 /// Whether the line has words, and all are in phrases with these tags.
 pub fn only(line: &Line<'_>, tags: &[Tag]) -> bool {
@@ -17,8 +20,11 @@ pub fn only(line: &Line<'_>, tags: &[Tag]) -> bool {
 /// Whether the words, taken by themselves, are only courtesy.
 pub fn is_courtesy(line: &Line<'_>) -> bool {
     let thanks = has_thanks(line);
+    let thanked_for =
+        line.all(Tag::Courtesy).find(|hit| hit.value == "thanks for").map(|hit| object_of_thanks(line, hit.end));
     let is_empty = |at| {
-        line.within(at, &[Tag::Courtesy, Tag::Filler, Tag::Yes, Tag::Title, Tag::And])
+        thanked_for.as_ref().is_some_and(|object| object.contains(&at))
+            || line.within(at, &[Tag::Courtesy, Tag::Filler, Tag::Yes, Tag::Title, Tag::And])
             || line.hit(at, Tag::Lead).is_some_and(|lead| lead.value == "empty")
             || (thanks && line.within(at, &[Tag::Polite]))
     };
@@ -28,7 +34,19 @@ pub fn is_courtesy(line: &Line<'_>) -> bool {
 }
 
 fn has_thanks(line: &Line<'_>) -> bool {
-    line.all(Tag::Courtesy).any(|hit| hit.value == "thanks")
+    line.all(Tag::Courtesy).any(|hit| hit.value.starts_with("thanks"))
+}
+
+/// The few words after "merci pour", up to anything that could be news or a request.
+fn object_of_thanks(line: &Line<'_>, start: usize) -> Range<usize> {
+    use Tag::{But, Clause, Day, Decision, Negation, Problem, Reason, Subject, Weekday};
+    let is_more = |&at: &usize| {
+        line.gap(at).is_break()
+            || line.number_over(at).is_some()
+            || line.is_any(at, &[But, Day, Decision, Negation, Problem, Reason, Subject, Weekday])
+            || line.hit(at, Clause).is_some_and(|clause| clause.value.is_empty())
+    };
+    start..(start..start + THANKED_TOKENS_MAX).find(is_more).unwrap_or(start + THANKED_TOKENS_MAX)
 }
 
 impl State {

@@ -38,7 +38,17 @@ impl State {
             _ => {}
         }
         let fact = turn.fact_from(candidate);
-        let is_same = |old: &Fact| old.kind == fact.kind && is_same_value(old.kind, &old.value, &fact.value);
+        // "Le 22" speaks again of the 22 octobre given earlier.
+        let is_bare_day = fact.kind == Kind::Date
+            && turn
+                .line
+                .number(candidate.span.start)
+                .is_some_and(|day| day.end == candidate.span.end && day.width <= 2);
+        let is_same = |old: &Fact| {
+            old.kind == fact.kind
+                && (is_same_value(old.kind, &old.value, &fact.value)
+                    || (is_bare_day && old.value.get(8..) == fact.value.get(8..)))
+        };
         let same = self.ledger.latest(|old| is_same(old) && old.source == fact.source);
         if is_rejected(turn.line, candidate) {
             let has_rival = found.iter().any(|other| other.kind == candidate.kind && other != candidate);

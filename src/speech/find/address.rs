@@ -173,7 +173,7 @@ fn dictated_house(scan: &Scan<'_>, name: usize) -> Option<House> {
     while last.end - start < 6 && !line.gap(start).is_break() && scan.is_free(start - 1) {
         // "Flat two fourteen High Street" and "12 14 High Street" have two numbers.
         let is_piece = |piece: &Number| {
-            !piece.ordinal && !(piece.written && piece.width > 1) && !line.follows(piece.start, Tag::Topic)
+            !piece.ordinal && (!piece.written || piece.width == 1) && !line.follows(piece.start, Tag::Topic)
         };
         match line.number_before(start) {
             Some(piece) if is_piece(&piece) => start = piece.start,

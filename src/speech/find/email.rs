@@ -55,12 +55,10 @@ fn domain(line: &Line<'_>, start: usize, is_sure: bool) -> Option<(String, usize
         words += usize::from(!goes_on && !line.within(at, &[Tag::Symbol, Tag::Aside, Tag::AsIn]));
         let is_new_sentence =
             line.gap(at) == Gap::Sentence && !(line.is(at, Tag::TopDomain) || is_letter || is_dot(line, at));
-        let is_talk = !goes_on
-            && (end.is_some()
-                || (line.is(at, Tag::Stop)
-                    && (!is_sure || at > start)
-                    && !line.is(at, Tag::Particle)
-                    && !is_symbol(line, at.wrapping_sub(1))));
+        let may_be_host =
+            line.is(at, Tag::Particle) || line.number(at).is_some() || is_symbol(line, at.wrapping_sub(1));
+        let is_function_word = line.is(at, Tag::Stop) && !(is_sure && (at == start || may_be_host));
+        let is_talk = !goes_on && (end.is_some() || is_function_word);
         if is_talk
             || is_new_sentence
             || words > HOST_WORDS_MAX

@@ -3,7 +3,6 @@
 
 mod address;
 mod amount;
-mod calendar;
 mod code;
 mod date;
 mod email;
@@ -13,7 +12,7 @@ mod time;
 
 use std::ops::Range;
 
-pub use calendar::{birth_digits, due_date, tense_in};
+pub use date::{birth_digits, due_date, tense_in};
 pub use name::{capitalise, replace_closest, respell, respell_by_hint};
 pub use postcode::guesses as postcode_guesses;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jiff::SignedDuration;
 
-use super::calendar::DAY_MINUTES;
+use super::date::DAY_MINUTES;
 use super::{Candidate, Scan};
 use crate::speech::words::{Gap, Hit, Number, Tag};
 use crate::speech::{Kind, Speaker};
@@ -86,7 +86,8 @@ fn reads_as_time(scan: &Scan<'_>, at: usize, clock: Clock, suffix: Option<Hit>, 
             || line.follows(at, Tag::Offset)
             || (line.is(end, Tag::Of) && !line.gap(end).is_break() && !is_placed);
         let is_written_hour = clock.hour >= 7 && line.word(at + 1).len() == 1;
-        return !is_length && (clock.sure || is_placed || is_asked(scan) || is_written_hour);
+        let is_an_hour = line.is(at, Tag::Article) && end == at + 2;
+        return !is_length && (clock.sure || (is_placed && !is_an_hour) || is_asked(scan) || is_written_hour);
     }
     let after_at = line.hit_before(at, Tag::At).is_some_and(|hit| hit.value == "time")
         && scan.context.wants.iter().all(|want| matches!(want.kind, Kind::Date | Kind::Time));

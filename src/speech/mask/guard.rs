@@ -293,6 +293,7 @@ impl Inspection<'_> {
         let card = line.hits(near.clone(), Tag::Card).last().and_then(|hit| match hit.value {
             "entry" | "code" => Some((hit.end, Subject::Card)),
             "last" => Some((hit.end, Subject::LastDigits)),
+            "other" if at <= hit.end + 3 => Some((hit.end, Subject::Other)),
             _ => None,
         });
         let by_caller = self.speaker == Speaker::Caller;

@@ -215,6 +215,17 @@ fn groups_from(line: &Line<'_>, start: usize, mode: Mode, free: &dyn Fn(usize) -
     let mut at = start;
     while groups.len() < GROUPS_MAX && free(at) {
         let Some(group) = group_at(line, at, mode, !groups.is_empty()) else { break };
+        // In "HAT136 (JFK)" the code was written whole, and a word in capitals follows it.
+        let follows_whole_code =
+            line.gap(at).is_break() && groups.last().is_some_and(|last| line.gap(last.span.start) == Gap::Glued);
+        if follows_whole_code
+            && line.is_word(at)
+            && group.sort == Sort::Fixed
+            && line.word(at).len() > 2
+            && group.text.len() > 2
+        {
+            break;
+        }
         at = group.span.end;
         groups.push(group);
         let separator = line.hit(at, Tag::Symbol).filter(|hit| hit.value != "@" && hit.value != "+");

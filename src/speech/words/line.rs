@@ -18,6 +18,8 @@ pub struct Line<'a> {
     pub language: &'static Language,
     /// Its numbers, in order, each read as far as it goes.
     pub numbers: Vec<Number>,
+    /// The recogniser writes capitals, so a word without one is probably no name.
+    pub is_cased: bool,
     tokens: Vec<Token>,
     folded: String,
     marks: Vec<Marks>,
@@ -53,7 +55,8 @@ impl<'a> Line<'a> {
         let word = |token: &Token| lexicon.word(folded.get(token.folded.clone())?);
         let marks = tokens.iter().map(|token| Marks { word: word(token), ..Marks::default() }).collect();
         let phrases = Vec::with_capacity(tokens.len() * 2);
-        let mut line = Self { text, language, numbers: Vec::new(), tokens, folded, marks, phrases, tags: 0 };
+        let is_cased = tokens.iter().any(|token| token.shape == Shape::Capital) && text.contains(['.', ',', '?']);
+        let mut line = Self { text, language, is_cased, numbers: Vec::new(), tokens, folded, marks, phrases, tags: 0 };
         line.mend_sentences();
         (0..line.len()).for_each(|at| line.mark_phrases(at));
         line.numbers = number::all(&line);

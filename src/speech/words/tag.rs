@@ -66,7 +66,7 @@ pub enum Tag {
     DayShift,
     /// A fixed feast; the value is month × 100 + day.
     Holiday,
-    /// A length of time; the value is in minutes, with 43200 for a calendar month.
+    /// A length of time; the value is in minutes, with 1441 for a working day and 43200 for a month.
     Period,
     /// Before a period: 1 for "in", -1 for "il y a", 0 for "within".
     Offset,
@@ -163,7 +163,7 @@ pub enum Tag {
     With,
     /// What may open an answer and says nothing: "alors", "it's".
     Lead,
-    /// A phrase that is courtesy by itself; `thanks` for thanks.
+    /// A phrase that is courtesy by itself; `thanks` for thanks, `thanks for` if their object follows.
     Courtesy,
     /// A word that may go with thanks and adds nothing.
     Polite,
@@ -190,10 +190,12 @@ pub enum Tag {
     // Statements.
     /// `sure` if it can only give the reason for the call.
     Reason,
+    /// `weak` if it may as well be part of a story.
     Problem,
     Decision,
     /// What the agent says of something settled.
     Done,
+    /// `agent` if only the agent promises so.
     Commitment,
     Preference,
     /// What opens a clause.
@@ -207,6 +209,7 @@ pub enum Tag {
 
     // General vocabulary.
     Health,
+    /// An article or a possessive; `day` if it can come before a day of the month.
     The,
     Of,
     Is,

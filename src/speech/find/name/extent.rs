@@ -89,7 +89,12 @@ pub fn is_known(line: &Line<'_>, at: usize) -> bool {
 pub fn is_evident(line: &Line<'_>, span: &Range<usize>, likely: bool) -> bool {
     let first = span.start;
     let is_backed = span.len() > 1 && (line.is_proper(first + 1) || line.is(first + 1, Tag::LastName));
-    let has_first_name = line.is(first, Tag::FirstName) && (!line.is_ordinary(first) || is_backed);
+    let stands_out = if line.is_cased {
+        line.is_proper(first) || (line.shape(first) != Shape::Lower && !line.is_ordinary(first))
+    } else {
+        !line.is_ordinary(first)
+    };
+    let has_first_name = line.is(first, Tag::FirstName) && (stands_out || is_backed);
     let is_street =
         span.len() > 1 && line.hit(span.end - 1, Tag::StreetAfter).is_some_and(|street| street.value != "weak");
     let is_town = span.len() == 1 && line.hit_before(first, Tag::InTown).is_some_and(|hit| hit.value == "only");

@@ -11,7 +11,7 @@ use self::extent::{Trust, is_evident, is_known, is_set_in_capitals, words};
 use self::writing::written;
 use super::{Candidate, Scan};
 use crate::speech::cue::Want;
-use crate::speech::words::{Hint, Hit, Shape, Spelling, Tag, fold, letter_at};
+use crate::speech::words::{Gap, Hint, Hit, Shape, Spelling, Tag, fold, letter_at};
 use crate::speech::{Kind, Speaker};
 
 /// How many tokens may stand between a name and its spelling.
@@ -177,7 +177,10 @@ fn titled(scan: &Scan<'_>, title: Hit) -> Option<Candidate> {
     let is_initial = line.word(title.start).len() == 1 && title.end == title.start + 1;
     let is_abbreviation =
         line.shape(title.start) == Shape::Upper && line.is_proper(title.end) && line.before(title.end) == ". ";
-    if (is_initial && !is_abbreviation) || line.gap(title.end).is_break() {
+    // "Le monsieur" and "ce monsieur" are common nouns.
+    let is_noun = title.value.is_empty()
+        && [Tag::The, Tag::Which, Tag::Article].iter().any(|&tag| line.follows(title.start, tag));
+    if (is_initial && !is_abbreviation) || (is_noun && !line.is_proper(title.end)) || line.gap(title.end).is_break() {
         return None;
     }
     let span = words(scan, line.skip_all(title.end, &[Tag::Title]), Trust::Full)?;
@@ -190,7 +193,10 @@ fn titled(scan: &Scan<'_>, title: Hit) -> Option<Candidate> {
     let is_own = (by_caller(scan) && line.is(span.end, Tag::Outro))
         || (awaited && follows_greeting(scan, title.start))
         || (stands_apart && title.value.is_empty() && opens_call(scan, title.start, &span));
-    Some(if is_own { own(scan, span) } else { person(scan, span, title.value) })
+    let role = line
+        .hit(line.skip(span.end, Tag::The), Tag::Role)
+        .filter(|_| title.value.is_empty() && line.gap(span.end) != Gap::Sentence);
+    Some(if is_own { own(scan, span) } else { person(scan, span, role.unwrap_or(title).value) })
 }
 
 /// "Ma fille Léa", "my neighbour is called Mrs Khan".

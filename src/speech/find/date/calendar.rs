@@ -9,6 +9,8 @@ use crate::speech::words::{Hit, Line, Tag};
 
 pub const DAY_MINUTES: i32 = 24 * 60;
 pub const MONTH_MINUTES: i32 = 30 * DAY_MINUTES;
+/// How the data files tell a working day from a day.
+const WORKING_DAY: i32 = DAY_MINUTES + 1;
 /// Nobody who calls was born longer ago.
 const AGE_YEARS_MAX: i16 = 125;
 
@@ -49,16 +51,20 @@ pub fn likeliest(dates: impl Iterator<Item = Date>, today: Date, tense: i32, wee
 
 /// The tense at the end of these tokens: -1 for the past, 1 for the future.
 pub fn tense_in(line: &Line<'_>, span: Range<usize>) -> Option<i32> {
-    // "Pour" tells the tense of "pour lundi", and not that of "j'ai appelé pour ma box lundi".
-    let counts = |hit: &Hit| hit.value != "+1" || hit.end + 2 >= span.end;
-    let listed = line.hits(span.clone(), Tag::Tense).filter(counts).last().map(|hit| hit.number);
     let is_past = |at: usize| {
         let word = line.said(at..at + 1);
         word.len() > 4
             && !line.is(at, Tag::Stop)
             && line.language.past_endings.iter().any(|ending| word.ends_with(ending))
     };
-    listed.or_else(|| span.clone().any(is_past).then_some(-1))
+    listed_tense(line, span.clone()).or_else(|| span.clone().any(is_past).then_some(-1))
+}
+
+/// The same, from the words that the lexicon lists and not from their endings.
+pub fn listed_tense(line: &Line<'_>, span: Range<usize>) -> Option<i32> {
+    // "Pour" tells the tense of "pour lundi", and not that of "j'ai appelé pour ma box lundi".
+    let counts = |hit: &Hit| hit.value != "+1" || hit.end + 2 >= span.end;
+    line.hits(span.clone(), Tag::Tense).filter(counts).last().map(|hit| hit.number)
 }
 
 /// The year that two digits stand for: never a future one for a birth.
@@ -94,7 +100,7 @@ pub fn due_date(line: &Line<'_>, span: Range<usize>, today: Date) -> Option<Date
         let count = line.hit(first.end, Tag::Until).and_then(|until| line.number(until.end)).unwrap_or(first);
         let period = line.hit(count.end, Tag::Period)?;
         let count = i64::try_from(count.value).ok().filter(|&count| count < 400)?;
-        if period.number != DAY_MINUTES + 1 {
+        if period.number != WORKING_DAY {
             return add_periods(today, count, period.number);
         }
         let days = std::iter::successors(Some(today), |&day| add_days(day, 1)).skip(1);
