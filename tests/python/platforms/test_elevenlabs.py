@@ -113,6 +113,19 @@ def test_a_call_that_never_reached_the_proxy_is_recorded_from_its_report(elevenl
     assert (record["phone"], record["actions"][0]["ids"]) == (PHONE, ["CL-70415"]) and CONTRACT in values(record)
 
 
+def test_a_customer_id_does_not_vouch_for_whoever_answers_an_outbound_call(elevenlabs, model):
+    headers = elevenlabs.llm["request_headers"]
+    headers["x-customer-id"] = "C-42"
+    elevenlabs.dial("first")
+    elevenlabs.say(OPENING[0])
+    elevenlabs.hang_up()
+    for direction in ("inbound", "outbound"):
+        headers["x-direction"] = direction
+        elevenlabs.dial(direction)
+        elevenlabs.say("Hello?")
+        assert ("Alice" in model.prompt()) == (direction == "inbound")
+
+
 def test_voicemail_records_nothing_however_it_is_told(elevenlabs):
     detected = {"features_usage": {"voicemail_detection": {"enabled": True, "used": True}}}
     for number, sign_of_it in enumerate([{"call_result": "voicemail"}, detected, {}]):
