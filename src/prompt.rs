@@ -120,3 +120,33 @@ pub struct ToolCall {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Reasoning(pub String);
+
+/// What a request consumed, with the same meaning for every provider.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// The whole input, cache reads and writes included.
+    pub input_tokens: u32,
+    /// The part of the input that was read from the cache.
+    pub cached_tokens: u32,
+    /// The part of the input that was written to the cache.
+    pub cache_write_tokens: u32,
+    /// The whole output, reasoning included.
+    pub output_tokens: u32,
+    /// The part of the output that was reasoning.
+    pub reasoning_tokens: u32,
+}
+
+impl Usage {
+    /// What two requests consumed together.
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
+            cached_tokens: self.cached_tokens.saturating_add(other.cached_tokens),
+            cache_write_tokens: self.cache_write_tokens.saturating_add(other.cache_write_tokens),
+            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
+            reasoning_tokens: self.reasoning_tokens.saturating_add(other.reasoning_tokens),
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! Text files as people save them.
+//! Text as people save it and reword it.
 
 use std::borrow::Cow;
 
@@ -13,6 +13,17 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
         _ => WINDOWS_1252,
     };
     Encoding::for_bom(bytes).map_or_else(guess, |(encoding, _)| encoding).decode(bytes).0
+}
+
+/// Whether at least half the words of the shorter text are in the other. Words of fewer letters than asked are ignored.
+pub fn overlaps(a: &str, b: &str, letters_min: usize) -> bool {
+    let words = |text: &str| {
+        let words =
+            text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.chars().count() >= letters_min.max(1));
+        words.take(64).map(str::to_lowercase).collect::<Vec<_>>()
+    };
+    let (a, b) = (words(a), words(b));
+    2 * a.iter().filter(|word| b.contains(word)).count() >= a.len().min(b.len())
 }
 
 #[cfg(test)]

@@ -23,6 +23,7 @@ impl Api {
 
 #[tonic::async_trait]
 impl CallService for Api {
+    type RespondStream = super::respond::Responses;
     type ConverseStream = BoxStream<'static, Result<proto::ConverseResponse, Status>>;
 
     async fn start_call(
@@ -75,6 +76,10 @@ impl CallService for Api {
             }
         });
         Ok(Response::new(responses.boxed()))
+    }
+
+    async fn respond(&self, request: Request<proto::RespondRequest>) -> Result<Response<Self::RespondStream>, Status> {
+        self.reply_to(request).await.map(Response::new)
     }
 
     async fn update_call(

@@ -12,6 +12,7 @@ mod platforms;
 mod privacy;
 mod profiles;
 mod proxy;
+mod respond;
 mod server;
 mod status;
 mod tls;

@@ -3,11 +3,16 @@
 //! Caller messages are the fixed points, since platforms rewrite the agent's words. Tool calls are matched by id apart
 //! from the speech, since platforms put late results wherever they like.
 
-use std::collections::{HashMap, VecDeque};
+#[cfg(test)]
+mod tests;
 
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::guards::is_same_call;
 use super::history::History;
 use super::intake::{self, Intake};
-use super::{Call, Delivery, Error, Message, Role};
+use super::{Action, Call, Delivery, Error, Message, Role};
 use crate::speech;
 
 /// How many caller messages a client may take back at once. A match that needs more is a coincidence.
@@ -28,19 +33,21 @@ impl Call {
                 && message.delivery != Delivery::Withdrawn
                 && (message.role == Role::Caller || !message.is_blank())
         };
-        let kept: Vec<_> = (first..history.len()).filter(is_said).collect();
+        let mut kept: Vec<_> = (first..history.len()).filter(is_said).collect();
         let mut aligner = Aligner { history, intake: Intake::default() };
 
         let Some((kept_start, resent_start)) = starting_point(history, &kept, &resent) else {
             aligner.intake.reset = true;
-            // A reset history may still mention tools that have run.
-            let speech = aligner.match_tools(resent, 0);
-            aligner.reconcile(&[], speech, true);
+            let (speech, _) = aligner.match_tools(resent, history.len());
+            aligner.reconcile(&[], speech, None);
             return Ok(aligner.intake);
         };
         let from = if kept_start == 0 { first } else { kept[kept_start] };
-        let speech = aligner.match_tools(resent.split_off(resent_start), from);
-        aligner.match_speech(&kept[kept_start..], speech);
+        let (speech, abandoned) = aligner.match_tools(resent.split_off(resent_start), from);
+        abandoned.iter().for_each(|index| aligner.withdraw(*index));
+        kept.drain(..kept_start);
+        kept.retain(|index| !abandoned.contains(index));
+        aligner.match_speech(&kept, speech, from);
         Ok(aligner.intake)
     }
 }
@@ -56,7 +63,14 @@ fn starting_point(history: &History, kept: &[usize], resent: &[Message]) -> Opti
         let pairs = ours[skip_ours..].iter().zip(&theirs[skip_theirs..]);
         let matches = pairs.filter(|pair| same(*pair)).count();
         let replaced = ours.len() - skip_ours - matches;
-        (replaced <= WITHDRAWN_CALLERS_MAX.max(matches / 4) && (matches > 1 || replaced <= 1)).then_some(matches)
+        // One shared "yes" is too little to delete anything for, unless the two histories also have the same shape.
+        let has_same_start = (skip_ours, skip_theirs) == (0, 0);
+        let replaced_max = match (matches, has_same_start, theirs.len() - skip_theirs > 1) {
+            (2.., ..) | (_, true, true) => WITHDRAWN_CALLERS_MAX.max(matches / 4),
+            (_, false, false) => 0,
+            _ => 1,
+        };
+        (replaced <= replaced_max).then_some(matches)
     };
     if ours.is_empty() || agreement((0, 0)) == Some(ours.len()) {
         return Some((0, 0));
@@ -75,10 +89,13 @@ fn starting_point(history: &History, kept: &[usize], resent: &[Message]) -> Opti
         }
         Some((_, (a, b))) => Some((ours[a], theirs[b])),
         // The only thing that the caller has said so far may have been a partial transcript.
-        None if ours.len() == 1
-            && theirs.first().is_some_and(|b| overlaps(&message(ours[0]).text, &resent[*b].text)) =>
-        {
-            Some((0, 0))
+        None if ours.len() == 1 => {
+            let (a, b) = (ours[0], *theirs.first()?);
+            let is_shared = |(a, b): (usize, usize)| {
+                a < kept.len() && resent.get(b).is_some_and(|theirs| is_same_speech(&message(a).text, &theirs.text))
+            };
+            let mut neighbours = a.checked_sub(1).zip(b.checked_sub(1)).into_iter().chain([(a + 1, b + 1)]);
+            (overlaps(&message(a).text, &resent[b].text) || neighbours.any(is_shared)).then_some((0, 0))
         }
         None => None,
     }
@@ -90,21 +107,25 @@ struct Aligner<'a> {
 }
 
 impl Aligner<'_> {
-    /// Settles the tool calls that the ledger has from position `from` on, and returns the rest of `resent`.
-    fn match_tools(&mut self, resent: Vec<Message>, from: usize) -> Vec<Message> {
+    /// Settles the tool calls that the ledger has. Returns the rest of `resent`, and the positions, from `from` on, of
+    /// the replies whose calls the client never ran.
+    fn match_tools(&mut self, resent: Vec<Message>, from: usize) -> (Vec<Message>, Vec<usize>) {
         let history = self.history;
-        let mut unclaimed: HashMap<&str, VecDeque<usize>> = HashMap::new();
-        for (position, action) in history.actions.iter().enumerate().filter(|(_, action)| action.message >= from) {
-            unclaimed.entry(&action.call.id).or_default().push_back(position);
+        let mut unclaimed: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (position, action) in history.actions.iter().enumerate() {
+            unclaimed.entry(&action.call.id).or_default().push(position);
         }
+        let is_expected = |action: &Action| action.message >= from && history.counts(action);
         let mut claimed = HashMap::new();
         let mut rest = Vec::new();
         for mut message in resent {
             message.tool_calls.retain(|call| {
-                let queue = unclaimed.get_mut(&*call.id);
-                let known = queue.and_then(|queue| {
-                    let at = queue.iter().position(|each| history.actions[*each].call.name == call.name)?;
-                    queue.remove(at)
+                let known = unclaimed.get_mut(&*call.id).and_then(|queue| {
+                    let actions = || queue.iter().map(|each| &history.actions[*each]);
+                    let expected = actions().position(|action| is_expected(action) && action.call.name == call.name);
+                    // Ids may be used again, so one from before a reset or from a withdrawn reply proves little alone.
+                    let at = expected.or_else(|| actions().rposition(|action| is_same_call(&action.call, call)))?;
+                    Some(queue.remove(at))
                 });
                 claimed.insert(call.id.clone(), known);
                 known.is_none()
@@ -123,48 +144,62 @@ impl Aligner<'_> {
                 _ => rest.push(message),
             }
         }
-        // Calls that the client never ran were part of a reply that it threw away.
-        let abandoned = unclaimed.into_values().flatten().map(|action| &history.actions[action]);
-        let mut silent: Vec<_> =
-            abandoned.filter(|action| action.result.is_none()).map(|action| action.message).collect();
-        silent.retain(|index| history.messages[*index].message.is_blank());
-        silent.sort_unstable();
-        silent.dedup();
-        silent.into_iter().for_each(|index| self.withdraw(index));
-        rest
+        let never_ran =
+            |action: &usize| is_expected(&history.actions[*action]) && history.actions[*action].result.is_none();
+        let unrun: Vec<_> = unclaimed.into_values().flatten().filter(never_ran).collect();
+        let mut abandoned: Vec<_> = unrun.iter().map(|action| history.actions[*action].message).collect();
+        // Words that came with the calls can be said again at the tail, and nowhere else.
+        let last_caller = history.caller_before(history.len());
+        abandoned.retain(|index| {
+            let kept = &history.messages[*index];
+            kept.message.is_blank() || (Some(*index) > last_caller && kept.actions.iter().all(|it| unrun.contains(it)))
+        });
+        abandoned.sort_unstable();
+        abandoned.dedup();
+        (rest, abandoned)
     }
 
     /// Walks both histories from one shared caller message to the next, and reconciles what lies between.
-    fn match_speech(&mut self, mut kept: &[usize], resent: Vec<Message>) {
+    fn match_speech(&mut self, mut kept: &[usize], resent: Vec<Message>, mut from: usize) {
         let messages = &self.history.messages;
         let mut gap = Vec::new();
         for message in resent {
             let callers = kept.iter().enumerate().filter(|(_, index)| messages[**index].is_caller());
             let mut ahead = callers.take(if message.role == Role::Caller { WITHDRAWN_CALLERS_MAX } else { 0 });
             match ahead.find(|(_, index)| is_same_speech(&messages[**index].message.text, &message.text)) {
-                Some((at, _)) => {
-                    self.reconcile(&kept[..at], std::mem::take(&mut gap), false);
-                    kept = &kept[at + 1..];
+                Some((at, &index)) => {
+                    self.reconcile(&kept[..at], std::mem::take(&mut gap), Some(from..index));
+                    (kept, from) = (&kept[at + 1..], index + 1);
                 }
                 None => gap.push(message),
             }
         }
-        self.reconcile(kept, gap, true);
+        self.reconcile(kept, gap, None);
     }
 
-    /// Makes a stretch of kept messages read as the resent ones do. Only the tail can grow: elsewhere extra speech
-    /// joins the message before it.
-    fn reconcile(&mut self, mut kept: &[usize], resent: Vec<Message>, is_tail: bool) {
-        let history = self.history;
+    /// Makes a stretch of kept messages read as the resent ones do. Only the tail can grow: `within` other positions,
+    /// extra speech takes the place of a withdrawn message, or else joins the message before it.
+    fn reconcile(&mut self, mut kept: &[usize], resent: Vec<Message>, within: Option<Range<usize>>) {
+        let (history, is_tail) = (self.history, within.is_none());
+        let within = within.unwrap_or_default();
         let mut revised: Vec<(usize, Message)> = Vec::new();
         let mut new = Vec::new();
         for message in resent {
             let is_like = |index: &usize| history.messages[*index].message.role.in_prompt() == message.role.in_prompt();
             let counterpart = kept.iter().position(is_like).filter(|_| new.is_empty() || !is_tail);
+            let vacancy = || {
+                let after = revised.last().map_or(within.start, |(index, _)| index + 1);
+                (after..kept.first().map_or(within.end, |next| within.end.min(*next))).filter(is_like).find(|index| {
+                    let known = &history.messages[*index];
+                    known.message.delivery == Delivery::Withdrawn && known.actions.is_empty()
+                })
+            };
             if let Some(at) = counterpart {
                 kept[..at].iter().for_each(|index| self.withdraw(*index));
                 revised.push((kept[at], Message { role: history.messages[kept[at]].message.role, ..message }));
                 kept = &kept[at + 1..];
+            } else if let Some(index) = vacancy() {
+                revised.push((index, Message { role: history.messages[index].message.role, ..message }));
             } else if is_tail || message.role == Role::Tool {
                 new.push(message);
             } else {
@@ -177,7 +212,9 @@ impl Aligner<'_> {
         kept.iter().for_each(|index| self.withdraw(*index));
         for (index, message) in revised {
             let known = &history.messages[index].message;
-            if !message.tool_calls.is_empty() || !is_same_speech(&known.text, &message.text) {
+            // The client's history is what took place, even of a reply that it had hung up on.
+            let was_in_doubt = matches!(known.delivery, Delivery::Interrupted | Delivery::Withdrawn);
+            if was_in_doubt || !message.tool_calls.is_empty() || !is_same_speech(&known.text, &message.text) {
                 self.intake.edits.push((index, message));
             }
         }
@@ -198,10 +235,5 @@ fn is_same_speech(kept: &str, resent: &str) -> bool {
 
 /// Whether one text could be a revised transcript of the other.
 fn overlaps(a: &str, b: &str) -> bool {
-    let words = |text: &str| {
-        let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        words.take(64).map(str::to_lowercase).collect::<Vec<_>>()
-    };
-    let (a, b) = (words(a), words(b));
-    2 * a.iter().filter(|word| b.contains(word)).count() >= a.len().min(b.len())
+    crate::text::overlaps(a, b, 1)
 }

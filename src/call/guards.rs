@@ -115,7 +115,7 @@ fn is_irreversible(call: &ToolCall, rules: &ToolRules) -> bool {
 }
 
 /// Models vary the spacing and the order of keys from one attempt to the next.
-fn is_same_call(a: &ToolCall, b: &ToolCall) -> bool {
+pub fn is_same_call(a: &ToolCall, b: &ToolCall) -> bool {
     let parsed = |call: &ToolCall| serde_json::from_str::<Value>(&call.arguments).ok();
     a.name == b.name && (a.arguments == b.arguments || parsed(a).is_some_and(|a| Some(a) == parsed(b)))
 }

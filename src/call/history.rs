@@ -205,6 +205,7 @@ impl History {
         message.tool_calls.splice(..0, earlier.tool_calls);
         message.id = earlier.id.or(message.id);
         message.reasoning = message.reasoning.or(earlier.reasoning);
+        message.usage = message.usage.or(earlier.usage);
 
         let kept = &mut self.messages[index];
         kept.stale = message.role != Role::Tool;

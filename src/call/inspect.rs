@@ -31,6 +31,11 @@ impl Call {
         self.all_facts().map(Arc::as_ref).filter(|fact| fact.stands())
     }
 
+    /// How many facts count towards `limits.added_facts`.
+    pub fn added_fact_count(&self) -> usize {
+        self.added_facts.len()
+    }
+
     /// The ledger of tool calls.
     pub fn actions(&self) -> impl Iterator<Item = &Action> {
         self.history.actions.iter().filter(|action| self.history.counts(action))

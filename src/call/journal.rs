@@ -159,8 +159,9 @@ impl Call {
     }
 }
 
-/// The platform's facts are set by kind and label. Those of a model or of an earlier record only add up.
+/// The platform's facts are set by kind and label. Those of a model or of an earlier record only add up, but for
+/// the caller's mood.
 pub fn replaces(new: &Fact, held: &Fact) -> bool {
     let same_slot = (new.source, new.kind, &new.label) == (held.source, held.kind, &held.label);
-    same_slot && (new.source == Source::Host || new.value == held.value)
+    same_slot && (new.source == Source::Host || new.kind == crate::speech::Kind::Sentiment || new.value == held.value)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::profile::ActionStatus;
-use crate::prompt::{Reasoning, ToolCall};
+use crate::prompt::{Reasoning, ToolCall, Usage};
 use crate::speech::{self, Speaker};
 
 /// One thing said or done in a call.
@@ -46,6 +46,9 @@ pub struct Message {
     /// What the provider wants back with an agent's message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning: Option<Arc<Reasoning>>,
+    /// What an agent's message consumed, if callmem had it generated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -15,7 +15,7 @@ use crate::speech::{IdentifierRule, Locale, Setting};
 
 /// The window of an agent that names neither a model nor a window.
 pub(super) const WINDOW_TOKENS_DEFAULT: u32 = 8_000;
-const WINDOW_TOKENS_RANGE: std::ops::RangeInclusive<u32> = 128..=10_000_000;
+pub(super) const WINDOW_TOKENS_RANGE: std::ops::RangeInclusive<u32> = 128..=10_000_000;
 const IDLE_TIMEOUT_SECS_RANGE: std::ops::RangeInclusive<u64> = 1..=86_400;
 
 /// Where most callers of a region live, for a call that names no zone.
@@ -40,6 +40,8 @@ pub struct AgentSettings {
     pub fallback_models: Vec<String>,
     /// The model that writes summaries and records. Without one, the built-in rules do.
     pub light_model: Option<String>,
+    /// After how many messages the light model reads them for more facts. Never, if it is 0.
+    pub enrich_every_messages: usize,
     /// The whole window. By default, the model's.
     pub window_tokens: Option<u32>,
     /// What is left free for the reply. By default, a tenth of the window up to 1,024.
@@ -77,6 +79,7 @@ impl Default for AgentSettings {
             model: None,
             fallback_models: Vec::new(),
             light_model: None,
+            enrich_every_messages: 0,
             window_tokens: None,
             reply_tokens: None,
             strategy: policy.strategy,
@@ -108,6 +111,8 @@ pub struct Agent {
     pub models: Vec<Model>,
     /// The model that writes summaries and records.
     pub light_model: Option<Model>,
+    /// After how many messages it reads them for more facts. Never, if it is 0.
+    pub enrich_every_messages: usize,
     /// The locale of a call that names none.
     pub locale: Locale,
     /// The instructions of a call that has none.
@@ -147,6 +152,9 @@ impl Agent {
         if agent.model.is_none() && !agent.fallback_models.is_empty() {
             return Err(invalid("fallback_models", &"needs a `model` to fall back from"));
         }
+        if agent.light_model.is_none() && agent.enrich_every_messages > 0 {
+            return Err(invalid("enrich_every_messages", &"needs a `light_model`"));
+        }
         let fallbacks = agent.fallback_models.iter().map(|name| served("fallback_models", name));
         let models =
             agent.model.iter().map(|name| model("model", name)).chain(fallbacks).collect::<Result<Vec<_>, _>>()?;
@@ -165,6 +173,7 @@ impl Agent {
             privacy: agent.privacy.clone(),
             models,
             light_model: agent.light_model.as_ref().map(|name| served("light_model", name)).transpose()?,
+            enrich_every_messages: agent.enrich_every_messages,
             locale: Locale::parse(&agent.locale).map_err(|cause| invalid("locale", &cause))?,
             instructions: Instruction::from_text(&agent.instructions),
             idle_timeout: Duration::from_secs(agent.idle_timeout_secs),
@@ -205,6 +214,7 @@ fn policy(
         memory_position: agent.memory_position,
         compact_at_percent: agent.compact_at_percent,
         force_at_percent: agent.force_at_percent,
+        model_summaries: agent.light_model.is_some(),
         tools: agent.tools.clone(),
         limits: limits.clone(),
         ..defaults

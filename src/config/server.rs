@@ -98,6 +98,12 @@ pub struct Limits {
     pub end_deadline_ms: u64,
     /// The time between two sweeps for idle calls and expired data.
     pub sweep_interval_ms: u64,
+    /// The most jobs that one replica has the light models do at once. The others wait.
+    pub jobs: usize,
+    /// How long a summary or an enrichment may take, waiting included.
+    pub job_deadline_ms: u64,
+    /// How long the end of a call waits for the light model's draft of its record.
+    pub record_deadline_ms: u64,
     /// The limits of each call.
     pub call: call::Limits,
 }
@@ -114,6 +120,9 @@ impl Default for Limits {
             load_deadline_ms: 500,
             end_deadline_ms: 15_000,
             sweep_interval_ms: 5_000,
+            jobs: 64,
+            job_deadline_ms: 60_000,
+            record_deadline_ms: 5_000,
             call: call::Limits::default(),
         }
     }
@@ -141,6 +150,16 @@ impl Limits {
         Duration::from_millis(self.end_deadline_ms)
     }
 
+    /// See `job_deadline_ms`.
+    pub fn job_deadline(&self) -> Duration {
+        Duration::from_millis(self.job_deadline_ms)
+    }
+
+    /// See `record_deadline_ms`.
+    pub fn record_deadline(&self) -> Duration {
+        Duration::from_millis(self.record_deadline_ms)
+    }
+
     pub(super) fn check(&self) -> Result<(), Error> {
         for (key, value, max) in
             [("busy_percent", self.busy_percent.into(), 100), ("drain_delay_ms", self.drain_delay_ms, DURATION_MS_MAX)]
@@ -154,10 +173,13 @@ impl Limits {
             ("write_deadline_ms", self.write_deadline_ms),
             ("load_deadline_ms", self.load_deadline_ms),
             ("end_deadline_ms", self.end_deadline_ms),
+            ("job_deadline_ms", self.job_deadline_ms),
+            ("record_deadline_ms", self.record_deadline_ms),
             ("sweep_interval_ms", self.sweep_interval_ms),
         ];
         let sizes = [
             ("request_bytes", self.request_bytes),
+            ("jobs", self.jobs),
             ("live_calls", self.live_calls),
             ("call.speech_bytes", self.call.speech_bytes),
             ("call.text_bytes", self.call.text_bytes),

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use super::agent::WINDOW_TOKENS_DEFAULT;
+use super::agent::{WINDOW_TOKENS_DEFAULT, WINDOW_TOKENS_RANGE};
 use super::{DEFAULT, Settings};
 use crate::llm::Api;
 
@@ -24,7 +24,9 @@ impl Settings {
         model.provider = Some(NAME.to_owned());
         if !is_named {
             model.upstream_name = Some(String::new());
-            model.window_tokens = Some(NonZeroU32::new(window).unwrap_or(NonZeroU32::MAX));
+            // A window that is out of range is left for the agent's own check to name.
+            let window = if WINDOW_TOKENS_RANGE.contains(&window) { window } else { *WINDOW_TOKENS_RANGE.end() };
+            model.window_tokens = NonZeroU32::new(window);
         }
     }
 }

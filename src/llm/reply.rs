@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Failure;
+pub use crate::prompt::Usage;
 use crate::prompt::{Reasoning, ToolCall};
 
 /// What one upstream chunk, or one whole upstream body, adds to the reply.
@@ -56,6 +57,11 @@ pub enum Delta {
 }
 
 impl Delta {
+    /// The words that it adds for the caller to hear.
+    pub fn speech(&self) -> Option<&str> {
+        if let Self::Text(text) | Self::Refusal(text) = self { Some(text) } else { None }
+    }
+
     /// The steps that make these calls.
     pub fn of_calls(calls: &[ToolCall]) -> impl Iterator<Item = Self> {
         calls.iter().enumerate().flat_map(|(index, call)| {
@@ -82,35 +88,6 @@ pub enum FinishReason {
     /// It broke off for another reason, for which OpenAI has no word.
     #[strum(serialize = "stop")]
     Other,
-}
-
-/// What a request consumed, with the same meaning for every provider.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Usage {
-    /// The whole input, cache reads and writes included.
-    pub input_tokens: u32,
-    /// The part of the input that was read from the cache.
-    pub cached_tokens: u32,
-    /// The part of the input that was written to the cache.
-    pub cache_write_tokens: u32,
-    /// The whole output, reasoning included.
-    pub output_tokens: u32,
-    /// The part of the output that was reasoning.
-    pub reasoning_tokens: u32,
-}
-
-impl Usage {
-    /// What two requests consumed together.
-    #[must_use]
-    pub fn plus(self, other: Self) -> Self {
-        Self {
-            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
-            cached_tokens: self.cached_tokens.saturating_add(other.cached_tokens),
-            cache_write_tokens: self.cache_write_tokens.saturating_add(other.cache_write_tokens),
-            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
-            reasoning_tokens: self.reasoning_tokens.saturating_add(other.reasoning_tokens),
-        }
-    }
 }
 
 /// A reply as far as it has come.

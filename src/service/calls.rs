@@ -122,7 +122,10 @@ impl Service {
             let turn = prepare(live)?;
             let heard =
                 live.hear(Turn { window_tokens: turn.window_tokens.or(self.usable_window(&live.agent)), ..turn })?;
-            let outcome = live.call.answer(heard);
+            let mut outcome = live.call.answer(heard);
+            if !preview {
+                self.start_jobs(key, live, &mut outcome);
+            }
             let ids = outcome.signals.iter().map(|signal| live.call.message(signal.message)?.id.clone()).collect();
             Ok((outcome, ids, live.party.recognised.clone(), live.profile_lines.clone()))
         };
@@ -262,7 +265,7 @@ pub(super) fn key(tenant: &Tenant, call_id: &str) -> Result<Key> {
     Ok(Key { tenant: tenant.name.as_str().into(), call_id: call_id.trim().into() })
 }
 
-fn check_id(field: &str, id: &str) -> Result<()> {
+pub(super) fn check_id(field: &str, id: &str) -> Result<()> {
     match id.trim() {
         "" => Err(Error::invalid(field, "is required")),
         id if id.len() > NAME_BYTES_MAX => {

@@ -34,6 +34,9 @@ impl Service {
     /// Ends a call and returns what is kept of it. A repeat, on any replica, returns the same.
     pub async fn end_call(&self, tenant: &Tenant, call_id: &str, hangup: Hangup) -> Result<Option<CallRecord>> {
         let key = key(tenant, call_id)?;
+        if !hangup.discard {
+            self.draft_record(&key, &hangup.last).await;
+        }
         let ending = async {
             let mut held = self.calls.hold(&key).await;
             for _ in 0..ATTEMPTS_MAX {
@@ -148,5 +151,5 @@ pub(super) fn record(key: &Key, live: &Live, ended_at: Timestamp) -> CallRecord 
         actions: live.call.actions().map(action).collect(),
         metadata: live.party.metadata.clone(),
     };
-    CallRecord::build(ended, live.facts_to_record())
+    live.with_draft(CallRecord::build(ended, live.facts_to_record()))
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use super::jobs::Jobs;
 use super::past::Past;
 use super::writer::Backlog;
 use super::{Party, Result};
@@ -44,6 +45,7 @@ pub struct Live {
     pub used_at: Instant,
     /// The latest request here that had a model answer. Replies to earlier ones are overtaken.
     pub reply_ticket: Option<u64>,
+    pub jobs: Jobs,
     /// The identifiers by which an erasure finds this call, or will once the backlog is written.
     linked: Vec<Identity>,
 }
@@ -65,6 +67,7 @@ impl Live {
             shared: false,
             used_at: Instant::now(),
             reply_ticket: None,
+            jobs: Jobs::default(),
         }
     }
 
@@ -110,6 +113,7 @@ impl Live {
             past: self.past.clone(),
             profile_lines: self.profile_lines.clone(),
             linked: self.linked.clone(),
+            jobs: Jobs::default(),
             ..*self
         }
     }
@@ -144,6 +148,7 @@ impl Live {
         self.party =
             Party { identity: self.party.identity.clone(), consent: self.party.consent.clone(), ..Party::default() };
         (self.backlog, self.loss, self.past) = (Backlog::default(), Some(Loss::Erased), Some(Arc::default()));
+        self.jobs = Jobs::default();
         self.linked.clear();
         self.profile_lines.clear();
     }

@@ -8,6 +8,7 @@ mod calls;
 mod desk;
 mod ending;
 mod error;
+mod jobs;
 mod keys;
 mod live;
 mod loading;
@@ -25,7 +26,7 @@ mod writer;
 use std::sync::Arc;
 
 pub use admission::Traffic;
-pub use answering::{Answer, Conclusion, Generation, Question, Relayed};
+pub use answering::{Answer, Conclusion, Generation, Question, Relayed, Replying, Response};
 pub use calls::{Answered, CallChange, CallView, NewCall, Standing};
 pub use desk::Desk;
 pub use ending::Hangup;
@@ -50,6 +51,8 @@ pub struct Service {
     config: Arc<Config>,
     store: Store,
     gateway: Arc<Gateway>,
+    /// Bounds the light model's jobs.
+    job_slots: Arc<tokio::sync::Semaphore>,
     calls: Arc<cache::Cache>,
     pressure: Arc<admission::Pressure>,
     /// Writes that outlived their requests, which a shutdown waits for.
@@ -64,6 +67,7 @@ impl Service {
         let warm_ups = [crate::tokens::warm_up, crate::speech::warm_up].map(tokio::task::spawn_blocking);
         futures_util::future::join_all(warm_ups).await;
         let service = Self {
+            job_slots: Arc::new(tokio::sync::Semaphore::new(config.limits.jobs)),
             config: Arc::new(config),
             store,
             gateway,
@@ -75,6 +79,7 @@ impl Service {
         tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().sweep_forever()));
         tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().evict_forever()));
         tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().watch_load_forever()));
+        tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().share_breakers()));
         Ok(service)
     }
 

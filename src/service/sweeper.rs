@@ -9,11 +9,15 @@ use jiff::Timestamp;
 use super::cache::Key;
 use super::live::Live;
 use super::{Error, Result, Service};
+use crate::call::Turn;
 
 const BATCH: usize = 200;
 
 /// How many idle calls are ended at once, which leaves most connections to the live ones.
 const ENDS_CONCURRENT: usize = 4;
+
+/// How many of their records the light model drafts at once, so that a batch is done within its lease.
+const DRAFTS_CONCURRENT: usize = 32;
 
 /// How long a replica has to end the idle calls that it claimed, before another may.
 const LEASE: Duration = Duration::from_secs(60);
@@ -53,8 +57,11 @@ impl Service {
         loop {
             let idle = self.store.claim_idle_calls(BATCH, now.checked_add(LEASE).unwrap_or(now), now).await?;
             let is_last = idle.len() < BATCH;
+            let draft = |key: Key| async move { self.draft_record(&key, &Turn::default()).await };
+            let keys: Vec<_> = idle.iter().map(key).collect();
+            futures_util::stream::iter(keys).for_each_concurrent(DRAFTS_CONCURRENT, draft).await;
             let end = |call: crate::store::IdleCall| async move {
-                let key = Key { tenant: call.tenant.into(), call_id: call.row.call_id.as_str().into() };
+                let key = key(&call);
                 // One call that panics must not end the sweeps for good.
                 let ended = AssertUnwindSafe(self.end_idle_call(&key, &call.row)).catch_unwind().await;
                 match ended.unwrap_or(Err(Error::Internal("the call could not be processed"))) {
@@ -70,4 +77,8 @@ impl Service {
         while !self.store.sweep(BATCH, now).await?.is_empty() {}
         Ok(())
     }
+}
+
+fn key(call: &crate::store::IdleCall) -> Key {
+    Key { tenant: call.tenant.as_str().into(), call_id: call.row.call_id.as_str().into() }
 }

@@ -10,6 +10,7 @@ use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use http::{HeaderMap, HeaderValue};
 use identify::Addressing;
+pub use identify::provider_key;
 use refusal::Refusal;
 use serde_json::{Map, Value, json};
 

@@ -77,15 +77,13 @@ pub struct Enrichment {
     pub rejected: usize,
 }
 
-/// The model's part of a call record.
+/// The model's part of a call record. The information collected is not in here: the memory has it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RecordDraft {
     /// Why the caller called.
     pub reason: String,
     /// What was settled.
     pub decisions: Vec<String>,
-    /// What was learned.
-    pub information: Vec<String>,
     /// How the caller felt at the end.
     pub satisfaction: Satisfaction,
     /// What remains to be done.
@@ -160,16 +158,16 @@ pub async fn draft_record(gateway: &Gateway, route: &Route, material: Material<'
     let job = Job {
         name: "call_record",
         task: "The call has ended. For whoever takes this caller's next call, give its reason, the decisions, the \
-               information collected, the caller's satisfaction at the end, and what remains to be done.",
+               caller's satisfaction at the end, and what remains to be done.",
         schema: object(json!({
-            "reason": text(), "decisions": texts(), "information": texts(),
+            "reason": text(), "decisions": texts(),
             "satisfaction": { "type": "string", "enum": ["positive", "neutral", "negative", "unknown"] },
             "follow_ups": texts(),
         })),
         tokens_max: OUTPUT_TOKENS_MAX,
     };
     let draft: RecordDraft = job.run(gateway, route, material).await?;
-    let lists = [&draft.decisions, &draft.information, &draft.follow_ups];
+    let lists = [&draft.decisions, &draft.follow_ups];
     check_all(material, lists.into_iter().flatten().chain([&draft.reason]))?;
     Ok(draft)
 }

@@ -164,7 +164,7 @@ impl Answer {
         for mut event in std::mem::take(&mut watch.held) {
             if !is_untouched {
                 event.raw = None;
-                event.deltas.retain(|delta| matches!(delta, Delta::Text(_) | Delta::Refusal(_)));
+                event.deltas.retain(|delta| delta.speech().is_some());
             }
             self.ready.push_back(watch.release(event));
         }
@@ -186,6 +186,7 @@ impl Answer {
 
         let message = Message {
             tool_calls: allowed,
+            usage: watch.usage(&reply),
             reasoning: reply.reasoning.filter(|_| is_untouched).map(Arc::new),
             ..Message::new(Role::Agent, watch.said.as_str())
         };
@@ -200,12 +201,12 @@ impl Answer {
 impl Watch {
     /// Notes the text of an event that goes to the client.
     fn release(&mut self, event: Event) -> Event {
-        for delta in &event.deltas {
-            if let Delta::Text(text) | Delta::Refusal(text) = delta {
-                self.said.push_str(text);
-            }
-        }
+        self.said.extend(event.deltas.iter().filter_map(Delta::speech));
         event
+    }
+
+    fn usage(&self, reply: &Reply) -> Option<Usage> {
+        reply.usage.map(|usage| usage.plus(self.spent.unwrap_or_default()))
     }
 
     /// The end of a reply that the guards have changed. It never leaves the caller in silence.
@@ -213,7 +214,7 @@ impl Watch {
         let is_silent = allowed.is_empty() && self.said.trim().is_empty();
         let words = is_silent.then(|| Delta::Text(self.question.guards.last_resort(objection).to_owned()));
         let finish = if allowed.is_empty() { FinishReason::Stop } else { FinishReason::ToolCalls };
-        let usage = reply.usage.map(|usage| Delta::Usage(usage.plus(self.spent.unwrap_or_default())));
+        let usage = self.usage(reply).map(Delta::Usage);
         Event::of(words.into_iter().chain(Delta::of_calls(allowed)).chain([Delta::Finish(finish)]).chain(usage))
     }
 }

@@ -3,6 +3,7 @@
 mod answer;
 mod relay;
 mod resent;
+mod respond;
 mod seat;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 pub use answer::{Answer, Conclusion};
 use jiff::Timestamp;
 pub use relay::Relayed;
+pub use respond::{Replying, Response};
 use seat::Seat;
 
 use super::calls::key;

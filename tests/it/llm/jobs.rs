@@ -110,7 +110,7 @@ async fn facts_need_their_source_line_and_a_record_its_grounds() {
         claim("name", 4, "Dupont", "Dupont"),
         claim("problem", 99, "panne", "panne"),
     ] });
-    let record = |reason| json!({ "reason": reason, "decisions": [], "information": [], "satisfaction": "neutral", "follow_ups": [] });
+    let record = |reason| json!({ "reason": reason, "decisions": [], "satisfaction": "neutral", "follow_ups": [] });
     for output in [facts, record("Box en panne"), record("Facture 9912")] {
         provider.then(Script::say(&output.to_string()));
     }

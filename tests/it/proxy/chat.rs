@@ -3,7 +3,7 @@
 use callmem::llm::Api;
 use serde_json::json;
 
-use super::{APIS, Platform, Reply, Rig, eventually};
+use super::{APIS, Platform, Reply, Rig, eventually, room};
 use crate::support::database::TestDatabase;
 use crate::support::providers::{Script, StandIn};
 use crate::support::server::ServerProcess;
@@ -23,8 +23,9 @@ async fn every_provider_holds_a_long_call_with_tools_streamed_or_not() {
         assert_eq!(rig.last_request().to_lowercase().contains("signature"), keeps_reasoning, "{api}");
 
         for n in 0..25 {
-            let reply =
-                platform.say(&format!("The water came through the ceiling of room {n} and ran down the wall.")).await;
+            let reply = platform
+                .say(&format!("The water came through the ceiling of room {} and ran down the wall.", room(n)))
+                .await;
             assert_eq!(reply.header("x-callmem-mode"), "managed");
             assert!(reply.header("x-callmem-prompt-tokens").parse::<u32>().unwrap() <= 810);
         }

@@ -1,6 +1,10 @@
 //! Turns that callmem has a model answer, and the light model's work, against the providers' stand-ins.
 
 mod chat;
+mod failures;
+mod guards;
+mod light;
+mod respond;
 
 use std::time::Duration;
 
@@ -160,6 +164,11 @@ impl Reply {
     fn error(&self) -> &Value {
         &self.chunks.last().unwrap()["error"]
     }
+}
+
+/// A name for each number that has no digit, so that no rule takes it for dictation.
+fn room(number: usize) -> String {
+    number.to_string().bytes().map(|digit| char::from(digit - b'0' + b'a')).chain(['x']).collect()
 }
 
 async fn eventually(mut holds: impl AsyncFnMut() -> bool) {

@@ -1,0 +1,143 @@
+"""callmem with a real llama.cpp server. Run it with scripts/test-llama.
+
+The model is far too small to be useful, which makes it a good test of the checks on what it writes.
+"""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import time
+from collections import Counter
+from contextlib import suppress
+
+import httpx
+import openai
+import pytest
+
+from support.server import Server
+
+INSTRUCTIONS = (
+    "You answer the phone for a home insurer, in short and calm sentences. Check first that nobody is in danger. "
+    "Then identify the policy holder, and ask what happened, which rooms are damaged and who else is involved. "
+    "Ask one question at a time. Never invent a guarantee, an amount or a delay, and never ask for a card number."
+)
+OPENING = ["Hello, my name is Alice Morgan and I have a leak.", "My contract number is 4471 9920 35."]
+ROOMS = ["kitchen", "hall", "bathroom", "cellar", "study", "landing", "garage", "porch", "attic", "pantry"]
+DAMAGE = [f"The water came through the ceiling of the {room} and ran down the wall onto the floor." for room in ROOMS]
+INVENTED = "holds a value that the call does not"
+
+
+@pytest.fixture(scope="module")
+def llama():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    flags = ["--host", "127.0.0.1", "--port", str(port), "-c", "4096", "-np", "1", "-t", "1", "--offline"]
+    process = subprocess.Popen(
+        ["llama-server", "-m", os.environ["CALLMEM_TEST_GGUF"], *flags], stderr=subprocess.DEVNULL
+    )
+    try:
+        wait_for(lambda: process.poll() is not None or is_up(f"http://127.0.0.1:{port}/health"))
+        assert process.poll() is None, "llama-server did not start"
+        yield f"http://127.0.0.1:{port}/v1"
+    finally:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def server(llama, tmp_path):
+    config = f"""
+        [providers.llama]
+        base_url = "{llama}"
+        first_token_timeout_ms = 300000
+        chunk_timeout_ms = 300000
+        total_timeout_ms = 300000
+        [models.smol]
+        provider = "llama"
+        window_tokens = 4096
+        request_fields = {{ seed = 1 }}
+        [models.light]
+        provider = "llama"
+        window_tokens = 4096
+        request_fields = {{ seed = 1, temperature = 0.7, repeat_penalty = 1.1, n_predict = 160 }}
+        [agents.default]
+        model = "smol"
+        light_model = "light"
+        locale = "en-GB"
+        window_tokens = 2000
+        compact_at_percent = 40
+        [limits]
+        write_deadline_ms = 30000
+        load_deadline_ms = 30000
+        job_deadline_ms = 300000
+    """
+    server = Server(tmp_path, config=config)
+    yield server
+    server.kill()
+
+
+def is_up(url):
+    with suppress(httpx.TransportError):
+        return httpx.get(url, trust_env=False, verify=False).is_success
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 330
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def test_each_turn_reuses_the_prefix_of_the_last(server):
+    http = httpx.Client(trust_env=False, verify=False)
+    client = openai.OpenAI(
+        base_url=f"{server.url}/v1", api_key="-", default_headers={"x-call-id": "c"}, http_client=http
+    )
+    history, usages = [{"role": "system", "content": INSTRUCTIONS}], []
+    for said in OPENING + DAMAGE[:8]:
+        history.append({"role": "user", "content": said})
+        options = {"max_tokens": 16, "stream": True, "stream_options": {"include_usage": True}}
+        chunks = list(client.chat.completions.create(model="any", messages=history, **options))
+        reply = "".join(chunk.choices[0].delta.content or "" for chunk in chunks if chunk.choices)
+        assert reply.strip()
+        history.append({"role": "assistant", "content": reply})
+        usages.append((chunks[-1].usage.prompt_tokens_details.cached_tokens, chunks[-1].usage.prompt_tokens))
+    print("\ncached / prompt tokens by turn:", ", ".join(f"{cached}/{total}" for cached, total in usages))
+
+    cached = [cached for cached, _ in usages]
+    assert cached[2:] == sorted(set(cached[2:])), "the cached prefix grows with the history"
+    assert usages[-1][0] > usages[-1][1] / 2
+    recorded = server.rpc("GetCall", {"callId": "c"})["call"]["usage"]
+    assert (recorded["cachedTokens"], recorded["inputTokens"]) == tuple(map(sum, zip(*usages, strict=True)))
+
+
+def summarise_a_call(server, call_id, words):
+    """Talks until a summary is due, and returns the summary that the next prompt holds."""
+    server.rpc("StartCall", {"callId": call_id, "instructions": INSTRUCTIONS})
+
+    def turn(*messages):
+        return server.rpc("AddTurn", {"callId": call_id, "messages": messages, "sensitivity": "SENSITIVITY_LOW"})
+
+    for said in words:
+        response = turn({"role": "ROLE_AGENT", "text": "What else happened?"}, {"role": "ROLE_CALLER", "text": said})
+        if response["compaction"]["step"] == "COMPACTION_STEP_STARTED":
+            break
+    wait_for(lambda: turn()["compaction"]["step"] != "COMPACTION_STEP_RUNNING")
+    prompt = turn()["prompt"]["messages"]
+    assert "4471992035" in json.dumps(prompt)
+    (summary,) = (message["text"] for message in prompt if message["layer"] == "LAYER_SUMMARY")
+    return summary
+
+
+def test_values_that_the_summariser_invents_are_rejected(server):
+    for number in range(len(ROOMS)):
+        words = OPENING + (DAMAGE[number:] + DAMAGE[:number]) * 5
+        summary = summarise_a_call(server, f"c{number}", words)
+        assert all(digits in "4471992035" for digits in re.findall(r"\d+", summary)), summary
+        if INVENTED in server.log:
+            break
+    causes = Counter(re.findall(r'the light model failed.*cause\W+([^"\n]+)', server.log))
+    print(f"\n{number + 1} summaries, {number + 1 - causes.total()} accepted, rejected: {dict(causes)}")
+    assert INVENTED in server.log
