@@ -26,6 +26,12 @@ INSTRUCTIONS = (
 OPENING = ["Hello, my name is Alice Morgan and I have a leak.", "My contract number is 4471 9920 35."]
 ROOMS = ["kitchen", "hall", "bathroom", "cellar", "study", "landing", "garage", "porch", "attic", "pantry"]
 DAMAGE = [f"The water came through the ceiling of the {room} and ran down the wall onto the floor." for room in ROOMS]
+# Without bounds on its schema, so small a model rambles until it is cut off.
+LISTS = ["information", "actions", "decisions", "commitments", "open_questions"]
+BOUNDS = "\n".join(
+    [f"{name}.maxLength = 60" for name in ["reason", "status"]]
+    + [f"{name} = {{ maxItems = 1, items.maxLength = 40 }}" for name in LISTS]
+)
 INVENTED = "holds a value that the call does not"
 
 
@@ -61,7 +67,13 @@ def server(llama, tmp_path):
         [models.light]
         provider = "llama"
         window_tokens = 4096
-        request_fields = {{ seed = 1, temperature = 0.7, repeat_penalty = 1.1, n_predict = 160 }}
+        [models.light.request_fields]
+        seed = 1
+        temperature = 1.0
+        repeat_penalty = 1.1
+        n_predict = 256
+        [models.light.request_fields.response_format.json_schema.schema.properties]
+        {BOUNDS}
         [agents.default]
         model = "smol"
         light_model = "light"
