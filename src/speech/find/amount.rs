@@ -72,7 +72,8 @@ fn cents_after(scan: &Scan<'_>, at: usize) -> Option<(u64, usize)> {
         return Some((cents, cent.end));
     }
     let is_something_else = start > at
-        || line.gap(start).is_break()
+        || (line.gap(start).is_break()
+            && !(number.width == 2 && line.gap(start) == Gap::Pause && number.end == line.len()))
         || number.is_article(line)
         || scan.is_counted(number.end)
         || line.is(number.end, Tag::Month)

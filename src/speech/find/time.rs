@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jiff::SignedDuration;
 
-use super::date::DAY_MINUTES;
+use super::date::{DAY_MINUTES, period_at};
 use super::{Candidate, Scan};
 use crate::speech::words::{Gap, Hit, Number, Tag};
 use crate::speech::{Kind, Speaker};
@@ -239,7 +239,7 @@ fn from_now(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     let counted = line.number(start).filter(|count| count.value < 1000).map(|count| (count.value as i64, count.end));
     let (count, count_end) =
         counted.or(line.hit(start, Tag::Article).map(|article| (1, article.end))).filter(|_| is_asked(scan))?;
-    let period = line.hit(count_end, Tag::Period).filter(|period| period.number < DAY_MINUTES)?;
+    let period = period_at(line, count_end).filter(|period| period.number < DAY_MINUTES)?;
     let (extra, end) = minutes_after(scan, period.end).filter(|_| period.number == 60).unwrap_or((0, period.end));
     let after = line.hit(end, Tag::OffsetAfter);
     let minutes = (count * i64::from(period.number) + i64::from(extra)) * i64::from(after.or(before)?.number);

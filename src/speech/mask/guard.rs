@@ -13,6 +13,8 @@ use crate::speech::{Kind, Overwrite, Reading, Speaker, Utterance};
 /// Card entry ends after this many caller turns without card data.
 const ENTRY_TURNS: u8 = 2;
 const FRAGMENTS_MAX: usize = 24;
+/// One more than the longest card number.
+const FRAGMENT_DIGITS_MAX: usize = 20;
 /// From this many digits on, a string is most of a card number.
 const REVEALING_DIGITS: usize = 12;
 /// How many tokens may stand between a secret's name and the secret.
@@ -49,7 +51,7 @@ impl Fragment {
             index: utterance.index,
             speaker: utterance.speaker,
             bytes: line.bytes(run.span.clone()),
-            digits: run.text.clone(),
+            digits: run.text.chars().take(FRAGMENT_DIGITS_MAX).collect(),
             ends_message: line.skip_all(run.span.end, &[Tag::Filler, Tag::Then, Tag::Hold]) == line.len(),
         }
     }
@@ -253,9 +255,8 @@ impl Guard {
         if utterance.speaker == Speaker::Caller && runs.is_empty() && !is_aside {
             self.fragments.clear();
         }
-        let pieces = runs.iter().filter(|run| {
-            run.text.len() < 19 && !(run.text == "1" && line.is(run.span.start, Tag::Article) && line.len() > 2)
-        });
+        let pieces =
+            runs.iter().filter(|run| !(run.text == "1" && line.is(run.span.start, Tag::Article) && line.len() > 2));
         self.fragments.extend(pieces.map(|run| Fragment::of(run, line, utterance)));
         self.fragments.drain(..self.fragments.len().saturating_sub(FRAGMENTS_MAX));
     }

@@ -11,7 +11,7 @@ const GROUPS_MAX: usize = 64;
 const READINGS_MAX: usize = 48;
 /// The cost of one number in a reading, so the reading with the fewest wins.
 const NUMBER_COST: u32 = 2;
-/// The added cost of cutting at a hyphen, or of joining digits that the recogniser wrote apart.
+/// The added cost of cutting at a hyphen.
 const ODD_COST: u32 = 3;
 
 /// What a run may hold.
@@ -167,15 +167,7 @@ fn regroup(line: &Line<'_>, span: Range<usize>, heads: Vec<(u32, String)>) -> Ve
                 NUMBER_COST + u32::from(cuts_hundred) + if cuts_hyphen { ODD_COST } else { 0 },
             ));
         });
-        // Recognisers write "vingt et un" as "20 1".
-        if let (Some(ten), Some(unit)) = (line.number(at), line.number(at + 1))
-            && ten.small(20..=90).is_some_and(|ten| ten % 10 == 0)
-            && unit.width == 1
-            && unit.value > 0
-            && (ten.written || unit.written)
-        {
-            steps.push((unit.end, (ten.value + unit.value).to_string(), 2 * NUMBER_COST + ODD_COST));
-        }
+        steps.extend(written_apart(line, at).into_iter().map(|(end, digits)| (end, digits, 3 * NUMBER_COST + 1)));
         // The longest number goes first, so that it wins a tie.
         for (end, digits, cost) in steps {
             if let Some(next) = reaching.get_mut(end - span.start) {
@@ -186,9 +178,32 @@ fn regroup(line: &Line<'_>, span: Range<usize>, heads: Vec<(u32, String)>) -> Ve
     cheapest(reaching.pop().unwrap_or_default())
 }
 
+/// The numbers that a recogniser wrote word by word: 21 as "20 1", 70 as "60-10", 92 as "4-20-12", 13008 as "13 000 8".
+fn written_apart(line: &Line<'_>, at: usize) -> Vec<(usize, String)> {
+    let (Some(first), Some(second)) = (line.number(at).filter(|first| first.written), line.number(at + 1)) else {
+        return Vec::new();
+    };
+    let zeros = line.word(at).bytes().rev().take_while(|&digit| digit == b'0').count();
+    let counts_in_scores = !line.language.twelve_hour_clock;
+    let mut sums = Vec::new();
+    if counts_in_scores && (first.value, second.value) == (4, 20) {
+        sums.push((second.end, 80));
+        sums.extend(
+            line.number(second.end)
+                .filter(|third| (1..20).contains(&third.value))
+                .map(|third| (third.end, 80 + third.value)),
+        );
+    } else if second.value > 0 && first.width > second.width && zeros >= second.width {
+        sums.push((second.end, first.value.saturating_add(second.value)));
+    } else if counts_in_scores && matches!(first.value, 60 | 80) && (10..20).contains(&second.value) {
+        sums.push((second.end, first.value + second.value));
+    }
+    sums.into_iter().map(|(end, sum)| (end, format!("{sum:0width$}", width = first.width.min(GROUPS_MAX)))).collect()
+}
+
 fn cheapest(mut readings: Vec<(u32, String)>) -> Vec<(u32, String)> {
     readings.sort_by_key(|&(cost, _)| cost);
-    let cost_max = readings.first().map_or(0, |(cost, _)| cost + 3 * NUMBER_COST);
+    let cost_max = readings.first().map_or(0, |(cost, _)| cost + 4 * NUMBER_COST);
     readings.retain(|&(cost, _)| cost <= cost_max);
     readings.truncate(READINGS_MAX);
     readings

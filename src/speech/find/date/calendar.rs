@@ -93,12 +93,17 @@ pub fn is_birth_date(date: Date, today: Date) -> bool {
     date <= today && date.year() >= today.year() - AGE_YEARS_MAX
 }
 
+/// The length of time named here, which may be the "h" of "48h".
+pub fn period_at(line: &Line<'_>, at: usize) -> Option<Hit> {
+    line.hit(at, Tag::Period).or_else(|| Some(Hit { number: 60, ..line.hit(at, Tag::Hour)? }))
+}
+
 /// The end of the delay that these tokens give: "sous 48 heures", "within three to five working days".
 pub fn due_date(line: &Line<'_>, span: Range<usize>, today: Date) -> Option<Date> {
     line.hits(span, Tag::Offset).filter(|offset| offset.number >= 0).find_map(|offset| {
         let first = line.number(line.skip(offset.end, Tag::The))?;
         let count = line.hit(first.end, Tag::Until).and_then(|until| line.number(until.end)).unwrap_or(first);
-        let period = line.hit(count.end, Tag::Period)?;
+        let period = period_at(line, count.end)?;
         let count = i64::try_from(count.value).ok().filter(|&count| count < 400)?;
         if period.number != WORKING_DAY {
             return add_periods(today, count, period.number);

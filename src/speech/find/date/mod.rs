@@ -6,7 +6,7 @@ mod said;
 
 use std::ops::Range;
 
-pub use calendar::{DAY_MINUTES, birth_digits, due_date, tense_in};
+pub use calendar::{DAY_MINUTES, birth_digits, due_date, period_at, tense_in};
 use jiff::civil::Date;
 
 use self::calendar::{add_days, add_months, likeliest};
@@ -16,8 +16,8 @@ use crate::speech::words::{Mode, Run, Tag};
 use crate::speech::{Kind, Speaker};
 
 pub fn find(scan: &mut Scan<'_>) {
-    use Tag::{Article, Day, DayShift, Holiday, Month, Offset, VagueDay, WeekOf, Weekday};
-    scan.sweep(&[Weekday, Month, Day, VagueDay, Offset, Holiday, DayShift, Article, WeekOf], date_at);
+    use Tag::{Article, Day, DayShift, Holiday, Month, Offset, VagueDay, WeekOf, Weekday, Which};
+    scan.sweep(&[Weekday, Month, Day, VagueDay, Offset, Holiday, DayShift, Article, WeekOf, Which], date_at);
 }
 
 /// Numbers that only the question makes a date: "le 2", "17 02", "trois douze quatre-vingt-cinq".

@@ -9,7 +9,7 @@ use crate::speech::find::{Candidate, Scan};
 use crate::speech::words::{Hit, Tag};
 
 pub fn read(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
-    weekday(scan, at).or_else(|| named_day(scan, at)).or_else(|| counted(scan, at))
+    weekday(scan, at).or_else(|| named_day(scan, at)).or_else(|| counted(scan, at)).or_else(|| last_day(scan, at))
 }
 
 fn weekday(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
@@ -49,8 +49,18 @@ fn month_after(scan: &Scan<'_>, at: usize) -> Option<(Date, usize)> {
         return Some((add_months(today, shift.number.into())?, shift.end));
     }
     let month = line.hit(of, Tag::Month).filter(|_| of > at)?;
+    if let Some(year) = line.number(month.end).filter(|year| year.width == 4) {
+        return Some((Date::new(i16::try_from(year.value).ok()?, i8::try_from(month.number).ok()?, 1).ok()?, year.end));
+    }
     let dates = (0..=1).filter_map(|shift| Date::new(today.year() + shift, i8::try_from(month.number).ok()?, 28).ok());
     Some((likeliest(dates, today, 2, None)?, month.end))
+}
+
+/// "Le dernier jour d'octobre".
+fn last_day(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
+    let last = scan.line.hit(at, Tag::Which).filter(|which| which.number < 0)?;
+    let day = scan.line.hit(last.end, Tag::Period).filter(|period| period.number == DAY_MINUTES)?;
+    month_after(scan, day.end).map(|(month, end)| plain(scan, month.last_of_month(), at..end))
 }
 
 /// "Lundi", "lundi dernier", "next Friday"; not the habit of "le lundi".

@@ -153,7 +153,9 @@ fn month_first(scan: &Scan<'_>, start: usize, month: Hit) -> Option<Said> {
 /// "Neuf mars", "le 21 de ce mois", "the 27th of the 9th".
 fn day_first(scan: &Scan<'_>, start: usize, day: Number) -> Option<Said> {
     let line = scan.line;
-    let of = line.skip(day.end, Tag::Of);
+    let day_word =
+        line.hit(day.end, Tag::Period).filter(|period| day.ordinal && period.number == calendar::DAY_MINUTES);
+    let of = line.skip(day_word.map_or(day.end, |word| word.end), Tag::Of);
     if let Some(month) = line.hit(line.skip_all(of, &[Tag::Filler]), Tag::Month) {
         let said = Said::of(day, month_of(month), month.end).filter(|_| line.gap(day.end) != Gap::Sentence);
         return said.map(|said| said.with_year(scan, start));
@@ -207,7 +209,7 @@ fn year_at(scan: &Scan<'_>, date: usize, at: usize) -> Option<(Year, usize)> {
     let full = |year: u64, end| Some((Year::Full(i16::try_from(year).ok()?), end));
     if let Some(year) = line.number(start).filter(|&year| matches!(year_of(year), Some(Year::Full(_)))) {
         let room = if year.value % 100 == 0 { 100 } else { 10 };
-        let may_go_on = is_birth && year.value % 10 == 0 && !line.gap(year.end).is_break();
+        let may_go_on = is_birth && year.value % 10 == 0 && (year.value == 1900 || !line.gap(year.end).is_break());
         let rest = line
             .number(line.skip(year.end, Tag::And))
             .filter(|rest| may_go_on && rest.value < room && !scan.is_counted(rest.end));

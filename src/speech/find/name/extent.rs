@@ -60,7 +60,8 @@ fn is_name_word(line: &Line<'_>, start: usize, at: usize, count: usize, trust: T
         return false;
     }
     if line.is_proper(at) {
-        return known || !(is_function || line.is_any(at, &[Weekday, Month, Day]));
+        let is_date = line.is_any(at, &[Weekday, Month, Day]) && !(trust == Trust::Full && count == 0);
+        return known || !(is_function || is_date);
     }
     if is_function {
         return known && count == 0 && line.is(at + 1, Tag::LastName);
