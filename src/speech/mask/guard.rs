@@ -165,7 +165,7 @@ impl Guard {
         };
         let mut fragments = self.fragments.clone();
         for run in Run::all(line, Mode::Digits, &|_| true) {
-            let subject = inspection.subject(run.span.start);
+            let subject = inspection.subject(&run);
             let bytes = line.bytes(run.span.clone());
             if run.span.len() == 1 && line.is(run.span.start, Tag::Article) && line.len() > 2 {
                 continue;
@@ -279,8 +279,9 @@ fn mentions_card(line: &Line<'_>) -> bool {
 }
 
 impl Inspection<'_> {
-    fn subject(&self, at: usize) -> Subject {
-        let line = self.line;
+    fn subject(&self, run: &Run) -> Subject {
+        let (line, at) = (self.line, run.span.start);
+        let is_long = run.text.len() >= REVEALING_DIGITS && has_issuer_prefix(&run.text);
         let of_want = |want: &Want| match (want.kind, want.label.as_deref()) {
             (Kind::Iban, _) | (_, Some("siret" | "imei")) => Some(Subject::NoCard),
             (Kind::Identifier, Some("last digits")) => Some(Subject::LastDigits),
@@ -293,6 +294,8 @@ impl Inspection<'_> {
         let near = at.saturating_sub(SECRET_REACH)..at;
         let card = line.hits(near.clone(), Tag::Card).last().and_then(|hit| match hit.value {
             "entry" | "code" => Some((hit.end, Subject::Card)),
+            // A caller who is asked for an account may give their card instead.
+            "mention" if is_long => Some((hit.end, Subject::Card)),
             "last" => Some((hit.end, Subject::LastDigits)),
             "other" if at <= hit.end + 3 => Some((hit.end, Subject::Other)),
             _ => None,
@@ -309,15 +312,28 @@ impl Inspection<'_> {
         if let Some((_, subject)) = [named, secret, card].into_iter().flatten().max_by_key(|&(end, _)| end) {
             return subject;
         }
+        let before = at.wrapping_sub(1);
         let follows_country =
-            line.word(at.wrapping_sub(1)).len() == 2 && line.shape(at.wrapping_sub(1)) == Shape::Upper;
-        match () {
-            () if follows_country && !line.is_ordinary(at.wrapping_sub(1)) && self.entry_from.is_none() => {
-                Subject::NoCard
-            }
-            () if if by_caller { self.guard.expects_secret() } else { self.guard.secret_given } => Subject::Secret,
-            () if self.entry_from.is_some_and(|from| from <= at) => Subject::Card,
-            () => self.wants.iter().find_map(of_want).unwrap_or(Subject::Unknown),
+            line.word(before).len() == 2 && line.shape(before) == Shape::Upper && !line.is_ordinary(before);
+        let expects_secret = if by_caller { self.guard.expects_secret() } else { self.guard.secret_given };
+        // "J'ai mis 456 comme cryptogramme".
+        let precedes_code = (3..=4).contains(&run.text.len())
+            && line.hits(line.ahead(run.span.end, 4), Tag::Card).any(|hit| hit.value == "code");
+        // No IBAN opens with digits, so a whole card number in answer to "your IBAN?" is a card.
+        let opens_answer = self.guard.fragments.is_empty()
+            && line.word(before).len() != 1
+            && line.numbers.first().is_some_and(|first| first.start == at);
+        let asked = self.wants.iter().find_map(|want| {
+            of_want(want).filter(|_| !(want.kind == Kind::Iban && opens_answer && is_card_number(&run.text)))
+        });
+        if follows_country && self.entry_from.is_none() {
+            Subject::NoCard
+        } else if expects_secret {
+            Subject::Secret
+        } else if precedes_code || self.entry_from.is_some_and(|from| from <= at) {
+            Subject::Card
+        } else {
+            asked.unwrap_or(Subject::Unknown)
         }
     }
 
