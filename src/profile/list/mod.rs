@@ -95,8 +95,8 @@ fn split(text: &str, separator: u8) -> Vec<Row> {
         let cells = record.iter().map(|cell| cells::clean(&String::from_utf8_lossy(cell))).collect();
         Row { line: line + blank_lines as u64, cells }
     });
-    rows.filter(|row| row.cells.iter().find(|cell| !cell.is_empty()).is_some_and(|first| !first.starts_with("# ")))
-        .collect()
+    let is_remark = |first: &String| first.starts_with("# ") || first.starts_with("```");
+    rows.filter(|row| row.cells.iter().find(|cell| !cell.is_empty()).is_some_and(|first| !is_remark(first))).collect()
 }
 
 fn read_by_heading(row: &Row, columns: &[(usize, Column)], region: &str) -> Result<Listed, String> {

@@ -17,6 +17,7 @@ fn faults(text: &str) -> Vec<String> {
 fn every_way_of_saving_a_list_gives_the_same_people() {
     for text in [
         "0612345678\nlea@example.org\n",
+        "```csv\n# March\n0612345678\nlea@example.org\n```",
         "phone,email\r\n+33612345678,\r\n,Lea@Example.org\r\n",
         "sep=;\nNom;Téléphone;E-mail\nDupont, Jean;06.12.34.56.78;N/A\n;;\nLéa;;lea@example.org",
         "Demandes du 12/03/2026\n\nN° de tél.\tCourriel\tReçue le\r=\"0612345678\"\t\t01/03/2026\r\tlea@example.org\t02/03/2026",

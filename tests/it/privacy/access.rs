@@ -52,7 +52,15 @@ fn routes() -> Vec<Route> {
     let plain = [
         (Method::POST, "/v1/chat/completions", Scope::Calls),
         (Method::GET, "/v1/models", Scope::Calls),
+        (Method::POST, "/hooks/vapi", Scope::Calls),
+        (Method::POST, "/hooks/elevenlabs", Scope::Calls),
         (Method::GET, "/metrics", Scope::Operations),
+        (Method::GET, "/console/", Scope::Operations),
+        (Method::GET, "/console/data/overview", Scope::Operations),
+        (Method::GET, "/console/data/calls", Scope::Operations),
+        (Method::GET, "/console/data/call?id=c1", Scope::Operations),
+        (Method::GET, "/console/data/sample", Scope::Operations),
+        (Method::POST, "/console/data/playground", Scope::Operations),
     ];
     let plain =
         plain.map(|(method, path, scope)| Route { method, path: path.into(), scope, is_rpc: false, streams: false });
@@ -116,7 +124,7 @@ async fn every_route_refuses_no_key_and_another_scope(database: TestDatabase) {
 async fn another_tenant_reaches_nothing_on_any_route(database: TestDatabase) {
     let keys = [key(&database, "acme", &ALL_SCOPES).await, key(&database, "rival", &ALL_SCOPES).await];
     let server = TestServer::start(&database, TENANTS).await;
-    let [acme, rival] = keys.map(|key| server.with_key(&key));
+    let [acme, rival] = keys.each_ref().map(|key| server.with_key(key));
     let promise = ("Je vous rappelle demain avec le montant.", "Merci.");
     let record = acme.whole_call("c0", customer("C-1", PHONE), &[NAME, promise]).await;
     let neighbour = acme.preload("C-2", "Paul Guillemot", OTHER_PHONE).await;
@@ -132,7 +140,13 @@ async fn another_tenant_reaches_nothing_on_any_route(database: TestDatabase) {
     };
     let before = state().await;
 
-    // Each body names acme's things in every way that some route takes. The start comes last, as it would hide c1.
+    let turn = Some(proto::AddTurnRequest { call_id: "c1".into(), ..Default::default() });
+    let mut request = tonic::Request::new(tokio_stream::once(proto::ConverseRequest { turn }));
+    request.metadata_mut().insert("x-api-key", keys[1].parse().unwrap());
+    let mut stream = CallServiceClient::new(server.channel().await).converse(request).await.unwrap().into_inner();
+    assert!(format!("{:?}", stream.message().await).contains("no such call"));
+
+    // Each body names acme's things in every way that some route takes.
     let bodies = [
         json!({}),
         json!({"caller": {"profileId": profile_id}}),
@@ -143,6 +157,7 @@ async fn another_tenant_reaches_nothing_on_any_route(database: TestDatabase) {
         json!({"followUpId": follow_up_id, "closed": true}),
         json!({"sourceProfileId": profile_id, "targetProfileId": neighbour["profileId"]}),
         json!({"erasures": ledger["erasures"]}),
+        json!({"message": {"type": "end-of-call-report", "call": {"id": "c1"}}}),
         json!({"callId": "c0"}),
         json!({"callId": "c1"}),
         json!({"model": "any", "messages": [{"role": "user", "content": "Qui suis-je ?"}]}),

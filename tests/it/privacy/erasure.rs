@@ -1,7 +1,9 @@
 //! Erased means gone: from answers, files, dumps and logs, and again after a restore.
 
 use std::path::Path;
+use std::time::Duration;
 
+use callmem::llm::Api;
 use callmem::profile::{CallRecord, Identity};
 use callmem::store::{Ending, NewCall};
 use futures_util::StreamExt;
@@ -9,6 +11,7 @@ use jiff::Timestamp;
 
 use super::*;
 use crate::support::database::on_both_stores;
+use crate::support::providers::{Script, StandIn};
 use crate::support::server::{ServerProcess, TestServer};
 
 on_both_stores!(
@@ -67,22 +70,55 @@ async fn backup_holds(database: &TestDatabase, text: &str) -> bool {
     }
 }
 
+/// An agent whose summaries a model writes, and deadlines that a busy machine meets.
+const SUMMARISING: &str = "
+    providers.light = { api = 'openai', base_url = 'URL', retries_max = 0 }
+    models.light = { provider = 'light', window_tokens = 50000 }
+    agents.long = { light_model = 'light', window_tokens = 1500 }
+    limits = { write_deadline_ms = 30000, load_deadline_ms = 30000 }
+";
+
+async fn until(holds: impl Fn() -> bool) {
+    let polling = async {
+        while !holds() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), polling).await.unwrap();
+}
+
 async fn a_marker_is_nowhere_after_an_erasure_during_a_call(database: TestDatabase) {
     const MARKER: &str = "Zanzibar";
     let traces = [MARKER, "zanzibar", "639981234", "C-4242"];
-    let start = || ServerProcess::start(&database.location(), &[]);
+    let (summariser, config) = (StandIn::start(Api::Openai).await, tempfile::NamedTempFile::new().unwrap());
+    summariser.then(Script { stall_after: Some(0), ..Script::say(MARKER) });
+    std::fs::write(&config, SUMMARISING.replace("URL", &summariser.url)).unwrap();
+    let start = || ServerProcess::start(&database.location(), &["--config", config.path().to_str().unwrap()]);
     let server = start();
     let name = (NAME.0, "Je m'appelle Martine Zanzibar.");
     let email = ("Votre adresse e-mail ?", "C'est zanzibar@example.org");
     server.whole_call("filed", customer("C-4242", PHONE), &[name, email]).await;
     server.whole_call("unfiled", by_phone(PHONE), &[(REASON.0, "Je vous appelle pour mon voyage à Zanzibar.")]).await;
-    server.talk("live", with(customer("C-4242", PHONE), json!({"metadata": {"trip": MARKER}})), &[name]).await;
+    server
+        .talk("live", with(customer("C-4242", PHONE), json!({"agent": "long", "metadata": {"trip": MARKER}})), &[name])
+        .await;
+    for n in 0.. {
+        assert!(n < 200, "no summary was started");
+        let text = format!("À Zanzibar, l'eau a traversé le plafond de la chambre {n} et a coulé le long du mur.");
+        let message = json!({"id": format!("m{n}"), "role": "ROLE_CALLER", "text": text});
+        let turn = json!({"callId": "live", "messages": [message], "sensitivity": "SENSITIVITY_LOW"});
+        if server.rpc("AddTurn", turn).await["compaction"]["step"] == "COMPACTION_STEP_STARTED" {
+            break;
+        }
+    }
+    until(|| summariser.seen().first().is_some_and(|request| has(&request.body, MARKER))).await;
     for trace in traces {
         assert!(backup_holds(&database, trace).await, "{trace} was never stored");
     }
 
     let receipt = server.dpo("EraseCaller", by_phone(PHONE)).await;
     assert_eq!(receipt["counts"], json!({"profiles": 1, "callRecords": 2, "liveCalls": 1}));
+    until(|| summariser.seen()[0].hung_up).await;
     let mut answers = vec![receipt, server.exchange("live", 0, name.0, name.1).await];
     answers.push(server.exchange("live", 1000, "Autre chose ?", "Non merci.").await);
     answers.push(server.rpc("GetCall", json!({"callId": "live"})).await);
@@ -107,6 +143,7 @@ async fn a_marker_is_nowhere_after_an_erasure_during_a_call(database: TestDataba
         assert!(!has(&logs, trace), "{trace} is in {logs}");
         assert!(!backup_holds(&database, trace).await, "{trace} is still stored");
     }
+    assert_eq!(summariser.seen().len(), 1);
     let later = server.talk("later", customer("C-4242", PHONE), &[REASON]).await;
     assert!(!has(&later, MARKER) && server.hang_up("later").await.is_object());
 }

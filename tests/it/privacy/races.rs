@@ -15,7 +15,9 @@ on_both_stores!(nothing_comes_back_and_nobody_else_loses_anything);
 const RACES: u64 = 200;
 
 async fn nothing_comes_back_and_nobody_else_loses_anything(database: TestDatabase) {
-    let replicas = [TestServer::start(&database, "").await, TestServer::start(&database, "").await];
+    // The races keep the replicas as busy as they can be, which must not make them refuse calls.
+    let start = || TestServer::start(&database, "limits.busy_percent = 100");
+    let replicas = [start().await, start().await];
     futures_util::stream::iter(0..RACES).for_each_concurrent(4, |seed| race(&replicas, seed)).await;
     assert!(!database.holds("Zanzibar").await);
 }
