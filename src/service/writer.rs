@@ -1,7 +1,6 @@
 //! Writes a call's changes to its journal, one write at a time, each in a task that outlives a request's patience.
 
 use std::borrow::Cow;
-use std::mem::discriminant;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -21,8 +20,8 @@ const FORMAT_VERSION: u32 = 1;
 const RETRY_DELAY_MIN: Duration = Duration::from_millis(20);
 const RETRY_DELAY_MAX: Duration = Duration::from_secs(1);
 
-/// How many changes a call may hold unwritten: those of hours of talk.
-const BACKLOG_ENTRIES_MAX: usize = 20_000;
+/// How many changes a call may hold unwritten: those of some 1,300 turns.
+const BACKLOG_ENTRIES_MAX: usize = 4096;
 
 /// Every so many writes the journal is replaced by a snapshot, so that endless amendments cannot make it grow.
 const WRITES_PER_SNAPSHOT: u64 = 4096;
@@ -98,18 +97,6 @@ impl Backlog {
         self.attended || self.in_flight.is_some()
     }
 
-    /// Adds changes. Retrieved text, instructions and tools replace those still unsent, which are the bulk of a backlog.
-    fn add(&mut self, entries: Vec<Entry>) {
-        let sent = self.in_flight.as_ref().map_or(0, |write| write.entry_count);
-        for entry in entries {
-            if matches!(entry, Entry::Retrieved(_) | Entry::Instructions(_) | Entry::Tools(_)) {
-                let is_replaced = |held: &mut Entry| discriminant(held) == discriminant(&entry);
-                self.entries.extract_if(sent.., is_replaced).for_each(drop);
-            }
-            self.entries.push(entry);
-        }
-    }
-
     /// Whether it holds anything that no write has been begun for.
     pub fn has_unsent(&self) -> bool {
         let sent = self.in_flight.as_ref().map_or((0, 0), |write| (write.entry_count, write.link_count));
@@ -135,7 +122,7 @@ impl Live {
         if self.is_erased() {
             self.backlog = Backlog::default();
         } else {
-            self.backlog.add(changes.entries);
+            self.backlog.entries.extend(changes.entries);
             self.backlog.rewrite |= changes.rewrite;
         }
     }
