@@ -7,6 +7,7 @@ pub mod call;
 pub mod chat;
 pub mod config;
 pub mod llm;
+mod memo;
 pub mod profile;
 pub mod prompt;
 pub mod proto;

@@ -2,11 +2,16 @@
 
 use std::collections::HashSet;
 
+use crate::memo;
+
 /// What a chat message costs besides its text: the delimiters and the role.
 pub const PER_MESSAGE: u32 = 4;
 
 /// What a request costs besides its messages: the priming of the reply.
 pub const PER_REQUEST: u32 = 3;
+
+/// Anything longer is unlikely to come again.
+const WORD_BYTES_MAX: usize = 32;
 
 /// Loads the vocabulary, which takes a third of a second: do it before reporting ready.
 pub fn warm_up() {
@@ -15,6 +20,17 @@ pub fn warm_up() {
 
 /// The number of tokens in `text`, in which special tokens are ordinary text.
 pub fn count(text: &str) -> u32 {
+    // No token spans the place where a space follows a visible character, so the count is the sum of the words'.
+    let is_cut = |at: &usize| text.as_bytes()[*at] == b' ' && !text[..*at].ends_with(char::is_whitespace);
+    let mut start = 0;
+    let word_count = |end: usize| match &text[std::mem::replace(&mut start, end)..end] {
+        word if word.len() <= WORD_BYTES_MAX => memo::remembered("tokens", word, || count_whole(word)),
+        long => count_whole(long),
+    };
+    (1..text.len()).filter(is_cut).chain([text.len()]).map(word_count).fold(0, u32::saturating_add)
+}
+
+fn count_whole(text: &str) -> u32 {
     // The splitter gives up on huge runs of one character. No token is shorter than a byte, so this stays a bound.
     let tokens = tiktoken_rs::o200k_base_singleton().count(text, &HashSet::new()).unwrap_or(text.len());
     u32::try_from(tokens).unwrap_or(u32::MAX)
@@ -35,7 +51,18 @@ pub fn truncate(text: &str, tokens_max: u32) -> &str {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn counting_word_by_word_is_exact(text in "( |  |'s|the|[A-Cst0-9é東•/.,'\"\n\r\t\u{a0}\u{301}]){0,60}") {
+            prop_assert_eq!(count(&text), count_whole(&text));
+        }
+    }
 
     #[test]
     fn counts_match_the_published_vocabulary() {

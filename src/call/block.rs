@@ -49,6 +49,11 @@ fn entry(text: &str) -> String {
 
 /// The text with each run of white space as one space.
 pub fn one_line(text: &str) -> String {
+    // Nearly all text is so already. Every other white space character starts with one of these bytes.
+    let is_plain = |byte: u8| !matches!(byte, b'\t'..=b'\r' | 0xc2 | 0xe1..=0xe3);
+    if text.bytes().fold(true, |plain, byte| plain & is_plain(byte)) && !text.contains("  ") {
+        return text.trim().to_owned();
+    }
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 

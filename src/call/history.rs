@@ -2,7 +2,8 @@
 //! position names the same message for the whole call.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use super::actions::Action;
 use super::block::{Counted, escape};
@@ -35,6 +36,8 @@ pub struct Kept {
     pub asks_fact: bool,
     pub agrees: bool,
     pub refers_back: bool,
+    /// Where its question is, once that has been wanted.
+    question_span: OnceLock<Option<Range<u32>>>,
     /// `shown` must be made again.
     stale: bool,
 }
@@ -120,9 +123,13 @@ impl History {
     /// The sentence in which an agent's message asks its question.
     pub fn question_in<'a>(&self, kept: &'a Kept) -> Option<&'a str> {
         let text = Some(&*kept.message.text).filter(|_| (kept.question || kept.asks_fact) && !kept.is_caller())?;
-        let sentences = speech::sentences(text, &self.setting.locale);
-        let asking = sentences.iter().rfind(|span| text[(*span).clone()].ends_with('?')).or(sentences.last());
-        asking.map(|span| &text[span.clone()])
+        let find = || {
+            let sentences = speech::sentences(text, &self.setting.locale);
+            let asking = sentences.iter().rfind(|span| text[(*span).clone()].ends_with('?')).or(sentences.last());
+            asking.map(|span| span.start as u32..span.end as u32)
+        };
+        let span = kept.question_span.get_or_init(find).as_ref()?;
+        text.get(span.start as usize..span.end as usize)
     }
 
     /// The facts of the dialogue, without the promises that may never have been heard.
@@ -228,6 +235,10 @@ impl History {
             false => {}
         }
         let answered = message.tool_call_id.as_deref().and_then(|id| self.action_for(id));
+        // Doubling would leave up to half of a call's largest allocation empty.
+        if index == self.messages.capacity() {
+            self.messages.reserve_exact(16.max(index / 8));
+        }
         self.messages.push(Kept { actions: Vec::from_iter(answered), ..Kept::default() });
     }
 
@@ -267,7 +278,7 @@ impl History {
         (kept.moment, kept.question, kept.agrees) = (reading.moment, reading.question, reading.agrees);
         (kept.courtesy, kept.refers_back, kept.signals) = (reading.courtesy, reading.refers_back, signals);
 
-        kept.asks_fact = !reading.asks.is_empty();
+        (kept.asks_fact, kept.question_span) = (!reading.asks.is_empty(), OnceLock::new());
 
         let masked = reading.masked.is_some_and(|masked| kept.mask(masked));
         if let Some(text) = reading.with_secret.filter(|text| masked && *text != *kept.message.text) {

@@ -1,9 +1,9 @@
 //! The memory as the model sees it: one JSON object a line, within a budget. Every fact is kept; this only chooses
 //! which are shown.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use serde_json::{Map, Value};
 
 use super::ActionStatus;
@@ -22,7 +22,7 @@ const ACTIONS_MAX: usize = 48;
 
 /// The lines of the facts last shown, so that each is written and counted once.
 #[derive(Debug, Clone, Default)]
-pub struct Lines(HashMap<usize, (Arc<Fact>, Counted)>);
+pub struct Lines(FxHashMap<usize, (Arc<Fact>, Counted)>);
 
 /// An action that has left the prompt.
 pub struct Past<'a> {

@@ -1,8 +1,9 @@
 //! Search over what has left the prompt, so that a detail comes back when the conversation returns to it.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
 
 use super::Role;
 use super::block::Counted;
@@ -102,6 +103,9 @@ impl Index {
         }
         self.end = self.end.max(end);
         self.postings.sort();
+        // One posting over the limit is enough to show that a word is too common.
+        let of_each_word = self.postings.chunk_by(|a, b| a.0 == b.0);
+        self.postings = of_each_word.map(|all| &all[..all.len().min(POSTINGS_MAX + 1)]).collect::<Vec<_>>().concat();
         self.richest = self.richest_passages();
     }
 
@@ -127,8 +131,13 @@ impl Index {
             }
         }
         let mut richest: Vec<_> = (0..self.passages.len()).filter(|at| self.passages[*at].detail > 0.0).collect();
-        richest.sort_by(|a, b| worth[*b].total_cmp(&worth[*a]));
-        richest.into_iter().take(RICHEST_MAX).map(|at| at as u32).collect()
+        let best_first = |a: &usize, b: &usize| worth[*b].total_cmp(&worth[*a]).then(a.cmp(b));
+        if richest.len() > RICHEST_MAX {
+            richest.select_nth_unstable_by(RICHEST_MAX, best_first);
+            richest.truncate(RICHEST_MAX);
+        }
+        richest.sort_unstable_by(best_first);
+        richest.iter().copied().map(|at| at as u32).collect()
     }
 
     /// The lines of the best passages that fit in `tokens_max`, the best first, each with its place in the call.
@@ -183,7 +192,7 @@ impl Index {
         weighted.sort_by_key(|(keyword, _)| *keyword);
         weighted.dedup_by_key(|(keyword, _)| *keyword);
 
-        let mut scores = HashMap::new();
+        let mut scores = FxHashMap::default();
         for (keyword, weight) in weighted {
             let from = &self.postings[self.postings.partition_point(|posting| posting.0 < keyword)..];
             let found = from.iter().take(POSTINGS_MAX + 1).take_while(|posting| posting.0 == keyword).count();
