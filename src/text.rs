@@ -9,7 +9,8 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     let guess = || match bytes {
         [0, _, ..] => UTF_16BE,
         [_, 0, ..] => UTF_16LE,
-        _ if std::str::from_utf8(bytes).is_ok() => UTF_8,
+        // One damaged character must not garble all the others.
+        _ if bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii()) || bytes.is_ascii() => UTF_8,
         _ => WINDOWS_1252,
     };
     Encoding::for_bom(bytes).map_or_else(guess, |(encoding, _)| encoding).decode(bytes).0
@@ -34,5 +35,6 @@ mod tests {
     fn every_usual_encoding_gives_the_same_text() {
         let files: [&[u8]; 5] = [b"d\xc3\xa9", b"\xef\xbb\xbfd\xc3\xa9", b"\xff\xfed\0\xe9\0", b"\0d\0\xe9", b"d\xe9"];
         assert_eq!(files.map(decode), ["dé"; 5]);
+        assert_eq!(decode(b"d\xc3\xa9j\xc3"), "déj\u{fffd}");
     }
 }

@@ -9,7 +9,7 @@ use super::digest::{Digest, Worth, plain};
 use super::wording::Wording;
 use super::{ActionStatus, Message, ToolRules};
 use crate::prompt::ToolCall;
-use crate::tokens;
+use crate::{speech, tokens};
 
 /// What a provider adds around each tool call's name and arguments.
 pub const TOKENS_PER_CALL: u32 = 6;
@@ -66,6 +66,16 @@ impl Action {
         }
     }
 
+    /// Replaces the call by its masked form.
+    pub(super) fn set_call(&mut self, call: ToolCall) {
+        *self = Self {
+            status: self.status,
+            result: self.result,
+            output: self.output.clone(),
+            ..Self::pending(call, self.message)
+        };
+    }
+
     /// Takes in a result, and returns it as the model is to see it.
     pub(super) fn resolve(&mut self, index: usize, result: &Message, rules: &ToolRules, wording: &Wording) -> Arc<str> {
         let exempt = rules.never_failed.iter().any(|name| *name == *self.call.name);
@@ -98,6 +108,8 @@ impl Action {
         if ids.is_empty() {
             ids = Digest::of(&self.call.arguments).ids();
         }
+        // Masking spares what is named as an id, but a record must not rest on that.
+        ids.retain(|id| !speech::has_mask(id) && speech::mask_cards(id).is_none());
         ids.truncate(IDS_MAX);
         ids
     }
@@ -139,11 +151,8 @@ impl Action {
 fn judge(result: &Message, exempt: bool, wording: &Wording) -> (ActionStatus, Arc<str>) {
     let text = result.text.trim();
     let is_empty = matches!(text, "" | "null" | "None" | "{}" | "[]" | "\"\"");
-    let status = result.tool_status.unwrap_or(match text {
-        // Pipecat's placeholder, which it rewrites when the tool ends.
-        "IN_PROGRESS" | "\"IN_PROGRESS\"" => ActionStatus::Pending,
-        _ if !exempt && (is_empty || reports_error(text)) => ActionStatus::Failed,
-        _ => ActionStatus::Done,
+    let status = result.stated_status().unwrap_or_else(|| {
+        if !exempt && (is_empty || reports_error(text)) { ActionStatus::Failed } else { ActionStatus::Done }
     });
     let shown = match status {
         ActionStatus::Pending => wording.pending.as_str().into(),

@@ -23,7 +23,7 @@ impl Call {
     pub(super) fn align(&self, mut resent: Vec<Message>) -> Result<Intake, Error> {
         for (position, message) in resent.iter_mut().enumerate() {
             intake::check(message, &|name| format!("messages[{position}].{name}"), &self.policy.limits)?;
-            self.history.screen(message);
+            super::confiding::screen(message);
         }
         let history = &self.history;
         let first = self.segment.max(history.leading);

@@ -33,7 +33,7 @@ pub struct Part {
 }
 
 impl Part {
-    fn new(role: prompt::Role, text: &Counted) -> Self {
+    pub fn new(role: prompt::Role, text: &Counted) -> Self {
         let message = prompt::Message::text(role, Layer::History, text.text.clone());
         Self { message, text_tokens: text.tokens, call_tokens: 0, result_of: None }
     }
@@ -159,7 +159,7 @@ impl View<'_> {
     fn result(&self, position: usize) -> Part {
         let action = &self.history.actions[position];
         let mut part = match action.result {
-            Some(result) => Part::new(prompt::Role::Tool, &self.history.messages[result].shown),
+            Some(result) => Part::new(prompt::Role::Tool, self.history.text_for_answer(result)),
             None => Part::new(prompt::Role::Tool, &Counted::new(self.wording.pending.as_str())),
         };
         part.message.tool_call_id = Some(Arc::clone(&action.call.id));

@@ -2,22 +2,22 @@
 //! position names the same message for the whole call.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::actions::Action;
 use super::block::{Counted, escape};
+use super::confiding::{self, Confided};
 use super::wording::Wording;
 use super::{ActionStatus, Delivery, Message, Role, Signal, SignalKind, ToolRules, secrets};
 use crate::speech::{self, Dialogue, Fact, Moment, Overwrite, Reading, Setting, Speaker, Utterance};
 use crate::tokens;
 
-/// A rewind starts from the last of these states before the amended message, or else from the start of the call.
-const CHECKPOINT_INTERVAL: usize = 4;
-const CHECKPOINTS_MAX: usize = 3;
-
-/// A PIN or a password stays readable for the answering model for this many messages.
-const SECRET_MESSAGES: usize = 6;
+/// A rewind starts from the last checkpoint before the amended message, or else from the start of the call. They are
+/// taken at the first of these intervals, and thin out with age: three are kept at each.
+const CHECKPOINT_INTERVALS: [usize; 3] = [4, 16, 128];
+const CHECKPOINTS_PER_INTERVAL: usize = 3;
 
 /// A message as the call keeps it.
 #[derive(Debug, Clone, Default)]
@@ -38,6 +38,8 @@ pub struct Kept {
     pub refers_back: bool,
     /// Where its question is, once that has been wanted.
     question_span: OnceLock<Option<Range<u32>>>,
+    /// A hash of the text as it was sent, which tells a retry from a revision once the text is masked.
+    sent: Option<u64>,
     /// `shown` must be made again.
     stale: bool,
 }
@@ -79,8 +81,7 @@ pub struct History {
     /// How many messages `dialogue` has heard.
     heard: usize,
     checkpoints: Vec<(usize, Dialogue)>,
-    /// Recent messages with their PIN or password still in them. They live nowhere else.
-    confided: Vec<(usize, Counted)>,
+    pub confided: Confided,
 }
 
 impl History {
@@ -97,7 +98,7 @@ impl History {
             setting,
             heard: 0,
             checkpoints: Vec::new(),
-            confided: Vec::new(),
+            confided: Confided::default(),
         }
     }
 
@@ -160,31 +161,16 @@ impl History {
         )
     }
 
-    /// A message's text for the answering model, which may still see a recent secret.
-    pub fn text_for_answer(&self, index: usize) -> &Counted {
-        self.confided.iter().find(|(at, _)| *at == index).map_or(&self.messages[index].shown, |(_, text)| text)
-    }
-
-    /// Masks what must not be kept of a message that is not speech. Speech is masked as it is heard.
-    pub fn screen(&self, message: &mut Message) {
-        let words =
-            |(index, text): &(usize, Counted)| secrets::confided_words(&text.text, &self.messages[*index].shown.text);
-        let confided: Vec<_> = self.confided.iter().flat_map(words).collect();
-        for call in &mut message.tool_calls {
-            let masked = secrets::without_secrets(&call.arguments, &confided);
-            if masked != call.arguments {
-                // The model's reasoning may quote what its arguments held.
-                message.reasoning = None;
-            }
-            call.arguments = masked;
-        }
-        match message.role {
-            Role::Tool => message.text = secrets::without_secrets(&message.text, &confided),
-            role if role.is_operator() && self.len() > self.leading => {
-                message.text = secrets::without_cards(&message.text)
-            }
-            _ => {}
-        }
+    /// Whether `resent` tells nothing that the message at `index` does not.
+    pub fn is_repeated(&self, index: usize, resent: &Message) -> bool {
+        let kept = &self.messages[index];
+        // A mask matches anything, so the hash decides. A reload has lost it, and a recent secret with it.
+        let same_under_masks = match kept.sent {
+            _ if kept.message.role != Role::Caller || kept.message.text == resent.text => true,
+            Some(sent) => sent == hash(&resent.text),
+            None => !(kept.message.text.contains(secrets::MASK) && confiding::is_recent(index, self.len())),
+        };
+        same_under_masks && kept.message.is_repeated_by(resent)
     }
 
     /// Appends the message, or amends the one at `index`. Nothing is derived until [`Self::settle`].
@@ -195,15 +181,20 @@ impl History {
             self.tokens += tokens::PER_MESSAGE;
         }
         let earlier = std::mem::take(&mut self.messages[index].message);
-        self.bytes = self.bytes.saturating_sub(earlier.text.len()) + message.text.len();
-        self.confided.retain(|(at, _)| *at != index);
+        self.bytes = self.bytes.saturating_sub(earlier.bytes());
+        self.confided.remove(index);
+        self.messages[index].sent =
+            (message.role == Role::Caller && !speech::has_mask(&message.text)).then(|| hash(&message.text));
+        if message.delivery == Delivery::Interrupted && message.is_blank() {
+            message.text = earlier.text.clone();
+        }
 
         // An amendment undoes neither a tool call nor a mask.
-        message.mask_digits |= earlier.mask_digits || (speech::has_mask(&earlier.text) && !earlier.secret);
+        let had_card = speech::has_mask(&earlier.text) && !earlier.text.contains(secrets::MASK);
+        message.mask_digits |= earlier.mask_digits || had_card;
         message.secret |= earlier.secret;
         message.tool_calls.retain(|call| !earlier.has_call(&call.id));
         for call in &message.tool_calls {
-            self.bytes += call.arguments.len();
             let action = Action::pending(call.clone(), index);
             self.tokens += action.call_tokens;
             self.messages[index].actions.push(self.actions.len());
@@ -214,14 +205,29 @@ impl History {
         message.reasoning = message.reasoning.or(earlier.reasoning);
         message.usage = message.usage.or(earlier.usage);
 
-        let kept = &mut self.messages[index];
-        kept.stale = message.role != Role::Tool;
-        if let (Role::Tool, Some(&action)) = (message.role, kept.actions.first()) {
+        self.bytes += message.bytes();
+        self.messages[index].stale = message.role != Role::Tool;
+        self.set_message(index, message, context);
+        self.rewind(index);
+    }
+
+    /// Replaces a message by one that differs only in the masks of its tool calls or its result.
+    pub fn replace_tool_data(&mut self, index: usize, message: Message, context: Context<'_>) {
+        for (call, position) in message.tool_calls.iter().zip(&self.messages[index].actions) {
+            let action = &mut self.actions[*position];
+            self.tokens -= action.call_tokens;
+            action.set_call(call.clone());
+            self.tokens += action.call_tokens;
+        }
+        self.set_message(index, message, context);
+    }
+
+    fn set_message(&mut self, index: usize, message: Message, context: Context<'_>) {
+        if let (Role::Tool, Some(&action)) = (message.role, self.messages[index].actions.first()) {
             let result = self.actions[action].resolve(index, &message, context.rules, context.wording);
             self.set_shown(index, shown(&result));
         }
         self.messages[index].message = message;
-        self.rewind(index);
     }
 
     fn open(&mut self, message: &Message) {
@@ -247,19 +253,24 @@ impl History {
         let mut first_masked = None;
         while self.heard < self.len() {
             let index = self.heard;
-            if index.is_multiple_of(CHECKPOINT_INTERVAL) && self.checkpoints.last().is_none_or(|(at, _)| *at < index) {
-                if self.checkpoints.len() == CHECKPOINTS_MAX {
-                    self.checkpoints.remove(0);
-                }
-                self.checkpoints.push((index, self.dialogue.clone()));
-            }
+            self.checkpoint(index);
             self.heard += 1;
             let masked = self.read(index, context);
             first_masked = first_masked.into_iter().chain(masked).min();
         }
-        let recent = self.len().saturating_sub(SECRET_MESSAGES);
-        self.confided.retain(|(index, _)| *index >= recent);
+        self.confided.expire(self.len());
         first_masked
+    }
+
+    fn checkpoint(&mut self, index: usize) {
+        if index.is_multiple_of(CHECKPOINT_INTERVALS[0]) && self.checkpoints.last().is_none_or(|(at, _)| *at < index) {
+            let keeps = |at: usize, interval: usize| {
+                at.is_multiple_of(interval) && index - at < CHECKPOINTS_PER_INTERVAL * interval
+            };
+            self.checkpoints
+                .retain(|(at, _)| *at > 0 && CHECKPOINT_INTERVALS.into_iter().any(|interval| keeps(*at, interval)));
+            self.checkpoints.push((index, self.dialogue.clone()));
+        }
     }
 
     fn rewind(&mut self, index: usize) {
@@ -282,7 +293,7 @@ impl History {
 
         let masked = reading.masked.is_some_and(|masked| kept.mask(masked));
         if let Some(text) = reading.with_secret.filter(|text| masked && *text != *kept.message.text) {
-            self.confided.push((index, shown(&text.into())));
+            self.confided.add(index, shown(&text.into()), &kept.message.text);
         }
         if std::mem::take(&mut kept.stale) {
             let text = show(&kept.message, context.wording);
@@ -291,6 +302,7 @@ impl History {
         let overwritten = reading.overwrites.iter().filter_map(|overwrite| self.overwrite(overwrite)).min();
         if let Some(first) = overwritten {
             self.rewind(first);
+            self.mask_tools_since(first, context);
         }
         overwritten.or(masked.then_some(index))
     }
@@ -319,8 +331,7 @@ impl History {
         let index = overwrite.index as usize;
         let kept = self.messages.get_mut(index)?;
         let changed = kept.mask(speech::mask_spans(&kept.message.text, &overwrite.spans));
-        self.confided.retain(|(at, _)| !changed || *at != index);
-        changed.then_some(index)
+        changed.then_some(index).inspect(|index| self.confided.remove(*index))
     }
 
     fn signals(&self, index: usize, reading: &Reading, context: Context<'_>) -> Vec<Signal> {
@@ -372,6 +383,10 @@ fn answers(fact: &Fact, ask: &speech::Ask) -> bool {
         }
 }
 
+fn hash(text: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(text)
+}
+
 fn show(message: &Message, wording: &Wording) -> Counted {
     match message.delivery {
         Delivery::Withdrawn => Counted::default(),
@@ -383,7 +398,7 @@ fn show(message: &Message, wording: &Wording) -> Counted {
     }
 }
 
-fn shown(text: &Arc<str>) -> Counted {
+pub fn shown(text: &Arc<str>) -> Counted {
     match escape(text) {
         std::borrow::Cow::Borrowed(_) => Counted::new(text.clone()),
         std::borrow::Cow::Owned(escaped) => Counted::new(escaped),

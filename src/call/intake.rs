@@ -1,5 +1,9 @@
 //! Checks a turn's messages, and tells for each whether it is new, a retry or an amendment. Changes nothing.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::confiding;
 use super::history::History;
 use super::policy::NAME_BYTES_MAX;
 use super::{ActionStatus, Call, Delivery, Error, Limits, Message, Role};
@@ -29,7 +33,7 @@ impl Intake {
 
     /// Amends the kept message at `index`, unless `message` only repeats it.
     pub fn revise(&mut self, index: usize, message: Message, history: &History) {
-        if history.messages[index].message.is_repeated_by(&message) {
+        if history.is_repeated(index, &message) {
             self.retries.push(index);
         } else {
             self.edits.push((index, message));
@@ -44,7 +48,7 @@ impl Intake {
             if calls > 0 {
                 return calls > results;
             }
-            let is_final = message.tool_status != Some(ActionStatus::Pending);
+            let is_final = message.stated_status() != Some(ActionStatus::Pending);
             results += usize::from(is_final && message.tool_call_id.as_deref() == Some(call_id));
         }
         false
@@ -55,20 +59,19 @@ impl Call {
     /// Sorts messages that are identified by their ids.
     pub(super) fn take_in(&self, messages: Vec<Message>) -> Result<Intake, Error> {
         let mut intake = Intake::default();
+        // For each id in the request, its edit.
+        let mut edits: HashMap<Arc<str>, usize> = HashMap::new();
         for (position, mut message) in messages.into_iter().enumerate() {
             let field = |name: &str| format!("messages[{position}].{name}");
             check(&message, &field, &self.policy.limits)?;
             if message.id.as_ref().is_some_and(|id| self.forgotten_ids.contains(id)) {
                 continue;
             }
-            self.history.screen(&mut message);
-            let in_request =
-                intake.edits.iter_mut().rfind(|(_, earlier)| earlier.id.is_some() && earlier.id == message.id);
-            if let Some((_, earlier)) = in_request {
+            confiding::screen(&mut message);
+            let (id, edit_count) = (message.id.clone(), intake.edits.len());
+            if let Some((_, earlier)) = id.as_ref().and_then(|id| edits.get(id)).map(|edit| &mut intake.edits[*edit]) {
                 check_same_kind(earlier, &message, &field)?;
-                message.tool_calls.retain(|call| !earlier.has_call(&call.id));
-                message.tool_calls.splice(..0, std::mem::take(&mut earlier.tool_calls));
-                *earlier = message;
+                supersede(earlier, message);
             } else if let Some(index) = message.id.as_deref().and_then(|id| self.history.position(id)) {
                 check_same_kind(&self.history.messages[index].message, &message, &field)?;
                 intake.revise(index, message, &self.history);
@@ -77,6 +80,7 @@ impl Call {
             } else if !self.take_in_result(message, &mut intake) && !self.resumed {
                 return Err(Error::invalid(field("tool_call_id"), "names no tool call that is waiting for a result"));
             }
+            edits.extend(id.filter(|_| intake.edits.len() > edit_count).map(|id| (id, edit_count)));
         }
         Ok(intake)
     }
@@ -88,7 +92,7 @@ impl Call {
         if intake.awaits(&call_id) {
             intake.append(message, &self.history);
         } else if let Some((_, earlier)) = intake.edits.iter_mut().rfind(is_same_call) {
-            *earlier = Message { id: earlier.id.take(), ..message };
+            supersede(earlier, message);
         } else if let Some(action) = self.history.action_for(&call_id).map(|action| &self.history.actions[action]) {
             match action.result.filter(|_| action.status != ActionStatus::Pending) {
                 Some(result) => intake.revise(result, message, &self.history),
@@ -106,15 +110,24 @@ impl Call {
         if intake.end(&self.history) > limits.messages_per_call {
             return full("limits.call.messages_per_call", limits.messages_per_call);
         }
-        let bytes = |message: &Message| {
-            message.text.len() + message.tool_calls.iter().map(|call| call.arguments.len()).sum::<usize>()
-        };
-        if self.history.bytes + intake.edits.iter().map(|(_, message)| bytes(message)).sum::<usize>()
+        if self.history.bytes + intake.edits.iter().map(|(_, message)| message.bytes()).sum::<usize>()
             > limits.bytes_per_call
         {
             return full("limits.call.bytes_per_call", limits.bytes_per_call);
         }
         Ok(())
+    }
+}
+
+/// Two revisions of a message in one request come to what they would in two.
+fn supersede(earlier: &mut Message, mut later: Message) {
+    if !earlier.is_repeated_by(&later) {
+        later.tool_calls.retain(|call| !earlier.has_call(&call.id));
+        later.tool_calls.splice(..0, std::mem::take(&mut earlier.tool_calls));
+        if later.delivery == Delivery::Interrupted && later.is_blank() {
+            later.text = earlier.text.clone();
+        }
+        *earlier = Message { id: earlier.id.take(), ..later };
     }
 }
 

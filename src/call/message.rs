@@ -74,10 +74,17 @@ impl Message {
 
     /// Whether `resent` tells nothing that this kept message does not.
     pub(super) fn is_repeated_by(&self, resent: &Self) -> bool {
-        // A copy that is silent about an interruption does not undo it.
-        let predates_interruption = matches!(self.delivery, Delivery::CutShort | Delivery::Interrupted)
-            && resent.delivery == Delivery::Whole
-            && resent.text.starts_with(&*self.text);
+        // A copy that knows less of an interruption does not undo it.
+        let predates_interruption = match (self.delivery, resent.delivery) {
+            (Delivery::CutShort, Delivery::Interrupted) => true,
+            (Delivery::Interrupted, Delivery::Interrupted) => resent.is_blank(),
+            (Delivery::CutShort | Delivery::Interrupted, Delivery::Whole) => resent.text.starts_with(&*self.text),
+            _ => false,
+        };
+        let is_pending = |message: &Self| message.stated_status() == Some(ActionStatus::Pending);
+        if is_pending(resent) && !is_pending(self) {
+            return true;
+        }
         let same_speech = self.delivery == resent.delivery
             && speech::same_but_for_masks(&self.text, &resent.text)
             && (self.alternatives == resent.alternatives || speech::has_mask(&self.text) || self.mask_digits)
@@ -85,6 +92,19 @@ impl Message {
         (same_speech || predates_interruption)
             && self.tool_status == resent.tool_status
             && resent.tool_calls.iter().all(|call| self.has_call(&call.id))
+    }
+
+    /// How a tool's message says that the tool ended, if it does.
+    pub(super) fn stated_status(&self) -> Option<ActionStatus> {
+        // Pipecat's placeholder, which it rewrites when the tool ends.
+        let is_placeholder = self.role == Role::Tool && self.text.trim().trim_matches('"') == "IN_PROGRESS";
+        self.tool_status.or(is_placeholder.then_some(ActionStatus::Pending))
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        let lists =
+            self.alternatives.iter().map(String::len).chain(self.tool_calls.iter().map(|call| call.arguments.len()));
+        self.text.len() + lists.sum::<usize>() + self.reasoning.as_ref().map_or(0, |reasoning| reasoning.0.len())
     }
 
     pub(super) fn has_call(&self, id: &str) -> bool {

@@ -7,6 +7,7 @@ mod assemble;
 mod block;
 mod budget;
 mod compaction;
+mod confiding;
 mod digest;
 mod error;
 mod exchange;
@@ -44,7 +45,7 @@ pub use outcome::{
 pub use pinned::{Instruction, Pin};
 pub use policy::{FACT_BYTES_MAX, Limits, MemoryPosition, NAME_BYTES_MAX, Policy, Strategy, ToolRules};
 pub use turn::{Heard, Messages, Turn};
-pub use update::Update;
+pub use update::{Update, without_card_data};
 
 pub use crate::profile::ActionStatus;
 use crate::speech::{Fact, Setting};

@@ -130,6 +130,9 @@ pub fn check_tools(tools: &[Tool], limits: &Limits) -> Result<(), Error> {
                 "must be 1 to 64 letters, digits, `_` or `-`, as providers require",
             ));
         }
+        if tools[..position].iter().any(|earlier| earlier.name == tool.name) {
+            return Err(Error::invalid(field("name"), "is already the name of another tool"));
+        }
         let bytes = tool.description.len() + tool.parameters.len();
         Error::check_size(|| field("parameters_json"), bytes, "limits.call.text_bytes", limits.text_bytes)?;
         let is_object = || serde_json::from_str::<serde_json::Map<_, _>>(&tool.parameters).is_ok();

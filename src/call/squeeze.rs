@@ -1,10 +1,14 @@
 //! The last resort: makes the current turn fit when it is larger than all the room there is.
 
+use std::collections::BTreeMap;
+
+use super::ActionStatus;
 use super::actions::TOKENS_PER_CALL;
-use super::block::Counted;
+use super::block::{Counted, escape};
 use super::exchange::{Exchange, Part, total};
 use super::history::History;
 use super::wording::Wording;
+use crate::prompt::Role;
 use crate::tokens;
 
 /// A text cut shorter than this says nothing.
@@ -28,6 +32,9 @@ pub fn squeeze(turn: &mut Vec<Exchange>, room: u32, history: &History, wording: 
     }
     if level(turn, room).is_none() {
         parts(turn).for_each(empty_arguments);
+    }
+    if let (None, Some(newest)) = (level(turn, room), turn.last_mut().filter(|newest| newest.parts.len() > 1)) {
+        newest.parts = vec![tally(newest, history, wording)];
     }
     while level(turn, room).is_none() && !turn.is_empty() {
         turn.remove(usize::from(turn.len() > 1));
@@ -56,6 +63,17 @@ fn level(turn: &[Exchange], room: u32) -> Option<u32> {
     Some(u32::MAX)
 }
 
+/// One line for more calls than there is room to show, so that the model does not make them again.
+fn tally(exchange: &Exchange, history: &History, wording: &Wording) -> Part {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for (call, result) in exchange.parts[0].message.tool_calls.iter().zip(&exchange.parts[1..]) {
+        let status = result.result_of.map_or(ActionStatus::Pending, |action| history.actions[action].status);
+        *counts.entry(format!("{} {status}", call.name)).or_default() += 1;
+    }
+    let line = counts.iter().fold(wording.cut.clone(), |line, (what, count)| format!("{line} {what} ×{count}"));
+    Part::new(Role::User, &Counted::new(escape(&line)))
+}
+
 /// Arguments must stay valid JSON, so they go whole.
 fn empty_arguments(part: &mut Part) {
     part.call_tokens = 0;
@@ -72,7 +90,7 @@ fn cut(part: &mut Part, tokens_max: u32, history: &History, wording: &Wording) {
         Some(action) => {
             // Without its white space a result may fit whole.
             let compact = serde_json::from_str::<serde_json::Value>(text).map(|json| json.to_string());
-            let compact = compact.map_or_else(|_| text.to_string(), |json| super::block::escape(&json).into_owned());
+            let compact = compact.map_or_else(|_| text.to_string(), |json| escape(&json).into_owned());
             if tokens::count(&compact) <= tokens_max {
                 compact
             } else {

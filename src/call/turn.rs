@@ -7,7 +7,8 @@ use super::budget::Budget;
 use super::intake::Intake;
 use super::journal::Entry;
 use super::{
-    ActionStatus, Call, Error, Level, Message, Outcome, Role, Sensitivity, Signal, Step, Update, Warning, secrets,
+    ActionStatus, Call, Error, Level, Message, Outcome, Role, Sensitivity, Signal, SignalKind, Step, Update, Warning,
+    secrets,
 };
 use crate::prompt::Prompt;
 use crate::speech::Moment;
@@ -37,6 +38,14 @@ pub enum Messages {
     Resent(Vec<Message>),
 }
 
+impl Messages {
+    /// The messages, whichever way they were sent.
+    pub fn as_slice(&self) -> &[Message] {
+        let (Self::Latest(messages) | Self::Resent(messages)) = self;
+        messages
+    }
+}
+
 impl Default for Messages {
     fn default() -> Self {
         Self::Latest(Vec::new())
@@ -54,6 +63,8 @@ impl From<Vec<Message>> for Turn {
 pub struct Heard {
     /// What its messages give the platform to act on.
     pub signals: Vec<Signal>,
+    /// The caller has just refused to be remembered. A retry gives the signal again, but is no new refusal.
+    pub refuses_memory: bool,
     budget: Budget,
     level: Option<Level>,
 }
@@ -66,7 +77,7 @@ impl Call {
     }
 
     /// The second half of [`Self::turn`]. Between the halves, what was heard may change the profile.
-    pub fn answer(&mut self, Heard { signals, budget, level }: Heard) -> Outcome {
+    pub fn answer(&mut self, Heard { signals, budget, level, .. }: Heard) -> Outcome {
         let sensitivity = level.map_or_else(|| self.sensitivity(), |level| Sensitivity { level, cause: "platform" });
         let (layout, compaction, summary_job) = self.compact(budget, sensitivity.level);
 
@@ -104,6 +115,12 @@ impl Call {
     pub fn hear(&mut self, turn: Turn) -> Result<Heard, Error> {
         let update = self.check_update(turn.update)?;
         let retrieved = self.check_retrieved(&turn.retrieved)?;
+        Error::check_size(
+            || "messages".into(),
+            turn.messages.as_slice().len(),
+            "limits.call.messages_per_call",
+            self.policy.limits.messages_per_call,
+        )?;
         let mut intake = match turn.messages {
             Messages::Latest(messages) => self.take_in(messages)?,
             Messages::Resent(messages) => Intake { retries: Vec::new(), ..self.align(messages)? },
@@ -120,7 +137,12 @@ impl Call {
             self.open_segment(&intake, budget);
         }
         let mut touched = std::mem::take(&mut intake.retries);
-        touched.extend(self.place(intake));
+        let placed = self.place(intake);
+        let refuses = |index: &usize| {
+            self.history.messages[*index].signals.iter().any(|signal| signal.kind == SignalKind::RefusesMemory)
+        };
+        let refuses_memory = placed.iter().any(refuses);
+        touched.extend(placed);
         touched.sort_unstable();
         touched.dedup();
         let is_held = || {
@@ -130,7 +152,7 @@ impl Call {
             self.record(Entry::Retrieved(retrieved));
         }
         let signals = touched.into_iter().flat_map(|index| self.history.messages[index].signals.clone()).collect();
-        Ok(Heard { signals, budget, level: turn.sensitivity })
+        Ok(Heard { signals, refuses_memory, budget, level: turn.sensitivity })
     }
 
     fn check_retrieved(&self, passages: &[Arc<str>]) -> Result<Vec<Arc<str>>, Error> {
@@ -166,8 +188,17 @@ impl Call {
     fn place(&mut self, intake: Intake) -> Vec<usize> {
         let mut positions = Vec::with_capacity(intake.edits.len());
         for (index, mut message) in intake.edits {
-            message.mask_digits |= self.payment && message.role.speaker().is_some() && index >= self.history.len();
+            // What a tool or the agent may repeat of a secret depends on what was heard just before.
+            if message.role != Role::Caller && index >= self.history.len() {
+                self.unsaved.rewrite |= self.settle();
+            }
+            let is_current =
+                index >= self.history.len() || (message.role == Role::Caller && Some(index) >= self.anchor());
+            message.mask_digits |= self.payment && message.role.speaker().is_some() && is_current;
+            let result = (message.role == Role::Tool).then(|| message.text.clone());
+            let masked = self.history.guard(index, &mut message, self.payment);
             self.apply(Entry::Message(index, message));
+            self.history.confide(index, masked, result);
             positions.push(index);
         }
         self.unsaved.rewrite |= self.settle();

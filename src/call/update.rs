@@ -94,7 +94,7 @@ impl Call {
                 "bytes in a name",
                 NAME_BYTES_MAX,
             )?;
-            fact.value = speech::mask_cards(&fact.value).unwrap_or(fact.value);
+            fact.value = without_card_data(fact.label.as_deref().unwrap_or_default(), fact.value);
             Ok(Entry::Fact(Arc::new(fact)))
         };
         facts.into_iter().enumerate().map(check).collect()
@@ -112,4 +112,10 @@ impl Call {
             }
         }
     }
+}
+
+/// A value without its card data, which its label may be all that shows: `cvv`.
+pub fn without_card_data(label: &str, value: String) -> String {
+    let labelled = || speech::mask_cards(&serde_json::json!({ label: value }).to_string());
+    speech::mask_cards(&value).or_else(|| labelled().map(|_| secrets::MASK.to_owned())).unwrap_or(value)
 }

@@ -240,7 +240,11 @@ fn apply(change: &CallChange, live: &mut Live) -> Result<()> {
             email: new.email.or(known.email),
             profile_id: new.profile_id.or(known.profile_id),
         };
-        live.identify(identity, change.verified.or(before.verified));
+        // The platform vouched for one person, and not for whoever it names next.
+        let ids = |identity: &Identity| [identity.customer_id.clone(), identity.profile_id.clone()];
+        let is_same_person =
+            ids(&before.identity).into_iter().zip(ids(&identity)).all(|(was, is)| was.is_none() || was == is);
+        live.identify(identity, change.verified.or(before.verified.filter(|verified| is_same_person || !verified)));
     }
     live.backlog.party_changed |= live.party != before;
     // A fact from the platform may name the caller.

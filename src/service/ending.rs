@@ -79,7 +79,10 @@ impl Service {
     }
 
     async fn try_to_end(&self, key: &Key, held: &mut Held<'_>, hangup: &Hangup) -> Result<EndOutcome> {
-        let terms = Terms { patience: self.config.limits.end_deadline(), if_idle: IfIdle::Refuse };
+        // What comes with the hang-up belongs in the record even if a time-out has already written one.
+        let brings_more = !hangup.metadata.is_empty() || !hangup.last.messages.as_slice().is_empty();
+        let if_idle = if brings_more && !hangup.discard { IfIdle::Reopen } else { IfIdle::Refuse };
+        let terms = Terms { patience: self.config.limits.end_deadline(), if_idle };
         let last_words = |live: &mut Live| {
             let metadata = live.party.metadata_with(&hangup.metadata)?;
             live.hear(hangup.last.clone())?;

@@ -9,7 +9,7 @@ use super::jobs::Jobs;
 use super::past::Past;
 use super::writer::Backlog;
 use super::{Party, Result};
-use crate::call::{Call, Heard, SignalKind, Turn, Update};
+use crate::call::{Call, Heard, Turn, Update};
 use crate::config::{self, Agent};
 use crate::profile::{self, CallRecord, ConsentState, Disclosure, Identity, Recognised};
 use crate::speech::{Locale, Source};
@@ -85,8 +85,7 @@ impl Live {
         let known = self.outcomes();
         let heard = self.call.hear(turn)?;
         self.act_on_outcomes(&known);
-        let refuses = heard.signals.iter().any(|signal| signal.kind == SignalKind::RefusesMemory);
-        if refuses && self.party.consent.state != ConsentState::Refused {
+        if heard.refuses_memory && self.party.consent.state != ConsentState::Refused {
             self.party.consent.state = ConsentState::Refused;
             self.party.consent.updated_at = Some(Timestamp::now());
             self.backlog.party_changed = true;

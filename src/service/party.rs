@@ -42,7 +42,9 @@ impl Party {
     /// Its metadata with these changes, in which an empty value removes its key.
     pub(super) fn metadata_with(&self, changes: &BTreeMap<String, String>) -> Result<BTreeMap<String, String>> {
         let mut metadata = self.metadata.clone();
-        metadata.extend(changes.clone());
+        metadata.extend(
+            changes.iter().map(|(key, value)| (key.clone(), crate::call::without_card_data(key, value.clone()))),
+        );
         metadata.retain(|_, value| !value.is_empty());
         let bytes: usize = metadata.iter().map(|(key, value)| key.len() + value.len()).sum();
         if metadata.len() > METADATA_PAIRS_MAX || bytes > METADATA_BYTES_MAX {

@@ -137,10 +137,10 @@ fn warnings(warnings: &[Warning], standing: &Standing) -> Vec<proto::Warning> {
     let of_loss = standing.loss.map(|loss| match loss {
         Loss::TimedOut => (
             proto::WarningKind::Resumed,
-            "the call timed out and lost its history: send its instructions and tools again",
+            "the call timed out and lost its history: send its instructions, tools, pins, caller and payment mode again",
         ),
         Loss::Erased => {
-            (proto::WarningKind::Erased, "the caller was erased: the call lost its memory, and nothing more is stored")
+            (proto::WarningKind::Erased, "the caller was erased: the call lost its memory and its pins, and nothing more is stored")
         }
     });
     let all = warnings.iter().map(|warning| (proto::WarningKind::from(*warning), warning.to_string()));

@@ -171,3 +171,83 @@ fn a_forgotten_call_keeps_its_instructions_and_ignores_old_messages() {
         play(&mut call, [old, vec![Message::tool_result("t", "Moreau"), caller("Hello?").with_id("o")]].concat());
     assert_eq!(text(&outcome.prompt), format!("{INSTRUCTIONS}\nHello?"));
 }
+
+#[test]
+fn a_secret_does_not_reach_the_journal_by_way_of_a_tool() {
+    for (said, arguments, result, secret) in [
+        ("seven three nine one five", r#"{"code":"73915"}"#, "PIN 73915 accepted", "73915"),
+        ("97531", r#"{"code": 97531}"#, r#"{"code": "97531", "ok": true}"#, "97531"),
+        ("Sunflower-42", r#"{"value":"Sunflower-42"}"#, "Set to Sunflower-42.", "Sunflower"),
+    ] {
+        let messages = vec![
+            Message { secret: true, ..caller(said) }.with_id("s"),
+            calling("", &[("t", "verify", arguments)]).with_id("c"),
+            Message::tool_result("t", result).with_id("r"),
+            agent(&format!("That is {}.", if result.starts_with("Set") { said } else { "done" })).with_id("a"),
+        ];
+        let mut call = call(2000);
+        play(&mut call, messages.clone());
+        let mut reloaded = self::call(2000);
+        reloaded.replay(call.snapshot().into_iter().take(3));
+        for call in [&mut call, &mut reloaded] {
+            assert!(text(&play(call, messages.clone()).prompt).contains(said), "the answering model sees it");
+            (0..4).for_each(|n| drop(play(call, chatter(n))));
+            play(call, messages.clone());
+            let ids: Vec<_> = call.actions().flat_map(|action| action.ids()).collect();
+            assert!(
+                !format!("{}{ids:?}{:?}", journal(call), call.take_changes()).contains(secret),
+                "{}",
+                journal(call)
+            );
+        }
+    }
+}
+
+#[test]
+fn a_code_that_a_tool_returns_can_be_read_out_and_is_not_kept() {
+    let mut call = call(2000);
+    let result = Message::tool_result("t", r#"{"locker": "B12", "pin": "4821"}"#);
+    assert!(
+        text(&play(&mut call, vec![caller("Which locker?"), calling("", &[("t", "find", "{}")]), result]).prompt)
+            .contains("4821")
+    );
+    play(&mut call, vec![agent("Locker B12, code 4821.")]);
+    assert!(journal(&call).contains("B12") && !journal(&call).contains("4821"));
+}
+
+#[test]
+fn card_digits_are_not_kept_in_a_tool_call_a_notice_a_fact_or_a_revision() {
+    let paying = || Turn { update: Update { payment: Some(true), ..Update::default() }, ..Turn::default() };
+    let pay = calling("", &[("t", "pay", r#"{"pan":"4111111111111112","exp":"12/27","code":"737"}"#)]);
+    let look_up =
+        [calling("", &[("t", "find", r#"{"n":"51051051"}"#)]), Message::tool_result("t", "No match for 51051051")];
+    let code = Fact { label: Some("cvv".into()), ..Fact::new(Kind::Identifier, "737", Source::Host) };
+    for turns in [
+        vec![paying(), vec![caller("Go ahead."), pay].into()],
+        vec![
+            vec![caller("yes").with_id("m")].into(),
+            paying(),
+            vec![caller("yes 4111 1111 then 737").with_id("m")].into(),
+        ],
+        vec![vec![agent("Hello."), Message::new(Role::System, "Card 4111 1111 1111 1111 is on file.")].into()],
+        vec![vec![caller("5105 1051")].into(), look_up.to_vec().into(), vec![caller("0510 5100")].into()],
+        vec![Turn { update: Update { facts: vec![code], ..Update::default() }, ..Turn::default() }],
+    ] {
+        let mut call = call(2000);
+        let shown = turns.into_iter().map(|turn| text(&play(&mut call, turn).prompt)).last().unwrap();
+        let kept = format!("{shown}{}", journal(&call));
+        assert!(["4111", "737", "5105", "12/27"].iter().all(|digits| !kept.contains(digits)), "{kept}");
+    }
+}
+
+#[test]
+fn a_masked_message_can_still_be_revised() {
+    let mut call = call(2000);
+    let mut revise = |text: &str, id: &str, secret| {
+        self::text(&play(&mut call, vec![Message { secret, ..caller(text).with_id(id) }]).prompt)
+    };
+    revise("48", "pin", true);
+    assert!(revise("4821", "pin", true).ends_with("4821"));
+    revise("it is 4111 1111 1111 1111", "card", false);
+    assert!(revise("it is 4111 1111 1111 1111 no wait, do not charge it", "card", false).ends_with("do not charge it"));
+}

@@ -119,3 +119,42 @@ fn silence_is_answered_and_then_forgotten() {
     assert!(text(&play(&mut call, vec![agent("Hello?"), caller(" ")]).prompt).ends_with("[silence]"));
     assert!(!text(&play(&mut call, chatter(0)).prompt).contains("[silence]"));
 }
+
+#[test]
+fn a_stale_copy_brings_back_neither_unheard_speech_nor_a_pending_result() {
+    let whole = agent(COUNT).with_id("count");
+    let doubtful = Message { delivery: Delivery::Interrupted, ..whole.clone() };
+    let result = |text: &str, id: &str| Message::tool_result("t", text).with_id(id);
+    let messages = [
+        calling("", &[("t", "book_seat", "{}")]),
+        result("IN_PROGRESS", "r"),
+        result("Booked as QXW123.", "r"),
+        result("IN_PROGRESS", "r"),
+        result("IN_PROGRESS", "other"),
+        heard("One, two", "count"),
+        doubtful,
+        whole,
+    ];
+    for messages_per_request in [1, messages.len()] {
+        let mut call = call(1500);
+        let outcome = messages.chunks(messages_per_request).map(|some| play(&mut call, some.to_vec())).last().unwrap();
+        assert!(text(&outcome.prompt).ends_with("Booked as QXW123.\nOne, two"), "{}", text(&outcome.prompt));
+    }
+}
+
+#[test]
+fn an_interruption_needs_no_text_to_be_reported() {
+    let mut call = call(1500);
+    play(&mut call, vec![agent(COUNT).with_id("count")]);
+    let outcome = play(&mut call, vec![Message { delivery: Delivery::Interrupted, ..agent("").with_id("count") }]);
+    assert_eq!(agent_words(&outcome), [format!("{COUNT} [interrupted, may not have been heard]")]);
+}
+
+#[test]
+fn more_calls_than_fit_are_still_known_to_have_run() {
+    let ids: Vec<_> = (0..60).map(|n| format!("t{n}")).collect();
+    let calls: Vec<_> = ids.iter().map(|id| (id.as_str(), "book_seat", "{}")).collect();
+    let results = ids.iter().map(|id| Message::tool_result(id.as_str(), "Booked."));
+    let messages: Vec<_> = [caller("Book them all."), calling("", &calls)].into_iter().chain(results).collect();
+    assert!(text(&play(&mut call(600), messages).prompt).ends_with("book_seat done ×60"));
+}

@@ -203,3 +203,31 @@ async fn a_promise_that_was_never_played_reaches_no_profile(database: TestDataba
     let record = server.rpc("EndCall", json!({"callId": "c", "messages": cut})).await["record"].to_string();
     assert!(record.contains("the form") && !record.contains("refund"), "{record}");
 }
+
+#[tokio::test]
+async fn vouching_for_one_customer_does_not_vouch_for_the_next() {
+    let database = TestDatabase::sqlite();
+    let server = started(&database, json!({"customerId": "V2"})).await;
+    server.rpc("EndCall", json!({"callId": "c", "metadata": {"typed": "5555555555554444"}})).await;
+    assert!(!database.holds("5555555555554444").await);
+    let start = json!({"callId": "out", "direction": "DIRECTION_OUTBOUND", "caller": {"customerId": "V1"}, "callerVerified": true});
+    server.rpc("StartCall", start).await;
+    let changed = server.rpc("UpdateCall", json!({"callId": "out", "caller": {"customerId": "V2"}})).await;
+    assert_ne!(changed["recognition"]["disclosure"], "DISCLOSURE_FULL");
+    let vouched = server.rpc("UpdateCall", json!({"callId": "out", "callerVerified": true})).await;
+    assert_eq!(vouched["recognition"]["disclosure"], "DISCLOSURE_FULL");
+}
+
+#[tokio::test]
+async fn a_refusal_that_is_sent_again_does_not_undo_a_later_consent() {
+    let database = TestDatabase::sqlite();
+    let server = started(&database, json!({"customerId": "C-42"})).await;
+    let refuse = || server.exchange("c", 1, "Hello.", "I don't want you to keep my data.");
+    assert_eq!(refuse().await["signals"][0]["kind"], "SIGNAL_KIND_REFUSES_MEMORY");
+    server.rpc("UpdateCall", json!({"callId": "c", "consent": {"state": "CONSENT_STATE_GRANTED"}})).await;
+    refuse().await;
+    assert_eq!(
+        server.rpc("GetCall", json!({"callId": "c"})).await["call"]["consent"]["state"],
+        "CONSENT_STATE_GRANTED"
+    );
+}
