@@ -16,5 +16,6 @@ pub mod service;
 pub mod speech;
 pub mod store;
 pub mod summary;
+pub mod telemetry;
 pub mod text;
 pub mod tokens;

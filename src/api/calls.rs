@@ -48,6 +48,7 @@ impl CallService for Api {
         &self,
         request: Request<Streaming<proto::ConverseRequest>>,
     ) -> Result<Response<Self::ConverseStream>, Status> {
+        let trace = self.service.telemetry().remote_parent(request.metadata().as_ref());
         let (grant, requests) = self.grant(request)?;
         let api = self.clone();
         let mut call_id = String::new();
@@ -60,7 +61,7 @@ impl CallService for Api {
                 turn
             });
             let (api, grant) = (api.clone(), grant.clone());
-            async move {
+            crate::telemetry::within(trace.clone(), async move {
                 grant.renew()?;
                 let refusal = |status: Status| proto::Refusal {
                     code: status.code().into(),
@@ -73,7 +74,7 @@ impl CallService for Api {
                 };
                 let result = answer.await.map_or_else(|status| Conversed::Refusal(refusal(status)), Conversed::Turn);
                 Ok(proto::ConverseResponse { result: Some(result) })
-            }
+            })
         });
         Ok(Response::new(responses.boxed()))
     }

@@ -4,6 +4,7 @@
 mod auth;
 mod browser;
 mod calls;
+mod console;
 mod convert;
 mod drain;
 mod json;

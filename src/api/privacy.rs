@@ -22,7 +22,11 @@ impl PrivacyService for Api {
         let (caller, matches) = (common::subject(request.caller, desk.tenant())?, Matches::all_if(request.all_matches));
         Ok(Response::new(match request.validate_only {
             true => desk.preview_erasure(&caller, matches).await?.into(),
-            false => desk.erase_caller(&caller, matches).await?.into(),
+            false => {
+                let erasure = desk.erase_caller(&caller, matches).await?;
+                self.service.telemetry().erased(&desk.tenant().name, 1);
+                erasure.into()
+            }
         }))
     }
 

@@ -26,7 +26,7 @@ impl Api {
             turn: requests::turn(&mut turn)?,
             preview: turn.preview,
             reply_id: reply_id.as_str().into(),
-            generation: Generation { options: options(&request.options_json)?, api_key },
+            generation: Generation { options: options(&request.options_json)?, api_key, observer: None },
         };
         let (answered, replying) = self.service.take_response(&tenant, &turn.call_id, asked).await?;
         let rest = match replying {

@@ -76,10 +76,13 @@ impl Server {
         let api = Api { service: self.service.clone(), drain: drain.clone() };
         let (health, grpc) = grpc_routes(&api).await?;
         let http = http_routes(api);
+        let service = self.service.clone();
         let dispatch = tower::service_fn(move |request: Request| {
             let is_grpc = auth::is_grpc(request.headers());
             let router = if is_grpc { grpc.clone() } else { http.clone() };
-            panics::contain(is_grpc, self.gate.clone().serve(request, router)).map(Ok::<_, Infallible>)
+            let trace = service.telemetry().remote_parent(request.headers());
+            let served = crate::telemetry::within(trace, self.gate.clone().serve(request, router));
+            panics::contain(is_grpc, served).map(Ok::<_, Infallible>)
         });
         // Without this, a small reply waits 40 ms for the client's delayed acknowledgement.
         let listener = self.listener.tap_io(|stream| drop(stream.set_nodelay(true)));
@@ -136,6 +139,7 @@ fn http_routes(api: Api) -> Router {
     json::routes()
         .merge(super::proxy::routes())
         .merge(super::platforms::routes())
+        .merge(super::console::routes())
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
         .fallback(unknown)

@@ -1,14 +1,13 @@
 //! `callmem serve`.
 
-use std::io::IsTerminal;
 use std::net::{SocketAddr, ToSocketAddrs};
 
 use anyhow::Context;
 use callmem::api::Server;
 use callmem::config;
 use callmem::service::Service;
+use callmem::telemetry::Exporters;
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::EnvFilter;
 
 use super::{ConfigFlag, StoreFlags};
 
@@ -47,17 +46,13 @@ impl Serve {
         let config = settings.check()?;
         config.check_secrets()?;
 
-        let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,callmem=info"));
-        tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_writer(std::io::stderr)
-            .with_ansi(std::io::stderr().is_terminal())
-            .init();
+        config.telemetry.log_format.install();
         callmem::api::log_panics();
         let stop = stop_on_signal().context("cannot listen for signals")?;
+        let exporters = Exporters::from_environment()?;
         let store = config.server.open_store().await.context("cannot open the store")?;
         let backend = store.backend();
-        let server = Server::bind(Service::start(config, store).await?).await?;
+        let server = Server::bind(Service::start_exporting(config, store, exporters).await?).await?;
         tracing::info!(address = %server.address(), store = backend, "listening");
         Ok(server.run(stop).await?)
     }

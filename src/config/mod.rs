@@ -19,6 +19,7 @@ use serde::Deserialize;
 pub use server::{Limits, Server, Tenant};
 
 use crate::llm::settings::{ModelSettings, ProviderSettings};
+use crate::telemetry;
 
 /// The name of the agent, and of the tenant, that exist whatever the configuration says.
 pub const DEFAULT: &str = "default";
@@ -32,6 +33,8 @@ pub struct Config {
     pub limits: Limits,
     /// Where models are served.
     pub providers: BTreeMap<String, ProviderSettings>,
+    /// What the log and the traces hold.
+    pub telemetry: telemetry::Settings,
     agents: BTreeMap<String, Arc<Agent>>,
     default_agent: Arc<Agent>,
     tenants: BTreeMap<String, Arc<Tenant>>,
@@ -53,6 +56,8 @@ pub struct Settings {
     pub agents: BTreeMap<String, AgentSettings>,
     /// The tenants, by name.
     pub tenants: BTreeMap<String, Tenant>,
+    /// What the log and the traces hold.
+    pub telemetry: telemetry::Settings,
 }
 
 /// A configuration that cannot be used. The message names the key and the cause.
@@ -108,6 +113,7 @@ impl Settings {
             server: self.server,
             limits: self.limits,
             providers: self.providers,
+            telemetry: self.telemetry,
             agents,
             default_agent,
             tenants,

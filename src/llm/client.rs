@@ -86,20 +86,8 @@ impl Client {
         let base_url = Url::parse(base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let base_url = base_url.ok_or("`base_url` must be an http or https URL")?;
         let headers = headers(settings, environment)?;
-        // This fails only when the process has chosen its cryptography already.
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but it is the provider this crate builds with"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        // A redirect would carry the key to wherever it points.
-        let mut http = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(Duration::from_millis(settings.connect_timeout_ms.get().into()));
-        if base_url.scheme() == "http" {
-            // Plain HTTP is for a server nearby, and must work on a machine that has no root certificates.
-            http = http.no_proxy().tls_certs_only([]);
-        }
+        let connect_timeout = Duration::from_millis(settings.connect_timeout_ms.get().into());
+        let http = http_client(base_url.scheme() == "http").connect_timeout(connect_timeout);
         let http = http.build().map_err(|error| format!("no HTTP client could be made: {error:?}"))?;
         Ok(Self { api: settings.api, http, base_url, headers })
     }
@@ -153,6 +141,17 @@ impl Client {
         }
         url
     }
+}
+
+/// The start of any client that carries a key.
+pub fn http_client(is_plain: bool) -> reqwest::ClientBuilder {
+    // This fails only when the process has chosen its cryptography already.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but it is the provider this crate builds with")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    // A redirect would carry the key to wherever it points.
+    let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    // Plain HTTP is for a server nearby, and must work on a machine that has no root certificates.
+    if is_plain { http.no_proxy().tls_certs_only([]) } else { http }
 }
 
 fn headers(settings: &ProviderSettings, environment: &dyn Fn(&str) -> Option<String>) -> Result<HeaderMap, String> {

@@ -17,6 +17,7 @@ mod sse;
 
 use serde_json::Value;
 
+pub(crate) use client::http_client;
 pub use failure::{Class, Deadline, Failure, Upstream};
 pub use gateway::{
     Attempt, BreakerState, BreakerStore, Fitted, Gateway, Observer, Outcome, ReplyStream, Route, StoreResult,

@@ -17,7 +17,7 @@ pub fn to_json(recording: &Recording, replayed: &Replayed) -> Value {
     })
 }
 
-fn turn(ReplayedTurn { after, role, outcome }: &ReplayedTurn) -> Value {
+fn turn(ReplayedTurn { after, role, outcome, .. }: &ReplayedTurn) -> Value {
     json!({
         "after": after,
         "phatic": *role == Role::Caller && outcome.courtesy,

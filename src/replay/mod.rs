@@ -1,18 +1,26 @@
 //! Runs recorded calls through the engine, offline and deterministically.
 
+mod compare;
+mod expect;
 mod json;
 mod recording;
 mod view;
 
+pub use compare::{Setup, Variant, write_comparison};
+pub use expect::Expect;
 pub use json::to_json;
 pub use recording::{Recording, Unreadable, read};
 pub use view::{clip, gauge, write_call};
 
 use crate::call::{self, Call, Outcome, Role, Turn, Update};
 use crate::config::Agent;
+use crate::telemetry::notes::{Note, TurnNote};
 
 /// A model-written call of a quarter of an hour, in French, about water damage.
 pub const SAMPLE_CALL: &str = include_str!("../../examples/water-damage.fr.json");
+
+/// The model whose prices apply when the agent names none.
+pub const MODEL_DEFAULT: &str = "gpt-4o-mini";
 
 /// A call that has been replayed.
 #[derive(Debug)]
@@ -21,6 +29,13 @@ pub struct Replayed {
     pub call: Call,
     /// One for each caller message and each tool result.
     pub turns: Vec<ReplayedTurn>,
+}
+
+impl Replayed {
+    /// The notes that a live call would have taken.
+    pub fn notes(&self) -> Vec<Note> {
+        self.turns.iter().map(|turn| Note::Turn(turn.note)).collect()
+    }
 }
 
 /// The answer to one message of a recording.
@@ -32,6 +47,8 @@ pub struct ReplayedTurn {
     pub role: Role,
     /// The prompt built after it.
     pub outcome: Outcome,
+    /// Its counts.
+    pub note: TurnNote,
 }
 
 /// A message that the engine refused.
@@ -51,7 +68,7 @@ pub fn replay(recording: &Recording, agent: &Agent) -> Result<Replayed, Refused>
     let setup = Update { instructions, tools: Some(recording.tools.clone()), ..Update::default() };
     call.update(setup).map_err(|error| Refused { position: 0, error })?;
 
-    let mut turns = Vec::new();
+    let mut turns = Vec::<ReplayedTurn>::new();
     let mut retrieved = Vec::new();
     for (position, entry) in recording.entries.iter().enumerate() {
         retrieved.extend(entry.retrieved.iter().cloned());
@@ -67,7 +84,8 @@ pub fn replay(recording: &Recording, agent: &Agent) -> Result<Replayed, Refused>
             if let Some(job) = outcome.summary_job.take() {
                 call.summarised(job.coverage, None);
             }
-            turns.push(ReplayedTurn { after: position, role, outcome });
+            let note = TurnNote::new(&call, &outcome, turns.last().map(|turn| &turn.note));
+            turns.push(ReplayedTurn { after: position, role, outcome, note });
         }
         call.take_changes();
     }

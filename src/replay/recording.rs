@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::Expect;
 use crate::prompt::Tool;
 use crate::speech::Locale;
 use crate::{chat, config};
@@ -32,6 +33,22 @@ pub struct Recording {
     pub tools: Arc<[Tool]>,
     /// Its messages.
     pub entries: Vec<chat::Entry>,
+    /// What must hold of it, or why that cannot be read. Only a comparison minds.
+    pub expect: Result<Expect, String>,
+}
+
+impl Recording {
+    /// Its id as text.
+    pub fn name(&self) -> String {
+        self.id.as_str().map_or_else(|| self.id.to_string(), str::to_owned)
+    }
+
+    /// Empties the opening system and developer messages, so that the agent's instructions apply. The others keep
+    /// their positions, which `expect` names.
+    pub fn drop_instructions(&mut self) {
+        let is_leading = |entry: &&mut chat::Entry| entry.message.as_ref().is_none_or(|first| first.role.is_operator());
+        self.entries.iter_mut().take_while(is_leading).for_each(|entry| entry.message = None);
+    }
 }
 
 /// A part of a file that is no call.
@@ -158,6 +175,9 @@ fn recording(call: &Value, line: usize) -> Result<Recording, Unreadable> {
         tools: chat::tools(call["tools"].as_array().map_or(&[], Vec::as_slice))
             .map_err(|error| unreadable(error.to_string()))?,
         entries: chat::messages(messages).map_err(|error| unreadable(error.to_string()))?,
+        expect: serde_path_to_error::deserialize::<_, Option<Expect>>(&call["expect"])
+            .map(Option::unwrap_or_default)
+            .map_err(|error| format!("expect.{}: {}", error.path(), error.inner())),
     })
 }
 

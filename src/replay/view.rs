@@ -13,12 +13,11 @@ const TEXT_CHARS_MAX: usize = 88;
 /// Writes the call turn by turn, then its memory.
 pub fn write_call(out: &mut impl Write, recording: &Recording, replayed: &Replayed) -> io::Result<()> {
     let call = &replayed.call;
-    let id = recording.id.as_str().map_or_else(|| recording.id.to_string(), str::to_owned);
     let policy = call.policy();
     writeln!(
         out,
         "== {} ({}, {}, window of {} tokens)",
-        clip(&id),
+        clip(&recording.name()),
         call.setting().locale.tag(),
         policy.strategy,
         policy.window_tokens

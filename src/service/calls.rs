@@ -122,7 +122,7 @@ impl Service {
             let turn = prepare(live)?;
             let heard =
                 live.hear(Turn { window_tokens: turn.window_tokens.or(self.usable_window(&live.agent)), ..turn })?;
-            let mut outcome = live.call.answer(heard);
+            let mut outcome = live.answer(heard);
             if !preview {
                 self.start_jobs(key, live, &mut outcome);
             }
@@ -130,8 +130,11 @@ impl Service {
             Ok((outcome, ids, live.party.recognised.clone(), live.profile_lines.clone()))
         };
         let play = |live: &mut Live| if preview { answer(&mut live.rehearsal()) } else { answer(live) };
-        let ((mut outcome, signal_ids, mut recognised, profile_shown), durable) =
-            self.play(key, held, terms, play).await?;
+        let watch = self.watch_turn(held.live.as_deref());
+        let played = watch.over(self.play(key, held, terms, play)).await;
+        let seen = played.as_ref().map(|((outcome, ..), durable)| (outcome, (!preview).then_some(*durable)));
+        self.report_turn(watch, key, held.live.as_deref_mut(), seen);
+        let ((mut outcome, signal_ids, mut recognised, profile_shown), durable) = played?;
         // A new call's caller, or one whom a tool has just named, is only looked up once the turn is written.
         if let Some(live) = held.live.as_mut().filter(|live| !preview && live.profile_lines != profile_shown) {
             (outcome.prompt, outcome.tokens) = live.call.refit(outcome.tokens.window)?;

@@ -72,8 +72,8 @@ impl Service {
             return Ok(());
         };
         let ending = Ending { idle: true, ..ending(key, live, Some(&record)) };
-        if let EndOutcome::Ended { .. } = self.store.end_call(&key.tenant, ending, Timestamp::now()).await? {
-            *held.live = None;
+        if let EndOutcome::Ended { repeated, .. } = self.store.end_call(&key.tenant, ending, Timestamp::now()).await? {
+            self.report_end(key, held.live.take().filter(|_| !repeated));
         }
         Ok(())
     }
@@ -98,8 +98,8 @@ impl Service {
             (Err(Error::CallEnded), _) => self.end_again(key).await?,
             (Err(error), _) => return Err(error),
         };
-        if matches!(outcome, EndOutcome::Ended { .. }) {
-            *held.live = None;
+        if let EndOutcome::Ended { repeated, .. } = outcome {
+            self.report_end(key, held.live.take().filter(|_| !repeated));
         }
         Ok(outcome)
     }

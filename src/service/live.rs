@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use super::account::Account;
 use super::jobs::Jobs;
 use super::past::Past;
 use super::writer::Backlog;
@@ -35,6 +36,7 @@ pub struct Live {
     /// The store's row, at the head that this copy has reached. `None` until the call is first written.
     pub row: Option<CallRow>,
     pub backlog: Backlog,
+    pub account: Account,
     /// What earlier calls left. `None` while that is still to be looked up.
     pub past: Option<Arc<Past>>,
     /// What prompts say of them.
@@ -61,6 +63,7 @@ impl Live {
             started_at,
             row: None,
             backlog: Backlog::default(),
+            account: Account::default(),
             past: None,
             profile_lines: Vec::new(),
             loss: None,
@@ -109,6 +112,7 @@ impl Live {
             party: self.party.clone(),
             row: None,
             backlog: Backlog::default(),
+            account: Account::default(),
             past: self.past.clone(),
             profile_lines: self.profile_lines.clone(),
             linked: self.linked.clone(),

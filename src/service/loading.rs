@@ -54,6 +54,7 @@ impl Service {
             live.restart(record);
             live.loss = Some(Loss::TimedOut);
         }
+        live.account.read(&batches);
         live.call.replay(batches.into_iter().flat_map(|batch| batch.entries.into_owned()));
         if row.state == CallState::Erased {
             live.erase(0);
@@ -74,6 +75,7 @@ impl Service {
         if party.as_ref().is_some_and(|party| party.identity != live.party.identity) {
             return Ok(());
         }
+        live.account.read(&batches);
         live.call.replay(batches.into_iter().flat_map(|batch| batch.entries.into_owned()));
         live.row = Some(journal.row);
         if let Some(party) = party {

@@ -1,6 +1,7 @@
 //! The only layer that orchestrates: it keeps live calls in memory, journals them, ends them, and serves profiles and
 //! erasure. It knows no wire format.
 
+mod account;
 mod admission;
 mod answering;
 mod cache;
@@ -8,11 +9,13 @@ mod calls;
 mod desk;
 mod ending;
 mod error;
+mod inspection;
 mod jobs;
 mod keys;
 mod live;
 mod loading;
 mod notice;
+mod observing;
 mod outcomes;
 mod party;
 mod past;
@@ -31,6 +34,7 @@ pub use calls::{Answered, CallChange, CallView, NewCall, Standing};
 pub use desk::Desk;
 pub use ending::Hangup;
 pub use error::{Error, Result};
+pub use inspection::Inspection;
 pub use keys::Keyring;
 pub use live::Loss;
 pub use party::Party;
@@ -44,6 +48,7 @@ use crate::config::Config;
 use crate::llm::Gateway;
 use crate::llm::settings::SettingsError;
 use crate::store::Store;
+use crate::telemetry::{Exporters, Telemetry};
 
 /// A handle on the service. Clones share everything.
 #[derive(Clone)]
@@ -51,6 +56,7 @@ pub struct Service {
     config: Arc<Config>,
     store: Store,
     gateway: Arc<Gateway>,
+    telemetry: Arc<Telemetry>,
     /// Bounds the light model's jobs.
     job_slots: Arc<tokio::sync::Semaphore>,
     calls: Arc<cache::Cache>,
@@ -63,6 +69,11 @@ pub struct Service {
 impl Service {
     /// Starts the service and its sweeper. The tokenizer and the languages are loaded when this returns.
     pub async fn start(config: Config, store: Store) -> Result<Self, SettingsError> {
+        Self::start_exporting(config, store, Exporters::default()).await
+    }
+
+    /// The same, with its traces and metrics pushed to a collector.
+    pub async fn start_exporting(config: Config, store: Store, exporters: Exporters) -> Result<Self, SettingsError> {
         let gateway = Arc::new(Gateway::new(&config.providers, |name| std::env::var(name).ok())?);
         let warm_ups = [crate::tokens::warm_up, crate::speech::warm_up].map(tokio::task::spawn_blocking);
         futures_util::future::join_all(warm_ups).await;
@@ -70,6 +81,7 @@ impl Service {
             job_slots: Arc::new(tokio::sync::Semaphore::new(config.limits.jobs)),
             config: Arc::new(config),
             store,
+            telemetry: Arc::new(Telemetry::new(exporters, gateway.clone())),
             gateway,
             calls: Arc::default(),
             pressure: Arc::default(),
@@ -100,5 +112,6 @@ impl Service {
         if tokio::time::timeout(self.config.limits.end_deadline(), self.writes.wait()).await.is_err() {
             tracing::warn!(writes = self.writes.len(), "stopping with turns that were never reported durable");
         }
+        self.telemetry.flush().await;
     }
 }

@@ -75,6 +75,7 @@ impl Service {
             }
         }
         while !self.store.sweep(BATCH, now).await?.is_empty() {}
+        self.telemetry.swept();
         Ok(())
     }
 }

@@ -15,6 +15,7 @@ use super::{Error, Party, Result, Service};
 use crate::call::Entry;
 use crate::profile::Identity;
 use crate::store::{self, CallRow, CallState, Identified, Started, Store, Written};
+use crate::telemetry::notes::Note;
 
 const FORMAT_VERSION: u32 = 1;
 const RETRY_DELAY_MIN: Duration = Duration::from_millis(20);
@@ -33,6 +34,8 @@ pub struct Batch<'a> {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub party: Option<Cow<'a, Party>>,
     pub entries: Cow<'a, [Entry]>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Note>,
 }
 
 impl Batch<'_> {
@@ -152,6 +155,7 @@ impl Service {
             }
             live.backlog.entries = live.backlog.entries.split_off(write.entry_count);
             live.backlog.links.drain(..write.link_count);
+            live.account.confirm(write.entry_count);
         }
         Saved::Durable
     }
@@ -165,6 +169,7 @@ impl Service {
             version: FORMAT_VERSION,
             party: had_party.then_some(Cow::Borrowed(&live.party)),
             entries: if rewrites { live.call.snapshot().into() } else { backlog.entries.as_slice().into() },
+            notes: live.account.send(rewrites, backlog.entries.len()),
         };
         let write = Write {
             store: self.store.clone(),
@@ -183,7 +188,9 @@ impl Service {
                 },
             },
         };
-        let task = self.writes.spawn(write.insist());
+        let reporter = self.reporter(key, live);
+        let task =
+            self.writes.spawn(reporter.store_write(self.store.backend(), live.account.span.as_ref(), write.insist()));
         let outcome =
             task.map(|ended| ended.unwrap_or_else(|_| Err(store::Error::Internal("a write was abandoned".into()))));
         let outcome = outcome.boxed().shared();

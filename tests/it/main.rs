@@ -7,11 +7,15 @@ mod support;
 
 mod store;
 
+mod console;
+
 mod llm;
 
 mod proxy;
 
 mod privacy;
+
+mod replay;
 
 mod service;
 

@@ -40,7 +40,8 @@ async fn complete(
     let agent = api.service.agent_of(&tenant, &addressing.agent)?;
     let options = Options::from_openai(&relayed.request)?;
     let encoder = encode::Encoder::new(&options);
-    let generation = Generation { options, api_key: identify::provider_key(&head.headers) };
+    let observer = Some(api.service.observer_apart(&tenant, agent));
+    let generation = Generation { options, api_key: identify::provider_key(&head.headers), observer };
 
     let mut report = HeaderMap::new();
     let answer = api.answer(&tenant, agent, &addressing, relayed, generation, &mut report).await;

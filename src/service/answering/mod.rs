@@ -18,8 +18,9 @@ use super::calls::key;
 use super::{Answered, Error, NewCall, Result, Service};
 use crate::call::{Call, Guards, Outcome, Turn};
 use crate::config::{Agent, Tenant};
-use crate::llm::{Fitted, Options, Route};
+use crate::llm::{Fitted, Observer, Options, Route};
 use crate::speech::Locale;
+use crate::telemetry::Purpose;
 
 /// How a reply is to be generated.
 #[derive(Clone, Default)]
@@ -28,6 +29,8 @@ pub struct Generation {
     pub options: Options,
     /// The client's own key for the provider, which is used if the operator has configured none.
     pub api_key: Option<String>,
+    /// Told of each attempt. A turn of a call that is kept gets its own.
+    pub observer: Option<Observer>,
 }
 
 /// A turn that has been taken in, and is ready for the model.
@@ -68,6 +71,7 @@ impl Service {
         let answered = self.take_turn(&key, &mut held, terms, false, prepare).await?;
         let live = held.live.as_mut().ok_or(Error::Internal("a call was lost from memory"))?;
         let (guards, seat) = (live.call.guards(), Seat::take(&key, live, None));
+        let generation = Generation { observer: Some(self.observer(&key, live, Purpose::Answer)), ..generation };
         let question = self.question(&live.agent, &answered.outcome, guards, seat, generation);
         Ok((answered, question))
     }
@@ -119,7 +123,7 @@ impl Service {
     }
 
     fn answering_route(&self, agent: &Agent, generation: &Generation) -> Route {
-        let mut route = self.route(agent.models.clone());
+        let mut route = self.route(agent.models.clone(), generation.observer.clone());
         if let Some(first) = route.models.first_mut() {
             let provider = first.provider.as_ref().and_then(|name| self.config.providers.get(name));
             route.api_key = generation.api_key.clone().filter(|_| provider.is_some_and(|it| !it.has_key()));
@@ -129,7 +133,7 @@ impl Service {
     }
 
     /// Every request to a model goes by a route made here.
-    pub(super) fn route(&self, models: Vec<crate::llm::Model>) -> Route {
-        Route { models, ..Route::default() }
+    pub(super) fn route(&self, models: Vec<crate::llm::Model>, observer: Option<Observer>) -> Route {
+        Route { models, observer, ..Route::default() }
     }
 }

@@ -9,6 +9,7 @@ use crate::config::Tenant;
 use crate::service::calls::{check_id, key};
 use crate::service::live::Live;
 use crate::service::{Answered, Error, Result, Service};
+use crate::telemetry::Purpose;
 
 /// A turn, and how it is to be answered.
 pub struct Response {
@@ -49,6 +50,10 @@ impl Service {
         let live = held.live.as_mut().ok_or(Error::Internal("a call was lost from memory"))?;
 
         generation.options.max_tokens.get_or_insert(answered.outcome.tokens.reply);
+        generation.observer = Some(match preview {
+            true => self.observer_apart(tenant, &live.agent),
+            false => self.observer(&key, live, Purpose::Answer),
+        });
         let question = if preview {
             let mut rehearsal = live.rehearsal();
             let turn = prepare(&mut rehearsal)?;

@@ -20,6 +20,7 @@ use crate::call::{Call, Outcome};
 use crate::llm::Route;
 use crate::llm::jobs::JobError;
 use crate::store::CallState;
+use crate::telemetry::Purpose;
 
 /// How often a job asks the store whether its call was ended or erased, on any replica.
 const WATCH_PERIOD: Duration = Duration::from_millis(500);
@@ -52,8 +53,8 @@ impl Service {
     }
 
     /// A job, and the guard that cancels it. `None` if the agent has no light model.
-    fn job(&self, key: &Key, live: &Live) -> Option<(Job, DropGuard)> {
-        let route = self.route(vec![live.agent.light_model.clone()?]);
+    fn job(&self, key: &Key, live: &mut Live) -> Option<(Job, DropGuard)> {
+        let route = self.route(vec![live.agent.light_model.clone()?], Some(self.observer(key, live, Purpose::Job)));
         let cancelled = self.stopping.child_token();
         let guard = cancelled.clone().drop_guard();
         Some((Job { service: self.clone(), key: key.clone(), route, known: values(&live.call), cancelled }, guard))

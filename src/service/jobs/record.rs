@@ -54,7 +54,8 @@ impl Service {
             return None;
         }
         if live.jobs.record.as_ref().is_none_or(|(drafting, _)| drafting.transcript != transcript) {
-            let (job, guard) = self.job(key, &ended)?;
+            let (job, guard) = self.job(key, live)?;
+            let job = Job { known: super::values(&ended.call), ..job };
             let (locale, brief) = (ended.call.setting().locale.clone(), ended.call.brief());
             live.jobs.record =
                 Some((Arc::new(Drafting { job, locale, transcript, brief, draft: OnceCell::new() }), guard));

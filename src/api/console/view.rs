@@ -1,0 +1,60 @@
+//! A call as the page draws it, whether it is live or the playground's.
+
+use serde_json::{Value, json};
+
+use crate::call::{Action, Call, Message};
+use crate::llm::{Model, openai};
+use crate::prompt::{self, Prompt};
+use crate::telemetry::notes::{Bill, LAYERS, Note, TurnNote};
+
+/// The call's state, its notes, and the prompt of the turn `shown` with whether that is exact.
+pub fn call(
+    call: &Call,
+    notes: &[Note],
+    model: Option<&Model>,
+    shown: Option<u32>,
+    prompt: Option<(&Prompt, bool)>,
+) -> Value {
+    let action = |action: &Action| json!({ "name": action.call.name, "status": action.status, "ids": action.ids() });
+    let said =
+        |message: &Message| json!({ "role": message.role, "text": message.text, "tool_calls": message.tool_calls });
+    let sent = |message: &prompt::Message| json!({ "role": message.role, "layer": message.layer, "text": message.text, "tool_calls": message.tool_calls });
+    let prompt = prompt.map(|(prompt, is_exact)| {
+        json!({
+            "exact": is_exact,
+            "tools": prompt.tools,
+            "messages": prompt.messages.iter().map(|message| sent(message)).collect::<Vec<_>>(),
+            "openai": openai::messages(prompt),
+        })
+    });
+    let policy = call.policy();
+    json!({
+        "locale": call.setting().locale.tag(),
+        "strategy": policy.strategy.to_string(),
+        "thresholds": [policy.compact_at_percent, policy.force_at_percent],
+        "model": model.map(|model| &model.name),
+        "bill": Bill::of(notes, model),
+        "turns": notes.iter().filter_map(Note::turn).map(turn).collect::<Vec<_>>(),
+        "shown": shown,
+        "messages": call.messages().map(said).collect::<Vec<_>>(),
+        "facts": call.all_facts().collect::<Vec<_>>(),
+        "actions": call.actions().map(action).collect::<Vec<_>>(),
+        "prompt": prompt,
+    })
+}
+
+pub fn turn(note: &TurnNote) -> Value {
+    json!({
+        "number": note.number,
+        "at_secs": note.at_secs,
+        "layers": LAYERS.into_iter().zip(note.layers).collect::<Value>(),
+        "total": note.total(),
+        "reply": note.reply,
+        "window": note.window,
+        "unmanaged": note.unmanaged,
+        "fill": note.fill(),
+        "compaction": note.compaction,
+        "cut": note.cut,
+        "asked_again": note.asked_again,
+    })
+}

@@ -1,0 +1,317 @@
+//! The counts that a call's journal keeps of each turn and each model call, and the bill that follows from them.
+//!
+//! They hold no words. These are stored formats: fields may be added, never changed.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::call::{Call, CutCause, Outcome, Role, SignalKind, Step, Tokens};
+use crate::llm::{Model, Usage};
+use crate::prompt::{Layer, Prompt};
+
+/// The parts of a prompt, in the order of [`TurnNote::layers`], which is the prompt's own.
+pub const LAYERS: [&str; 9] =
+    ["tools", "instructions", "profile", "summary", "history", "memory", "recalled", "retrieved", "turn"];
+
+/// How many of the layers come before the part that changes on every turn.
+const STABLE_LAYERS: usize = 5;
+
+/// Speech has about this many bytes to a token.
+const BYTES_PER_TOKEN: usize = 4;
+
+/// Something that happened in a call.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Note {
+    /// A prompt was built.
+    Turn(TurnNote),
+    /// A model reported what it had consumed.
+    Model(ModelNote),
+}
+
+impl Note {
+    /// The note, if it is a turn's.
+    pub fn turn(&self) -> Option<&TurnNote> {
+        if let Self::Turn(turn) = self { Some(turn) } else { None }
+    }
+
+    /// The note, if it is a model's.
+    pub fn model(&self) -> Option<&ModelNote> {
+        if let Self::Model(reported) = self { Some(reported) } else { None }
+    }
+}
+
+/// The size and shape of one prompt.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TurnNote {
+    /// The turn's number in the call, from 1.
+    pub number: u32,
+    /// When it came, from the start of the call.
+    pub at_secs: u32,
+    /// How many entries of its batch come before it. `None` once they have been overwritten.
+    pub entries: Option<u32>,
+    /// How many messages the call had.
+    pub messages: u32,
+    /// The tokens of each of [`LAYERS`].
+    pub layers: [u32; LAYERS.len()],
+    /// The reply's reserve.
+    pub reply: u32,
+    /// The window.
+    pub window: u32,
+    /// The tokens of the same prompt with the whole history.
+    pub unmanaged: u32,
+    /// About how many tokens the agent has said since the turn before.
+    pub spoken: u32,
+    /// See [`shape`].
+    pub shape: u32,
+    /// What happened to the history, if anything.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compaction: Option<Compaction>,
+    /// The tokens that a full window left out.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cut: u32,
+    /// How many facts the agent asked for although the memory held them.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub asked_again: u32,
+}
+
+/// The steps of a compaction that an operator watches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Compaction {
+    /// It waits for a quiet moment.
+    Deferred,
+    /// It came into force at a quiet moment.
+    Applied,
+    /// It could wait no longer.
+    Forced,
+}
+
+/// What a model reported.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ModelNote {
+    /// The number of the turn that it answered. `None` if it wrote a summary or a record.
+    pub answers: Option<u32>,
+    /// The whole input.
+    pub input: u32,
+    /// The part of it that was read from the cache.
+    pub cached: u32,
+    /// The output.
+    pub output: u32,
+    /// What that costs, if the prices are known.
+    pub cost: Option<f64>,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
+}
+
+/// A count as notes keep it.
+pub fn narrow(count: impl TryInto<u32>) -> u32 {
+    count.try_into().unwrap_or(u32::MAX)
+}
+
+impl TurnNote {
+    /// Notes the turn that follows `previous`. Its time and its place in the journal are left for the caller to set.
+    pub fn new(call: &Call, outcome: &Outcome, previous: Option<&Self>) -> Self {
+        let Tokens { tools, instructions, profile, summary, history, memory, recalled, retrieved, turn, .. } =
+            outcome.tokens;
+        let since = previous.map_or(0, |previous| previous.messages as usize);
+        let message_count = call.messages().len();
+        let said = (since..message_count).filter_map(|index| call.message(index)).filter(|m| m.role == Role::Agent);
+        let said_bytes: usize = said
+            .map(|message| message.text.len() + message.tool_calls.iter().map(|c| c.arguments.len()).sum::<usize>())
+            .sum();
+        // Recalled turns only ever use spare room, so leaving them out is no fault.
+        let cuts = outcome.cuts.iter().filter(|cut| cut.cause == CutCause::Overflow && cut.layer != Layer::Recalled);
+        Self {
+            number: previous.map_or(1, |previous| previous.number.saturating_add(1)),
+            at_secs: 0,
+            entries: None,
+            messages: narrow(message_count),
+            layers: [tools, instructions, profile, summary, history, memory, recalled, retrieved, turn],
+            reply: outcome.tokens.reply,
+            window: outcome.tokens.window,
+            unmanaged: outcome.tokens.unmanaged,
+            spoken: narrow(said_bytes.div_ceil(BYTES_PER_TOKEN)),
+            shape: shape(&outcome.prompt),
+            compaction: match outcome.compaction.step {
+                Step::Deferred => Some(Compaction::Deferred),
+                Step::Applied => Some(Compaction::Applied),
+                Step::Forced => Some(Compaction::Forced),
+                _ => None,
+            },
+            cut: cuts.map(|cut| cut.tokens).sum(),
+            asked_again: narrow(outcome.signals.iter().filter(|s| s.kind == SignalKind::FactAskedAgain).count()),
+        }
+    }
+
+    /// The whole prompt's tokens.
+    pub fn total(&self) -> u32 {
+        self.layers.iter().sum()
+    }
+
+    /// As [`Outcome::fill`].
+    pub fn fill(&self) -> f64 {
+        let [.., recalled, _, _] = self.layers;
+        f64::from(self.total() - recalled + self.reply) / f64::from(self.window.max(1))
+    }
+
+    /// Whether a compaction came into force.
+    pub fn compacted(&self) -> bool {
+        matches!(self.compaction, Some(Compaction::Applied | Compaction::Forced))
+    }
+
+    /// What the model would report, were the part that repeats the previous prompt read from its cache.
+    pub fn estimate(&self, previous: Option<&Self>, model: Option<&Model>) -> Usage {
+        let mut repeated = 0;
+        let pairs = previous.iter().flat_map(|previous| previous.layers.iter().zip(self.layers).zip(LAYERS));
+        for ((&before, now), layer) in pairs.take(STABLE_LAYERS) {
+            let is_kept = match layer {
+                "history" => before <= now && !self.compacted() && self.cut == 0,
+                _ => before == now,
+            };
+            if !is_kept {
+                break;
+            }
+            repeated += before;
+        }
+        let is_cached = repeated >= model.map_or(0, |model| model.cache_min_tokens);
+        let cached_tokens = if is_cached { repeated } else { 0 };
+        Usage { input_tokens: self.total(), cached_tokens, output_tokens: self.spoken, ..Usage::default() }
+    }
+}
+
+/// A check on a rebuilt prompt: a hash of its messages' lengths, and of the profile, which the journal does not hold.
+///
+/// A hash of all the words would let a PIN be found by trying each one.
+pub fn shape(prompt: &Prompt) -> u32 {
+    let mix = |hash: u32, value: u32| (hash ^ value).wrapping_mul(0x0100_0193);
+    prompt.messages.iter().fold(narrow(prompt.tools.len()), |hash, message| {
+        let arguments: usize = message.tool_calls.iter().map(|call| call.arguments.len()).sum();
+        let hash = mix(hash, narrow(message.text.len() + arguments));
+        let profile = if message.layer == Layer::Profile { message.text.as_bytes() } else { &[] };
+        profile.iter().fold(hash, |hash, byte| mix(hash, u32::from(*byte)))
+    })
+}
+
+/// Where a figure comes from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Basis {
+    /// callmem counted at least part of it.
+    #[default]
+    Estimated,
+    /// The provider reported all of it.
+    Reported,
+}
+
+/// What a call has consumed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+pub struct Bill {
+    /// Reported only if every turn was.
+    pub basis: Basis,
+    /// How many prompts were built.
+    pub turns: u32,
+    /// The time from the start to the last of them.
+    pub duration_secs: u32,
+    /// How many compactions came into force.
+    pub compactions: u32,
+    /// The input of every model call.
+    pub input_tokens: u64,
+    /// The part of it that was read from the cache.
+    pub cached_tokens: u64,
+    /// The tokens of the prompts, as callmem counts them.
+    pub prompt_tokens: u64,
+    /// The same with the whole history in each.
+    pub unmanaged_tokens: u64,
+    /// What it costs, unless no price is known.
+    pub cost: Option<f64>,
+}
+
+impl Bill {
+    /// Adds up a call's notes. Turns for which no usage was reported are estimated at the prices of `model`.
+    pub fn of(notes: &[Note], model: Option<&Model>) -> Self {
+        let mut bill = Self { basis: Basis::Reported, ..Self::default() };
+        let mut answered = HashSet::new();
+        for reported in notes.iter().filter_map(Note::model) {
+            answered.extend(reported.answers);
+            bill.add(reported.input, reported.cached, reported.cost);
+        }
+        let mut previous = None;
+        for turn in notes.iter().filter_map(Note::turn) {
+            if !answered.contains(&turn.number) {
+                let usage = turn.estimate(previous, model);
+                bill.basis = Basis::Estimated;
+                bill.add(usage.input_tokens, usage.cached_tokens, model.and_then(|model| model.cost(&usage)));
+            }
+            previous = Some(turn);
+            bill.turns += 1;
+            bill.duration_secs = turn.at_secs;
+            bill.compactions += u32::from(turn.compacted());
+            bill.prompt_tokens += u64::from(turn.total());
+            bill.unmanaged_tokens += u64::from(turn.unmanaged);
+        }
+        bill
+    }
+
+    fn add(&mut self, input: u32, cached: u32, cost: Option<f64>) {
+        self.input_tokens += u64::from(input);
+        self.cached_tokens += u64::from(cached);
+        self.cost = cost.map(|cost| cost + self.cost.unwrap_or(0.0)).or(self.cost);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::llm::settings::{ModelSettings, Prices};
+
+    fn model(cache_min_tokens: u32) -> Model {
+        let prices = Prices { input: 1e6, cached_input: Some(1e5), cache_write: None, output: 2e6 };
+        let model = Model::resolve("gpt-4o", &ModelSettings::default()).unwrap();
+        Model { prices: Some(prices), cache_min_tokens, ..model }
+    }
+
+    fn turn(history: u32) -> TurnNote {
+        TurnNote { layers: [0, 100, 0, 0, history, 0, 0, 0, 10], spoken: 5, ..TurnNote::default() }
+    }
+
+    #[test]
+    fn the_repeated_start_is_cached_unless_it_is_short_or_was_compacted() {
+        let cached = |now: TurnNote, least| now.estimate(Some(&turn(50)), Some(&model(least))).cached_tokens;
+        assert_eq!(cached(turn(80), 0), 150);
+        assert_eq!(cached(turn(80), 151), 0);
+        assert_eq!(cached(TurnNote { compaction: Some(Compaction::Applied), ..turn(80) }, 0), 100);
+    }
+
+    #[test]
+    fn reported_usage_replaces_its_turns_estimate_and_a_summary_adds_to_it() {
+        let reported = |answers| Note::Model(ModelNote { answers, input: 7, cost: Some(3.0), ..ModelNote::default() });
+        let bill = |notes: &[Note]| {
+            let bill = Bill::of(notes, Some(&model(0)));
+            (bill.basis, bill.input_tokens, bill.cost)
+        };
+        let (first, second) = (Note::Turn(TurnNote { number: 1, ..turn(0) }), Note::Turn(turn(20)));
+        assert_eq!(bill(&[first, second]), (Basis::Estimated, 240, Some(120.0 + 50.0)));
+        assert_eq!(bill(&[first, reported(Some(1))]), (Basis::Reported, 7, Some(3.0)));
+        assert_eq!(bill(&[first, reported(None)]), (Basis::Estimated, 117, Some(123.0)));
+        assert_eq!(bill(&[first, reported(Some(1)), second]), (Basis::Estimated, 137, Some(53.0)));
+        assert_eq!(Bill::of(&[first], None).cost, None);
+    }
+
+    #[test]
+    fn stored_notes_are_still_read() {
+        let stored = r#"[{"turn":{"number":2,"at_secs":9,"entries":3,"messages":4,"layers":[1,2,3,4,5,6,7,8,9],
+            "reply":12,"window":100,"unmanaged":60,"spoken":1,"shape":1,"compaction":"forced","later":1}},
+            {"model":{"answers":2,"input":50,"cached":20,"output":4,"cost":0.5}}]"#;
+        let notes: Vec<Note> = serde_json::from_str(stored).unwrap();
+        let bill = Bill::of(&notes, None);
+        assert_eq!((bill.prompt_tokens, bill.cached_tokens, bill.compactions, bill.cost), (45, 20, 1, Some(0.5)));
+    }
+}

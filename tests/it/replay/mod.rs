@@ -1,0 +1,3 @@
+//! `callmem replay`, as a process.
+
+mod compare;
