@@ -90,7 +90,13 @@ fn disclosure_follows_the_policy_and_what_the_caller_has_shown() {
 fn a_greeting_does_not_give_away_the_proof() {
     let candidates = Candidates { profiles: vec![person("Marie Dupont", "0047112")], ..Candidates::default() };
     let recognised = Recognised { profile_id: Some("Marie Dupont".into()), disclosure: Disclosure::Greeting };
-    let text = render(&candidates, &recognised, &jiff::Timestamp::UNIX_EPOCH.in_tz("UTC").unwrap()).join("\n");
+    let text = render(
+        &candidates,
+        &recognised,
+        &crate::speech::Locale::parse("en").unwrap(),
+        &jiff::Timestamp::UNIX_EPOCH.in_tz("UTC").unwrap(),
+    )
+    .join("\n");
     assert!(text.contains("cancel contract") && !text.contains("47112"), "{text}");
 }
 

@@ -199,12 +199,12 @@ impl Live {
     }
 
     pub fn show_profile(&mut self) {
-        let now = &self.call.setting().started_at;
+        let crate::speech::Setting { locale, started_at: now, .. } = self.call.setting();
         self.profile_lines.clear();
         if let Some(past) = self.past.as_ref().filter(|_| self.party.consent.state != ConsentState::Refused) {
-            self.profile_lines = profile::render(&past.candidates, &self.party.recognised, now);
+            self.profile_lines = profile::render(&past.candidates, &self.party.recognised, locale, now);
             let previous = past.previous_call.iter().map(|previous| &previous.record);
-            self.profile_lines.extend(previous.flat_map(|record| profile::render_previous_call(record, now)));
+            self.profile_lines.extend(previous.flat_map(|record| profile::render_previous_call(record, locale, now)));
         }
         self.call.set_profile(&self.profile_lines);
     }

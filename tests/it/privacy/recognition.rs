@@ -28,7 +28,7 @@ async fn a_profile_opens_by_number_then_name_then_identifier(database: TestDatab
     assert!(greeted.contains("Martine Guillemot") && greeted.contains("remboursement"), "{greeted}");
     assert!(!greeted.contains("HB00472916") && !greeted.contains("rappelle"), "{greeted}");
     let opened = prompt_text(&server.exchange("c2", 1, CONTRACT.0, CONTRACT.1).await);
-    assert!(opened.contains("Earlier calls: 1") && opened.contains("Open follow-up"), "{opened}");
+    assert!(opened.contains("Appels précédents : 1") && opened.contains("Suite à donner"), "{opened}");
     assert_eq!(server.hang_up("c2").await["profileId"], first["profileId"]);
 
     // The CRM's id arrives with a third call, and takes the provisional profile in.

@@ -28,7 +28,12 @@ async fn a_returning_caller_is_met_with_their_history(database: TestDatabase) {
     let candidates = store.candidates(TENANT, &caller, at(2 * DAY)).await.unwrap();
     let facts = [Fact::new(Kind::Identifier, "0047112", Source::Caller)];
     let recognised = recognise(&Policy::default(), &caller, false, &candidates, &facts);
-    let lines = render(&candidates, &recognised, &at(2 * DAY).in_tz("Europe/Paris").unwrap());
+    let lines = render(
+        &candidates,
+        &recognised,
+        &callmem::speech::Locale::parse("en").unwrap(),
+        &at(2 * DAY).in_tz("Europe/Paris").unwrap(),
+    );
     let expected = [
         "Name: Marie Dupont",
         "Customer id: C-42",
