@@ -354,6 +354,11 @@ impl Inspection<'_> {
             if subject == Subject::Other && (corrects || fragment.digits == run.text) {
                 break;
             }
+            // One string of digits in ten passes the check, so a small number in mid-sentence must not count as a piece.
+            let is_alone = fragments.iter().filter(|other| other.index == fragment.index).count() == 1;
+            if fragment.digits.len() < 3 && !fragment.ends_message && is_alone {
+                break;
+            }
             digits.insert_str(0, &fragment.digits);
             is_unbroken &= fragment.ends_message;
             let earlier = digits.len() - run.text.len();

@@ -251,3 +251,12 @@ fn a_masked_message_can_still_be_revised() {
     revise("it is 4111 1111 1111 1111", "card", false);
     assert!(revise("it is 4111 1111 1111 1111 no wait, do not charge it", "card", false).ends_with("do not charge it"));
 }
+
+#[test]
+fn small_numbers_in_unrelated_sentences_make_no_card() {
+    let mut call = call(4000);
+    for room in 40..70 {
+        play(&mut call, vec![agent("I see."), caller(&format!("The wall of room {room} is soaked through."))]);
+    }
+    assert!(!journal(&call).contains('•'));
+}
