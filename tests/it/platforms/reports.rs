@@ -58,7 +58,10 @@ async fn a_late_report_does_not_bring_an_erased_caller_back(database: TestDataba
     report(&server, "c1", 5, &said).await;
     report(&server, "never-seen", 5, &said).await;
     assert_eq!(profile(&server).await.0, 404);
-    assert!(!database.holds("4471").await);
+    // Four digits alone would be found by chance, in an id or a hash.
+    for erased in ["Dupont", "4471 0923", "44710923"] {
+        assert!(!database.holds(erased).await, "{erased}");
+    }
 
     report(&server, "later", 0, &said).await;
     assert_eq!(profile(&server).await.1["profile"]["callCount"], 1);

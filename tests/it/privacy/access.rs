@@ -71,6 +71,12 @@ async fn key(database: &TestDatabase, tenant: &str, scopes: &[Scope]) -> String 
     database.open().await.create_key(tenant, "test", scopes, Timestamp::now()).await.unwrap().1
 }
 
+fn keyed<T>(message: T, secret: &str) -> tonic::Request<T> {
+    let mut request = tonic::Request::new(message);
+    request.metadata_mut().insert("x-api-key", secret.parse().unwrap());
+    request
+}
+
 async fn over_http(client: &Client, route: &Route, body: &Value) -> (u16, String) {
     let request = client.http.request(route.method.clone(), client.url(&route.path)).header("x-call-id", "c1");
     let response = request.json(body).send().await.unwrap();
@@ -139,12 +145,15 @@ async fn another_tenant_reaches_nothing_on_any_route(database: TestDatabase) {
         (export["profiles"].take(), export["call_records"].take(), live, acme.crm("ListProfiles", json!({})).await)
     };
     let before = state().await;
+    assert!(has(&before.1, "demain avec le montant"));
 
     let turn = Some(proto::AddTurnRequest { call_id: "c1".into(), ..Default::default() });
-    let mut request = tonic::Request::new(tokio_stream::once(proto::ConverseRequest { turn }));
-    request.metadata_mut().insert("x-api-key", keys[1].parse().unwrap());
-    let mut stream = CallServiceClient::new(server.channel().await).converse(request).await.unwrap().into_inner();
+    let mut calls = CallServiceClient::new(server.channel().await);
+    let turns = tokio_stream::once(proto::ConverseRequest { turn: turn.clone() });
+    let mut stream = calls.converse(keyed(turns, &keys[1])).await.unwrap().into_inner();
     assert!(format!("{:?}", stream.message().await).contains("no such call"));
+    let reply = calls.respond(keyed(proto::RespondRequest { turn, ..Default::default() }, &keys[1])).await;
+    assert_eq!(reply.unwrap_err().code(), Code::NotFound);
 
     // Each body names acme's things in every way that some route takes.
     let bodies = [
@@ -163,7 +172,7 @@ async fn another_tenant_reaches_nothing_on_any_route(database: TestDatabase) {
         json!({"model": "any", "messages": [{"role": "user", "content": "Qui suis-je ?"}]}),
         json!({"callId": "c2", "previousCallId": "c1", "caller": {"phone": PHONE}}),
     ];
-    let secrets = ["Guillemot", "rappelle", ledger["erasures"][0]["erasureId"].as_str().unwrap()];
+    let secrets = ["Guillemot", "demain avec le montant", ledger["erasures"][0]["erasureId"].as_str().unwrap()];
     for body in &bodies {
         for route in routes().iter().filter(|route| !route.streams) {
             let (_, answer) = over_http(&rival, route, body).await;
@@ -198,8 +207,7 @@ async fn a_new_key_works_at_once_and_a_revoked_one_ends_its_stream() {
     assert!(!database.holds(&secret).await);
 
     let (turns, queued) = tokio::sync::mpsc::channel(1);
-    let mut request = tonic::Request::new(ReceiverStream::new(queued));
-    request.metadata_mut().insert("x-api-key", secret.parse().unwrap());
+    let request = keyed(ReceiverStream::new(queued), &secret);
     let mut answers = CallServiceClient::new(server.channel().await).converse(request).await.unwrap().into_inner();
     let mut turn = async || {
         let turn = proto::AddTurnRequest { call_id: "c1".into(), ..Default::default() };
