@@ -13,7 +13,6 @@ use super::guards::is_same_call;
 use super::history::History;
 use super::intake::{self, Intake};
 use super::{Action, Call, Delivery, Error, Message, Role};
-use crate::speech;
 
 /// How many caller messages a client may take back at once. A match that needs more is a coincidence.
 const WITHDRAWN_CALLERS_MAX: usize = 3;
@@ -58,7 +57,7 @@ fn starting_point(history: &History, kept: &[usize], resent: &[Message]) -> Opti
     let message = |place: usize| &history.messages[kept[place]].message;
     let ours: Vec<_> = (0..kept.len()).filter(|place| message(*place).role == Role::Caller).collect();
     let theirs: Vec<_> = (0..resent.len()).filter(|place| resent[*place].role == Role::Caller).collect();
-    let same = |(a, b): (&usize, &usize)| is_same_speech(&message(*a).text, &resent[*b].text);
+    let same = |(a, b): (&usize, &usize)| history.messages[kept[*a]].says(&resent[*b].text);
     let agreement = |(skip_ours, skip_theirs): (usize, usize)| {
         let pairs = ours[skip_ours..].iter().zip(&theirs[skip_theirs..]);
         let matches = pairs.filter(|pair| same(*pair)).count();
@@ -92,7 +91,7 @@ fn starting_point(history: &History, kept: &[usize], resent: &[Message]) -> Opti
         None if ours.len() == 1 => {
             let (a, b) = (ours[0], *theirs.first()?);
             let is_shared = |(a, b): (usize, usize)| {
-                a < kept.len() && resent.get(b).is_some_and(|theirs| is_same_speech(&message(a).text, &theirs.text))
+                a < kept.len() && resent.get(b).is_some_and(|theirs| history.messages[kept[a]].says(&theirs.text))
             };
             let mut neighbours = a.checked_sub(1).zip(b.checked_sub(1)).into_iter().chain([(a + 1, b + 1)]);
             (overlaps(&message(a).text, &resent[b].text) || neighbours.any(is_shared)).then_some((0, 0))
@@ -166,7 +165,7 @@ impl Aligner<'_> {
         for message in resent {
             let callers = kept.iter().enumerate().filter(|(_, index)| messages[**index].is_caller());
             let mut ahead = callers.take(if message.role == Role::Caller { WITHDRAWN_CALLERS_MAX } else { 0 });
-            match ahead.find(|(_, index)| is_same_speech(&messages[**index].message.text, &message.text)) {
+            match ahead.find(|(_, index)| messages[**index].says(&message.text)) {
                 Some((at, &index)) => {
                     self.reconcile(&kept[..at], std::mem::take(&mut gap), Some(from..index));
                     (kept, from) = (&kept[at + 1..], index + 1);
@@ -211,10 +210,10 @@ impl Aligner<'_> {
         }
         kept.iter().for_each(|index| self.withdraw(*index));
         for (index, message) in revised {
-            let known = &history.messages[index].message;
+            let known = &history.messages[index];
             // The client's history is what took place, even of a reply that it had hung up on.
-            let was_in_doubt = matches!(known.delivery, Delivery::Interrupted | Delivery::Withdrawn);
-            if was_in_doubt || !message.tool_calls.is_empty() || !is_same_speech(&known.text, &message.text) {
+            let was_in_doubt = matches!(known.message.delivery, Delivery::Interrupted | Delivery::Withdrawn);
+            if was_in_doubt || !message.tool_calls.is_empty() || !known.says(&message.text) {
                 self.intake.edits.push((index, message));
             }
         }
@@ -227,10 +226,6 @@ impl Aligner<'_> {
             self.intake.edits.push((index, Message { delivery: Delivery::Withdrawn, ..Message::new(known.role, "") }));
         }
     }
-}
-
-fn is_same_speech(kept: &str, resent: &str) -> bool {
-    speech::same_but_for_masks(kept.trim(), resent.trim())
 }
 
 /// Whether one text could be a revised transcript of the other.

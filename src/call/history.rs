@@ -53,6 +53,13 @@ impl Kept {
     pub fn was_heard(&self) -> bool {
         matches!(self.message.delivery, Delivery::Whole | Delivery::CutShort) && !self.message.is_blank()
     }
+
+    /// Whether `resent` is these words again. A mask matches anything, so the hash decides where there is one.
+    pub fn says(&self, resent: &str) -> bool {
+        let (kept, resent) = (self.message.text.trim(), resent.trim());
+        kept == resent
+            || (speech::same_but_for_masks(kept, resent) && self.sent.is_none_or(|sent| sent == hash(resent)))
+    }
 }
 
 /// What the history needs to know of its call.
@@ -384,7 +391,7 @@ fn answers(fact: &Fact, ask: &speech::Ask) -> bool {
 }
 
 fn hash(text: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(text)
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(text.trim())
 }
 
 fn show(message: &Message, wording: &Wording) -> Counted {

@@ -86,6 +86,19 @@ fn speculative_requests_and_a_final_one_make_one_turn_with_the_final_facts() {
 }
 
 #[test]
+fn words_that_follow_or_replace_masked_digits_are_not_taken_for_a_retry() {
+    let asked = "c: I want to pay | a: Your card number?";
+    let mut client = Client::new();
+    client.send(&format!("{asked} | c: It is 4111 1111"));
+    client.send(&format!("{asked} | c: It is 4111 1111 sorry my phone is dying"));
+    assert_eq!(client.kept(), format!("{asked} | c: It is •••• sorry my phone is dying"));
+
+    let mut client = Client::new();
+    client.send(&format!("{asked} | c: 4111 1111 1111 1111")).reply("a: Thank you.").send("c: Now cancel my contract");
+    assert!(client.kept().ends_with("c: •••• | a: Thank you. | c: Now cancel my contract"), "{}", client.kept());
+}
+
+#[test]
 fn a_first_message_revised_past_recognition_is_known_by_the_reply_after_it() {
     Client::new().send("c: eye scream").reply("a: Sorry?").agrees_on("c: ice cream | a: Sorry? | c: Vanilla");
 }
