@@ -131,10 +131,12 @@ async fn another_tenant_reaches_nothing_on_any_route(database: TestDatabase) {
     let keys = [key(&database, "acme", &ALL_SCOPES).await, key(&database, "rival", &ALL_SCOPES).await];
     let server = TestServer::start(&database, TENANTS).await;
     let [acme, rival] = keys.each_ref().map(|key| server.with_key(key));
+    // Not the name of the console's sample call, which every tenant may read.
+    let name = (NAME.0, "Je m'appelle Odile Kervadec.");
     let promise = ("Je vous rappelle demain avec le montant.", "Merci.");
-    let record = acme.whole_call("c0", customer("C-1", PHONE), &[NAME, promise]).await;
-    let neighbour = acme.preload("C-2", "Paul Guillemot", OTHER_PHONE).await;
-    acme.talk("c1", customer("C-1", PHONE), &[NAME]).await;
+    let record = acme.whole_call("c0", customer("C-1", PHONE), &[name, promise]).await;
+    let neighbour = acme.preload("C-2", "Paul Kervadec", OTHER_PHONE).await;
+    acme.talk("c1", customer("C-1", PHONE), &[name]).await;
     acme.dpo("EraseCaller", by_id("C-3")).await;
     let ledger = acme.dpo("ListErasures", json!({})).await;
     let (profile_id, follow_up_id) = (&record["profileId"], &record["followUps"][0]["followUpId"]);
@@ -145,7 +147,7 @@ async fn another_tenant_reaches_nothing_on_any_route(database: TestDatabase) {
         (export["profiles"].take(), export["call_records"].take(), live, acme.crm("ListProfiles", json!({})).await)
     };
     let before = state().await;
-    assert!(has(&before.1, "demain avec le montant"));
+    assert!(has(&before.0, "Kervadec") && has(&before.1, "demain avec le montant"));
 
     let turn = Some(proto::AddTurnRequest { call_id: "c1".into(), ..Default::default() });
     let mut calls = CallServiceClient::new(server.channel().await);
@@ -172,7 +174,7 @@ async fn another_tenant_reaches_nothing_on_any_route(database: TestDatabase) {
         json!({"model": "any", "messages": [{"role": "user", "content": "Qui suis-je ?"}]}),
         json!({"callId": "c2", "previousCallId": "c1", "caller": {"phone": PHONE}}),
     ];
-    let secrets = ["Guillemot", "demain avec le montant", ledger["erasures"][0]["erasureId"].as_str().unwrap()];
+    let secrets = ["Kervadec", "demain avec le montant", ledger["erasures"][0]["erasureId"].as_str().unwrap()];
     for body in &bodies {
         for route in routes().iter().filter(|route| !route.streams) {
             let (_, answer) = over_http(&rival, route, body).await;
