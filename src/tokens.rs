@@ -20,8 +20,14 @@ pub fn warm_up() {
 
 /// The number of tokens in `text`, in which special tokens are ordinary text.
 pub fn count(text: &str) -> u32 {
-    // No token spans the place where a space follows a visible character, so the count is the sum of the words'.
-    let is_cut = |at: &usize| text.as_bytes()[*at] == b' ' && !text[..*at].ends_with(char::is_whitespace);
+    // No token spans the place where a space follows a visible character, or a quote a letter or a digit, so the count
+    // is the sum of the words'.
+    let bytes = text.as_bytes();
+    let is_cut = |at: &usize| match bytes[*at] {
+        b' ' => bytes[at - 1].is_ascii_graphic() || !text[..*at].ends_with(char::is_whitespace),
+        b'"' => bytes[at - 1].is_ascii_alphanumeric(),
+        _ => false,
+    };
     let mut start = 0;
     let word_count = |end: usize| match &text[std::mem::replace(&mut start, end)..end] {
         word if word.len() <= WORD_BYTES_MAX => memo::remembered("tokens", word, || count_whole(word)),

@@ -174,6 +174,7 @@ impl Call {
         let retrieved = self.fit_retrieved(left);
         note(&mut cuts, Layer::Retrieved, CutCause::Overflow, layout.retrieved_tokens.saturating_sub(cost(&retrieved)));
         let recalled = self.recall(layout.budget, left - cost(&retrieved), &mut cuts);
+        self.history.free_outlines(self.compactions.current().evicted);
 
         let tokens = Tokens {
             tools: self.pinned.tool_tokens(),
@@ -213,13 +214,7 @@ impl Call {
             Arc::make_mut(&mut self.index).extend(&self.history, end, &self.setting.locale);
         }
         let frame = &self.wording.frames().recalled;
-        let query = Query {
-            history: &self.history,
-            locale: &self.setting.locale,
-            wording: self.wording,
-            anchor,
-            evicted: compacted.evicted,
-        };
+        let query = Query { history: &self.history, wording: self.wording, anchor, evicted: compacted.evicted };
         let tokens_max = budget.recalled(self.history.messages[anchor].refers_back);
         let mut lines = self.index.search(&query, tokens_max.saturating_sub(frame.tokens()));
 

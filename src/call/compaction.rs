@@ -260,6 +260,7 @@ impl Call {
             previous: current.summary.as_deref(),
             facts: &self.all_facts().collect::<Vec<_>>(),
             beside_memory: self.policy.strategy.selects(),
+            memory: &self.memory_lines,
             locale: &self.setting.locale,
             wording: self.wording,
         })

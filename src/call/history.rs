@@ -4,14 +4,14 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::actions::Action;
 use super::block::{Counted, escape};
 use super::confiding::{self, Confided};
 use super::wording::Wording;
 use super::{ActionStatus, Delivery, Message, Role, Signal, SignalKind, ToolRules, secrets};
-use crate::speech::{self, Dialogue, Fact, Moment, Overwrite, Reading, Setting, Speaker, Utterance};
+use crate::speech::{self, Dialogue, Fact, Moment, Outline, Overwrite, Reading, Setting, Speaker, Utterance};
 use crate::tokens;
 
 /// A rewind starts from the last checkpoint before the amended message, or else from the start of the call. They are
@@ -36,8 +36,10 @@ pub struct Kept {
     pub asks_fact: bool,
     pub agrees: bool,
     pub refers_back: bool,
-    /// Where its question is, once that has been wanted.
-    question_span: OnceLock<Option<Range<u32>>>,
+    /// The sentence in which an agent asks its question.
+    question_span: Option<Range<u32>>,
+    /// Held for as long as the message is in the prompt.
+    outline: Option<Arc<Outline>>,
     /// A hash of the text as it was sent, which tells a retry from a revision once the text is masked.
     sent: Option<u64>,
     /// `shown` must be made again.
@@ -52,6 +54,15 @@ impl Kept {
     /// Whether these are words that the other end is known to have heard.
     pub fn was_heard(&self) -> bool {
         matches!(self.message.delivery, Delivery::Whole | Delivery::CutShort) && !self.message.is_blank()
+    }
+
+    /// Where an agent's message asks its question.
+    pub fn question_span(&self) -> Option<Range<usize>> {
+        self.question_span.as_ref().map(|span| span.start as usize..span.end as usize)
+    }
+
+    pub fn question_text(&self) -> Option<&str> {
+        self.message.text.get(self.question_span()?)
     }
 
     /// Whether `resent` is these words again. A mask matches anything, so the hash decides where there is one.
@@ -87,6 +98,8 @@ pub struct History {
     dialogue: Dialogue,
     /// How many messages `dialogue` has heard.
     heard: usize,
+    /// Messages before this position hold no outline.
+    outlined_from: usize,
     checkpoints: Vec<(usize, Dialogue)>,
     pub confided: Confided,
 }
@@ -104,6 +117,7 @@ impl History {
             dialogue: Dialogue::new(setting.clone()),
             setting,
             heard: 0,
+            outlined_from: 0,
             checkpoints: Vec::new(),
             confided: Confided::default(),
         }
@@ -125,19 +139,26 @@ impl History {
     /// The agent's question that the caller's message at `index` answers, and whether it asked for a fact.
     pub fn question_before(&self, index: usize) -> Option<(&str, bool)> {
         let before = self.messages.get(index.checked_sub(1)?).filter(|_| self.messages[index].is_caller())?;
-        Some((self.question_in(before)?, before.asks_fact))
+        Some((before.question_text()?, before.asks_fact))
     }
 
-    /// The sentence in which an agent's message asks its question.
-    pub fn question_in<'a>(&self, kept: &'a Kept) -> Option<&'a str> {
-        let text = Some(&*kept.message.text).filter(|_| (kept.question || kept.asks_fact) && !kept.is_caller())?;
-        let find = || {
-            let sentences = speech::sentences(text, &self.setting.locale);
-            let asking = sentences.iter().rfind(|span| text[(*span).clone()].ends_with('?')).or(sentences.last());
-            asking.map(|span| span.start as u32..span.end as u32)
-        };
-        let span = kept.question_span.get_or_init(find).as_ref()?;
-        text.get(span.start as usize..span.end as usize)
+    /// The keywords of that question.
+    pub fn question_keywords(&self, index: usize) -> Vec<u32> {
+        let span = self.question_before(index).and_then(|_| self.messages[index - 1].question_span());
+        span.map(|span| self.outline(index - 1).keywords_in(span).to_vec()).unwrap_or_default()
+    }
+
+    pub fn outline(&self, index: usize) -> Arc<Outline> {
+        let kept = &self.messages[index];
+        kept.outline.clone().unwrap_or_else(|| Arc::new(Outline::new(&kept.message.text, &self.setting.locale)))
+    }
+
+    /// Frees the outlines of evicted messages, but for the last, whose question the next may answer.
+    pub fn free_outlines(&mut self, evicted: usize) {
+        let end = evicted.saturating_sub(1).max(self.outlined_from);
+        self.messages[std::mem::replace(&mut self.outlined_from, end)..end]
+            .iter_mut()
+            .for_each(|kept| kept.outline = None);
     }
 
     /// The facts of the dialogue, without the promises that may never have been heard.
@@ -296,9 +317,12 @@ impl History {
         (kept.moment, kept.question, kept.agrees) = (reading.moment, reading.question, reading.agrees);
         (kept.courtesy, kept.refers_back, kept.signals) = (reading.courtesy, reading.refers_back, signals);
 
-        (kept.asks_fact, kept.question_span) = (!reading.asks.is_empty(), OnceLock::new());
+        kept.asks_fact = !reading.asks.is_empty();
+        kept.outline = reading.outline.map(Arc::new);
+        self.outlined_from = self.outlined_from.min(index);
 
         let masked = reading.masked.is_some_and(|masked| kept.mask(masked));
+        kept.question_span = kept.find_question();
         if let Some(text) = reading.with_secret.filter(|text| masked && *text != *kept.message.text) {
             self.confided.add(index, shown(&text.into()), &kept.message.text);
         }
@@ -364,6 +388,13 @@ impl History {
 }
 
 impl Kept {
+    fn find_question(&self) -> Option<Range<u32>> {
+        let outline = self.outline.as_ref().filter(|_| (self.question || self.asks_fact) && !self.is_caller())?;
+        let asks = |span: &Range<usize>| self.message.text.get(span.clone()).is_some_and(|text| text.ends_with('?'));
+        let span = outline.sentences().rfind(asks).or_else(|| outline.sentences().next_back())?;
+        Some(span.start as u32..span.end as u32)
+    }
+
     /// Replaces the text by its masked form, and tells whether anything was lost.
     fn mask(&mut self, masked: String) -> bool {
         let changed = *self.message.text != masked || !self.message.alternatives.is_empty();

@@ -80,6 +80,7 @@ impl Call {
             previous: compacted.summary.as_deref(),
             facts: &self.all_facts().collect::<Vec<_>>(),
             beside_memory: false,
+            memory: &self.memory_lines,
             locale: &self.setting.locale,
             wording: self.wording,
         };

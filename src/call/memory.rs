@@ -1,7 +1,8 @@
 //! The memory as the model sees it: one JSON object a line, within a budget. Every fact is kept; this only chooses
 //! which are shown.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value};
@@ -9,7 +10,7 @@ use serde_json::{Map, Value};
 use super::ActionStatus;
 use super::actions::Action;
 use super::block::{Counted, Frame};
-use crate::speech::{Fact, Kind, Source, Status};
+use crate::speech::{self, Fact, Kind, Locale, Source, Status};
 
 /// Each further few facts of one kind drop a rank, so that no kind crowds out the others.
 const PER_RANK: usize = 3;
@@ -22,7 +23,14 @@ const ACTIONS_MAX: usize = 48;
 
 /// The lines of the facts last shown, so that each is written and counted once.
 #[derive(Debug, Clone, Default)]
-pub struct Lines(FxHashMap<usize, (Arc<Fact>, Counted)>);
+pub struct Lines(FxHashMap<usize, Shown>);
+
+#[derive(Debug, Clone)]
+struct Shown {
+    fact: Arc<Fact>,
+    line: Counted,
+    keywords: OnceLock<Box<[u32]>>,
+}
 
 /// An action that has left the prompt.
 pub struct Past<'a> {
@@ -69,9 +77,22 @@ impl Lines {
         (frame.around(candidates.iter().map(|candidate| candidate.line)), left_out)
     }
 
+    /// The keywords of a fact as it was said.
+    pub fn keywords(&self, fact: &Arc<Fact>, locale: &Locale) -> Cow<'_, [u32]> {
+        let read = |fact: &Fact| speech::keywords(if fact.said.is_empty() { &fact.value } else { &fact.said }, locale);
+        match self.0.get(&key(fact)) {
+            Some(shown) => Cow::Borrowed(shown.keywords.get_or_init(|| read(&shown.fact).into())),
+            None => Cow::Owned(read(fact)),
+        }
+    }
+
     fn refresh(&mut self, facts: &[&Arc<Fact>]) {
         for fact in facts {
-            self.0.entry(key(fact)).or_insert_with(|| (Arc::clone(fact), line(fact)));
+            self.0.entry(key(fact)).or_insert_with(|| Shown {
+                fact: Arc::clone(fact),
+                line: line(fact),
+                keywords: OnceLock::new(),
+            });
         }
         if self.0.len() > facts.len() + 8 {
             self.0 = facts.iter().filter_map(|fact| self.0.remove_entry(&key(fact))).collect();
@@ -88,7 +109,7 @@ impl Lines {
             let place = from_both_ends(*seen, *count);
             *seen += 1;
             let rank = rank(fact, place, fact.message.is_some_and(|index| index as usize >= evicted));
-            Some(Candidate { rank, order, line: &self.0.get(&key(fact))?.1, fuller: None })
+            Some(Candidate { rank, order, line: &self.0.get(&key(fact))?.line, fuller: None })
         });
         each.collect()
     }

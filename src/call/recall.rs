@@ -10,7 +10,7 @@ use super::block::Counted;
 use super::history::{History, Kept};
 use super::summariser::details;
 use super::wording::Wording;
-use crate::speech::{self, Kind, Locale};
+use crate::speech::{self, Kind, Locale, Outline};
 
 /// A long message is indexed in passages of about this size.
 const PASSAGE_BYTES: usize = 420;
@@ -62,7 +62,6 @@ struct Passage {
 /// What to look for, and where.
 pub struct Query<'a> {
     pub history: &'a History,
-    pub locale: &'a Locale,
     pub wording: &'a Wording,
     /// The latest caller message.
     pub anchor: usize,
@@ -86,19 +85,26 @@ impl Index {
             // An answer is about what was asked, and a result about what was called.
             let text = &*kept.message.text;
             let question = history.question_before(index);
-            let (topic, spans) = match kept.message.role {
-                Role::Tool => (tool_name(history, kept), data_spans(text)),
-                _ => (question.map_or("", |(question, _)| question), speech_spans(text, locale)),
+            let passage = |span: &Range<usize>| Passage {
+                message: index as u32,
+                span: span.start as u32..span.end as u32,
+                keywords: 0,
+                detail: if kept.is_caller() { detail(&text[span.clone()], index, question, history) } else { 0.0 },
+                tokens: OnceLock::new(),
             };
-            // A question's words should find its answer, and not itself.
-            let asked = history.question_in(kept).unwrap_or_default();
-            let topic = speech::keywords(topic, locale);
-            for span in spans.into_iter().take(PASSAGES_PER_MESSAGE_MAX) {
-                let words = &text[span.clone()];
-                let detail = if kept.is_caller() { detail(words, index, question, history) } else { 0.0 };
-                let span = span.start as u32..span.end as u32;
-                let passage = Passage { message: index as u32, span, keywords: 0, detail, tokens: OnceLock::new() };
-                self.add(passage, speech::keywords(words.strip_suffix(asked).unwrap_or(words), locale), &topic);
+            if kept.message.role == Role::Tool {
+                let topic = speech::keywords(tool_name(history, kept), locale);
+                for span in data_spans(text) {
+                    self.add(passage(&span), speech::keywords(&text[span], locale), &topic);
+                }
+                continue;
+            }
+            let (outline, topic) = (history.outline(index), history.question_keywords(index));
+            for span in speech_spans(text, &outline).into_iter().take(PASSAGES_PER_MESSAGE_MAX) {
+                // A question's words should find its answer, and not itself.
+                let end =
+                    kept.question_span().filter(|asked| asked.end == span.end).map_or(span.end, |asked| asked.start);
+                self.add(passage(&span), outline.keywords_in(span.start..end).to_vec(), &topic);
             }
         }
         self.end = self.end.max(end);
@@ -182,12 +188,10 @@ impl Index {
             return Vec::new();
         }
         let messages = &query.history.messages;
-        let agent =
-            query.anchor.checked_sub(1).map(|before| &messages[before]).filter(|kept| kept.message.role == Role::Agent);
+        let agent = query.anchor.checked_sub(1).filter(|before| messages[*before].message.role == Role::Agent);
         let mut weighted = Vec::new();
-        for (kept, weight) in [(Some(&messages[query.anchor]), 1.0), (agent, AGENT_WEIGHT)] {
-            let keywords = kept.map(|kept| speech::keywords(&kept.message.text, query.locale)).unwrap_or_default();
-            weighted.extend(keywords.into_iter().map(|keyword| (keyword, weight)));
+        for (index, weight) in [(query.anchor, 1.0)].into_iter().chain(agent.map(|agent| (agent, AGENT_WEIGHT))) {
+            weighted.extend(query.history.outline(index).keywords().iter().map(|keyword| (*keyword, weight)));
         }
         weighted.sort_by_key(|(keyword, _)| *keyword);
         weighted.dedup_by_key(|(keyword, _)| *keyword);
@@ -254,12 +258,12 @@ fn tool_name<'a>(history: &'a History, result: &Kept) -> &'a str {
 }
 
 /// Whole sentences, joined up to the size of a passage.
-fn speech_spans(text: &str, locale: &Locale) -> Vec<Range<usize>> {
+fn speech_spans(text: &str, outline: &Outline) -> Vec<Range<usize>> {
     if text.len() <= PASSAGE_BYTES {
         return std::iter::once(0..text.len()).collect();
     }
     let mut spans: Vec<Range<usize>> = Vec::new();
-    for sentence in speech::sentences(text, locale) {
+    for sentence in outline.sentences() {
         match spans.last_mut() {
             Some(span) if sentence.end - span.start <= PASSAGE_BYTES => span.end = sentence.end,
             _ => spans.push(sentence),

@@ -1,13 +1,14 @@
 //! The built-in summariser. It only ever quotes, so it cannot invent, and it needs no model.
 
-use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
 
 use super::block::{Counted, one_line};
 use super::history::{History, Kept};
 use super::wording::Wording;
-use super::{ActionStatus, Delivery, Role};
+use super::{ActionStatus, Delivery, Role, memory};
 use crate::speech::{self, Fact, Kind, Locale};
 use crate::summary::{Author, Line, Summary};
 
@@ -29,6 +30,7 @@ pub struct Source<'a> {
     pub facts: &'a [&'a Arc<Fact>],
     /// Prompts show the memory beside the summary, so nothing that it holds is worth repeating.
     pub beside_memory: bool,
+    pub memory: &'a memory::Lines,
     pub locale: &'a Locale,
     pub wording: &'a Wording,
 }
@@ -94,7 +96,7 @@ impl Source<'_> {
             .filter(unanswered)
             .map(|index| self.quote(&messages[index], &messages[index].message.text));
         let last = messages[self.range.clone()].last().filter(|kept| kept.was_heard());
-        let agents = last.and_then(|kept| Some(self.quote(kept, self.history.question_in(kept)?)));
+        let agents = last.and_then(|kept| Some(self.quote(kept, kept.question_text()?)));
         latest(callers.chain(agents).collect())
     }
 
@@ -106,19 +108,18 @@ impl Source<'_> {
 
     /// The sentences that say the most that is new for their length, in the order in which they were said.
     fn information(&self, tokens_max: u32) -> Vec<String> {
-        let earlier = self.previous.into_iter().flat_map(|summary| summary.information.iter().cloned());
+        let earlier = self.previous.into_iter().flat_map(|summary| &summary.information);
+        let earlier = earlier.map(|text| self.candidate(text.clone(), self.keywords(text)));
         let outdated: Vec<_> = self.facts.iter().filter(|fact| !fact.stands() && fact.said.len() > 3).collect();
-        let current = |text: &String| !outdated.iter().any(|fact| text.contains(&fact.said));
-        let mut candidates: Vec<_> =
-            earlier.chain(self.sentences()).filter(current).map(|text| self.candidate(text)).collect();
+        let current = |each: &Candidate| !outdated.iter().any(|fact| each.text.contains(&fact.said));
+        let mut candidates: Vec<_> = earlier.chain(self.sentences()).filter(current).collect();
 
-        let mut covered: HashSet<u32> =
+        let mut covered: FxHashSet<u32> =
             [&self.wording.caller, &self.wording.agent].into_iter().flat_map(|word| self.keywords(word)).collect();
         if self.beside_memory {
-            let held = self.facts.iter().filter(|fact| fact.stands());
-            covered.extend(
-                held.flat_map(|fact| self.keywords(if fact.said.is_empty() { &fact.value } else { &fact.said })),
-            );
+            for fact in self.facts.iter().filter(|fact| fact.stands()) {
+                covered.extend(self.memory.keywords(fact, self.locale).iter());
+            }
         }
         let mut order: Vec<_> = (0..candidates.len()).map(|at| (candidates[at].worth(&covered), at)).collect();
         order.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -139,25 +140,28 @@ impl Source<'_> {
         candidates.into_iter().filter(|candidate| candidate.chosen).map(|candidate| candidate.text).collect()
     }
 
-    fn sentences(&self) -> Vec<String> {
+    fn sentences(&self) -> Vec<Candidate> {
         let mut quotes = Vec::new();
         for index in self.range.clone() {
             let kept = &self.history.messages[index];
             if !kept.was_heard() || kept.courtesy || kept.message.role.speaker().is_none() {
                 continue;
             }
-            let text = &*kept.message.text;
+            let (text, outline) = (&*kept.message.text, self.history.outline(index));
+            let quote = |words: &str, keywords: Vec<u32>| {
+                let is_clipped = words.len() > SENTENCE_BYTES_MAX;
+                self.candidate(self.quote(kept, words), if is_clipped { self.keywords(clip(words)) } else { keywords })
+            };
             let is_bare = |(_, asks_fact): &(&str, bool)| {
-                self.keywords(text).len() < ANSWER_KEYWORDS_MIN || (*asks_fact && text.len() < 80)
+                outline.keywords().len() < ANSWER_KEYWORDS_MIN || (*asks_fact && text.len() < 80)
             };
             if let Some((question, _)) = self.history.question_before(index).filter(is_bare) {
-                quotes.push(self.quote(kept, &format!("({}) {text}", clip(question))));
+                let keywords = [&self.history.question_keywords(index), outline.keywords()].concat();
+                quotes.push(quote(&format!("({}) {text}", clip(question)), keywords));
                 continue;
             }
-            let sentences = speech::sentences(text, self.locale).into_iter().map(|span| &text[span]);
-            quotes.extend(
-                sentences.filter(|each| kept.is_caller() || !each.ends_with('?')).map(|each| self.quote(kept, each)),
-            );
+            let told = outline.sentences().filter(|span| kept.is_caller() || !text[span.clone()].ends_with('?'));
+            quotes.extend(told.map(|span| quote(&text[span.clone()], outline.keywords_in(span).to_vec())));
         }
         quotes
     }
@@ -171,8 +175,7 @@ impl Source<'_> {
         speech::keywords(text, self.locale)
     }
 
-    fn candidate(&self, text: String) -> Candidate {
-        let mut keywords = self.keywords(&text);
+    fn candidate(&self, text: String, mut keywords: Vec<u32>) -> Candidate {
         keywords.sort_unstable();
         keywords.dedup();
         let details = details(text.split_once(' ').map_or("", |(_, words)| words));
@@ -191,7 +194,7 @@ struct Candidate {
 }
 
 impl Candidate {
-    fn worth(&self, covered: &HashSet<u32>) -> f32 {
+    fn worth(&self, covered: &FxHashSet<u32>) -> f32 {
         // One new word is seldom news.
         self.weight * self.keywords.iter().filter(|keyword| !covered.contains(keyword)).count().saturating_sub(1) as f32
     }

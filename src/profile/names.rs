@@ -28,11 +28,18 @@ pub(super) fn equal(a: &str, b: &str) -> bool {
 
 /// The letters and digits of a text, in lower case and without accents.
 pub(super) fn squash(text: &str) -> String {
-    words(text).concat()
+    if text.is_ascii() {
+        return text.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
+    }
+    folded(text).filter(|c| c.is_alphanumeric()).collect()
+}
+
+fn folded(text: &str) -> impl Iterator<Item = char> {
+    text.nfkd().filter(|c| c.is_ascii() || !is_combining_mark(*c)).flat_map(char::to_lowercase)
 }
 
 /// The words of a text, in lower case and without accents.
 pub(super) fn words(text: &str) -> Vec<String> {
-    let folded: String = text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase).collect();
+    let folded: String = folded(text).collect();
     folded.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }

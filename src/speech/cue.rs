@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::words::{Line, Tag};
+use super::words::{Hit, Line, Tag};
 use super::{IdentifierRule, Kind};
 
 /// How many tokens may stand between a cue and its value.
@@ -80,6 +80,18 @@ impl Cue {
         let empty = [Tag::Lead, Tag::Filler, Tag::Is, Tag::The, Tag::Of, Tag::At, Tag::Topic, Tag::Reference, Tag::Yes];
         (self.span.end..at).all(|at| line.within(at, &empty))
     }
+}
+
+/// Whether a sentence asks something. A question word counts where there is no punctuation to go by.
+pub fn asks(line: &Line<'_>, sentence: &Range<usize>) -> bool {
+    let is_unpunctuated = line.before(sentence.end).is_empty();
+    let opening = line.skip_all(sentence.start, &[Tag::Filler, Tag::Courtesy, Tag::Yes, Tag::And]);
+    let is_request = |hit: Hit| match hit.value {
+        "question" => is_unpunctuated && hit.start <= opening,
+        "closing" => hit.end == sentence.end && !line.has_in(sentence.clone(), Tag::Hold),
+        _ => true,
+    };
+    line.is_question(sentence) || line.hits(sentence.clone(), Tag::Request).any(is_request)
 }
 
 fn cue_at(line: &Line<'_>, at: usize) -> Option<Cue> {

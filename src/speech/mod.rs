@@ -33,7 +33,7 @@ pub use mask::{has_mask, mask_cards, mask_spans, same_but_for_masks};
 pub use phone::normalise_phone;
 pub use reading::{Ask, Moment, Overwrite, Reading, Signal, Speaker, Utterance};
 pub use rule::IdentifierRule;
-pub use search::{keywords, mentions_health, sentences};
+pub use search::{Outline, keywords, mentions_health};
 
 /// Builds the tables that are otherwise built at first use.
 pub fn warm_up() {

@@ -62,6 +62,8 @@ pub struct Reading {
     pub agrees: bool,
     /// The message refers back to something said earlier: "as I told you", "redonnez-moi".
     pub refers_back: bool,
+    /// The sentences and keywords of the text as it is kept.
+    pub outline: Option<super::Outline>,
 }
 
 /// Card data found in an earlier message.

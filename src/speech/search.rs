@@ -6,6 +6,7 @@ use rust_stemmers::Stemmer;
 
 use super::words::{Gap, Line, Shape, Tag};
 use super::{Locale, languages};
+use crate::memo;
 
 /// A sentence longer than this is cut at its clause openers.
 const SENTENCE_TOKENS_MAX: usize = 24;
@@ -15,6 +16,50 @@ const CLAUSE_TOKENS_MAX: usize = 48;
 /// Longer words are not words, and the stemmer is slow on them.
 const STEMMED_BYTES_MAX: usize = 32;
 
+/// A text's sentences and keywords, so that a message is read once however often it is searched and summarised.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Outline {
+    keywords: Box<[u32]>,
+    /// The bytes of each sentence, and its place among the keywords.
+    sentences: Box<[(Range<u32>, Range<u32>)]>,
+}
+
+impl Outline {
+    /// Reads a text. A message's [`Reading`](super::Reading) has its outline already.
+    pub fn new(text: &str, locale: &Locale) -> Self {
+        Self::of(&Line::new(text, locale.rules()))
+    }
+
+    pub(super) fn of(line: &Line<'_>) -> Self {
+        let mut keywords = Vec::with_capacity(line.len());
+        let sentence = |clause: Range<usize>| {
+            let (bytes, first) = (with_punctuation(line, &clause), keywords.len());
+            keywords.extend(clause.filter_map(|at| keyword(line, at)));
+            (bytes.start as u32..bytes.end as u32, first as u32..keywords.len() as u32)
+        };
+        Self { sentences: clauses(line).into_iter().map(sentence).collect(), keywords: keywords.as_slice().into() }
+    }
+
+    /// The sentences, trimmed. Long speech without punctuation is cut at its clause openers.
+    pub fn sentences(&self) -> impl DoubleEndedIterator<Item = Range<usize>> {
+        self.sentences.iter().map(|(bytes, _)| bytes.start as usize..bytes.end as usize)
+    }
+
+    /// What [`keywords`] gives for the whole text.
+    pub fn keywords(&self) -> &[u32] {
+        &self.keywords
+    }
+
+    /// The keywords of the sentences that start within these bytes.
+    pub fn keywords_in(&self, bytes: Range<usize>) -> &[u32] {
+        let first_from = |byte: usize| {
+            let next = self.sentences.partition_point(|(bytes, _)| (bytes.start as usize) < byte);
+            self.sentences.get(next).map_or(self.keywords.len(), |(_, keywords)| keywords.start as usize)
+        };
+        self.keywords.get(first_from(bytes.start)..first_from(bytes.end)).unwrap_or_default()
+    }
+}
+
 /// Hashes of the stems of the words that carry meaning, in order, for searching. The same in every process.
 pub fn keywords(text: &str, locale: &Locale) -> Vec<u32> {
     let line = Line::new(text, locale.rules());
@@ -22,26 +67,31 @@ pub fn keywords(text: &str, locale: &Locale) -> Vec<u32> {
 }
 
 pub(super) fn keywords_in(line: &Line<'_>, span: Range<usize>) -> Vec<u32> {
-    let stemmer = line.language.stemmer.map(Stemmer::create);
-    let keyword = |at: usize| {
-        let word = line.word(at);
-        if let Some(number) = line.number_over(at) {
+    let mut keywords = Vec::with_capacity(span.len());
+    keywords.extend(span.filter_map(|at| keyword(line, at)));
+    keywords
+}
+
+fn keyword(line: &Line<'_>, at: usize) -> Option<u32> {
+    if let Some(number) = line.number_over(at) {
+        return (number.start == at && !number.is_article(line)).then(|| {
             let mut digits = String::new();
             number.push_digits(line, &mut digits);
-            return (number.start == at && !number.is_article(line)).then(|| hash(&digits));
-        }
-        let in_code = line.gap(at) == Gap::Glued || line.gap(at + 1) == Gap::Glued;
-        let is_noise =
-            word.len() < 2 || line.language.lexicon().knows(word, Tag::Stop) || line.within(at, &[Tag::Filler]);
-        if !line.is_word(at) || (is_noise && !in_code) {
-            return None;
-        }
-        let stemmer = stemmer.as_ref().filter(|_| word.len() <= STEMMED_BYTES_MAX && !in_code);
-        let stem = stemmer.map_or(word.into(), |stemmer| stemmer.stem(word));
-        // Without its accents the stemmer leaves an "e" on "réservée" that it takes off "réservé".
-        Some(hash(Some(stem.trim_end_matches('e')).filter(|bare| bare.len() > 2).unwrap_or(&stem)))
-    };
-    span.filter_map(keyword).collect()
+            hash(&digits)
+        });
+    }
+    let in_code = line.gap(at) == Gap::Glued || line.gap(at + 1) == Gap::Glued;
+    let is_noise = || line.is_alone(at, Tag::Stop) || line.within(at, &[Tag::Filler]) || line.word(at).len() < 2;
+    if !line.is_word(at) || (!in_code && is_noise()) {
+        return None;
+    }
+    let word = line.word(at);
+    // Without its accents the stemmer leaves an "e" on "réservée" that it takes off "réservé".
+    let of_stem = |stem: &str| hash(Some(stem.trim_end_matches('e')).filter(|bare| bare.len() > 2).unwrap_or(stem));
+    Some(match line.language.stemmer.filter(|_| word.len() <= STEMMED_BYTES_MAX && !in_code) {
+        Some(rules) => memo::remembered(line.language.code, word, || of_stem(&Stemmer::create(rules).stem(word))),
+        None => of_stem(word),
+    })
 }
 
 /// FNV-1a.
@@ -49,18 +99,13 @@ fn hash(text: &str) -> u32 {
     text.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 
-/// The sentences of a text, trimmed. Long speech without punctuation is cut at its clause openers.
-pub fn sentences(text: &str, locale: &Locale) -> Vec<Range<usize>> {
-    let line = Line::new(text, locale.rules());
-    let with_punctuation = |clause: Range<usize>| {
-        let bytes = line.bytes(clause.clone());
-        let after = line.before(clause.end);
-        let closing = after
-            .rfind(['.', '?', '!', '…', ')', '»'])
-            .and_then(|at| after.get(at..)?.chars().next().map(|c| at + c.len_utf8()));
-        bytes.start..bytes.end + closing.unwrap_or(0)
-    };
-    clauses(&line).into_iter().map(with_punctuation).collect()
+fn with_punctuation(line: &Line<'_>, clause: &Range<usize>) -> Range<usize> {
+    let bytes = line.bytes(clause.clone());
+    let after = line.before(clause.end);
+    let closing = after
+        .rfind(['.', '?', '!', '…', ')', '»'])
+        .and_then(|at| after.get(at..)?.chars().next().map(|c| at + c.len_utf8()));
+    bytes.start..bytes.end + closing.unwrap_or(0)
 }
 
 /// The sentences of a line, with the long ones cut into clauses.

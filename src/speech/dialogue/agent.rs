@@ -6,7 +6,7 @@ use super::ledger::clipped;
 use super::read_back::ReadBack;
 use super::unfinished::Unfinished;
 use super::{State, Turn, tone};
-use crate::speech::cue::Want;
+use crate::speech::cue::{Want, asks};
 use crate::speech::find::{self, Candidate, Context};
 use crate::speech::words::{Hit, Line, Tag};
 use crate::speech::{Ask, Fact, Kind, Reading};
@@ -148,14 +148,6 @@ impl Question {
     }
 }
 
-/// Whether a sentence asks something. A question word counts where there is no punctuation to go by.
-fn asks(line: &Line<'_>, sentence: &Range<usize>) -> bool {
-    let is_unpunctuated = line.before(sentence.end).is_empty();
-    let opening = line.skip_all(sentence.start, &[Tag::Filler, Tag::Courtesy, Tag::Yes, Tag::And]);
-    let is_request = |hit: Hit| hit.value != "question" || (is_unpunctuated && hit.start <= opening);
-    line.is_question(sentence) || line.hits(sentence.clone(), Tag::Request).any(is_request)
-}
-
 /// The facts that these sentences ask for, apart from those that the agent itself gives or reads back.
 fn wants(turn: Turn<'_>, asking: &[Range<usize>], found: &[Candidate], read_back: &[ReadBack]) -> Vec<Want> {
     let mut wants: Vec<Want> = Vec::new();
@@ -196,7 +188,8 @@ fn wanted_in(turn: Turn<'_>, sentence: &Range<usize>) -> Vec<Want> {
     let is_means = |at| line.within(at, &[Tag::Channel]) && !line.is(at, Tag::Channel);
     let cues =
         turn.cues.within(sentence).iter().filter(|cue| names_count && !cue.is_topic && !is_means(cue.span.start));
-    let cues = cues.filter(|cue| cue.want.kind != Kind::Name || has(Tag::Role) || !names_a_thing(line, &cue.span));
+    let owner = line.hits(sentence.clone(), Tag::Role).find(|role| owns(line, role)).map(|role| role.value.to_owned());
+    let cues = cues.filter(|cue| cue.want.kind != Kind::Name || owner.is_some() || !names_a_thing(line, &cue.span));
     let mut wants: Vec<Want> = cues.map(|cue| cue.want.clone()).collect();
     let implying = line.hits(sentence.clone(), Tag::Asks).filter(|hit| !line.is(hit.start, Tag::Idiom));
     for implied in implying.filter(|_| !has(Tag::OpenQuestion)).filter_map(|hit| Want::parse(hit.value)).take(WANTS_MAX)
@@ -211,7 +204,6 @@ fn wanted_in(turn: Turn<'_>, sentence: &Range<usize>) -> Vec<Want> {
         }
     }
     let topic = line.hits(sentence.clone(), Tag::Topic).next().map(|hit| hit.value.to_owned());
-    let owner = line.hits(sentence.clone(), Tag::Role).find(|role| owns(line, role)).map(|role| role.value.to_owned());
     for want in &mut wants {
         match want.kind {
             Kind::Name if owner.is_some() => (want.kind, want.label) = (Kind::Person, owner.clone()),

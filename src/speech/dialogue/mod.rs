@@ -23,7 +23,7 @@ use self::unfinished::Unfinished;
 use super::cue::Cues;
 use super::mask::{Guard, Masking};
 use super::words::Line;
-use super::{Fact, Reading, Setting, Speaker, Utterance};
+use super::{Fact, Outline, Reading, Setting, Speaker, Utterance};
 
 /// How many of the recogniser's other hypotheses are weighed.
 const ALTERNATIVES_MAX: usize = 5;
@@ -88,8 +88,9 @@ impl Dialogue {
         };
         state.guard.note(line, utterance, &reading, state.question.moves_on);
         let moment = state.moment(turn, &reading, utterance.mask_digits);
+        let outline = Some(Outline::of(line));
         let Reading { masked, with_secret, overwrites, .. } = hidden;
-        Reading { masked, with_secret, overwrites, moment, ..reading }
+        Reading { masked, with_secret, overwrites, moment, outline, ..reading }
     }
 
     /// Every fact so far, oldest first, superseded ones included. A fact that has not changed keeps its `Arc`.

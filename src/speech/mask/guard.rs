@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::{CARD_MASK, SECRET_MASK, has_issuer_prefix, is_card_number, replace};
-use crate::speech::cue::{Cues, Want};
+use crate::speech::cue::{Cues, Want, asks};
 use crate::speech::words::{Gap, Line, Mode, Run, Shape, Tag};
 use crate::speech::{Kind, Overwrite, Reading, Speaker, Utterance};
 
@@ -240,10 +240,8 @@ impl Guard {
                     self.entry_turns = 0;
                 }
                 self.mention_turns = self.mention_turns.max(u8::from(mention));
-                let asks = line.has(Tag::Request) || line.text.contains('?');
-                let asked = line.all(Tag::Secret).last().filter(|_| asks).map(|hit| hit.value);
                 let repeats = line.has(Tag::Again) || line.has(Tag::GoOn) && line.len() <= 4;
-                self.secret_asked = asked.or(self.secret_asked.filter(|_| repeats));
+                self.secret_asked = secret_asked(line, reading).or(self.secret_asked.filter(|_| repeats));
             }
         }
         self.keep_fragments(line, utterance);
@@ -260,6 +258,20 @@ impl Guard {
         self.fragments.extend(pieces.map(|run| Fragment::of(run, line, utterance)));
         self.fragments.drain(..self.fragments.len().saturating_sub(FRAGMENTS_MAX));
     }
+}
+
+/// The secret that an agent's message asks for: "your PIN, please", "and the PIN.", "I need your PIN. Can you type it?"
+fn secret_asked(line: &Line<'_>, reading: &Reading) -> Option<&'static str> {
+    use Tag::{And, Courtesy, Filler, Lead, OpenQuestion, Request, Secret, The, Then, Yes};
+    let secret = line.all(Secret).last()?;
+    let sentence = line.sentences().find(|sentence| sentence.contains(&secret.start))?;
+    let only_names_it =
+        sentence.clone().all(|at| line.within(at, &[Secret, And, The, Then, Lead, Filler, Yes, Courtesy]));
+    let has_request = |span| line.hits(span, Request).any(|hit| hit.value != "closing");
+    let asks_nothing_else =
+        (has_request(0..line.len()) || line.text.contains('?')) && reading.asks.is_empty() && !line.has(OpenQuestion);
+    let is_asked = asks(line, &sentence) || has_request(sentence.clone()) || asks_nothing_else;
+    (is_asked || (only_names_it && sentence.end == line.len())).then_some(secret.value)
 }
 
 /// Where a line starts to give or ask for card data.

@@ -135,7 +135,10 @@ proptest! {
         let mut call = Call::new(locale).play("A: Votre nom ? Your name?");
         call.hear(Utterance { alternatives: &[text.to_uppercase()], ..Utterance::new(0, Speaker::Caller, &text) });
         let locale = Locale::parse(locale).unwrap();
-        prop_assert!(sentences(&text, &locale).into_iter().all(|span| text.get(span).is_some()));
+        let outline = Outline::new(&text, &locale);
+        prop_assert!(outline.sentences().all(|span| text.get(span).is_some()));
+        let by_sentence: Vec<_> = outline.sentences().flat_map(|span| outline.keywords_in(span)).copied().collect();
+        prop_assert_eq!(by_sentence, keywords(&text, &locale));
         prop_assert!(keywords(&text, &locale).len() <= text.len());
         let masked = mask_spans(&text, &[from..to, to..from]);
         prop_assert!(from.min(to) < text.len() || masked == text);

@@ -29,8 +29,9 @@ fn keywords_ignore_case_accents_endings_and_empty_words() {
 
 #[test]
 fn sentences_follow_punctuation_and_else_clauses() {
-    let cut =
-        |text: &'static str, tag| sentences(text, &locale(tag)).into_iter().map(|span| &text[span]).collect::<Vec<_>>();
+    let cut = |text: &'static str, tag| {
+        Outline::new(text, &locale(tag)).sentences().map(|span| &text[span]).collect::<Vec<_>>()
+    };
     assert_eq!(
         cut(" Dr. Lee paid $12.50 at a.b@c.com. Really?! Yes ", "en"),
         ["Dr. Lee paid $12.50 at a.b@c.com.", "Really?!", "Yes"]

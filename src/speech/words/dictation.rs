@@ -57,9 +57,9 @@ impl Run {
     pub fn all(line: &Line<'_>, mode: Mode, free: &dyn Fn(usize) -> bool) -> Vec<Self> {
         let mut runs = Vec::new();
         let mut at = 0;
-        while at < line.len() {
-            let (run, end) = Self::read_to(line, at, mode, free);
-            at = end.max(at + 1);
+        while let Some(start) = (at..line.len()).find(|&start| may_open(line, start, mode)) {
+            let (run, end) = Self::read_to(line, start, mode, free);
+            at = end.max(start + 1);
             runs.extend(run);
         }
         runs
@@ -142,6 +142,19 @@ impl Run {
         }
         all
     }
+}
+
+/// Rules out the plain words, of which [`group_at`] makes nothing.
+fn may_open(line: &Line<'_>, at: usize, mode: Mode) -> bool {
+    let may_be_letters = || {
+        line.is(at, Tag::Alphabet)
+            || line.shape(at) == Shape::Upper
+            || line.gap(at + 1).is_tight()
+            || line.word(at).len() <= if mode == Mode::ExpectedCode { 3 } else { 1 }
+    };
+    line.number_over(at).is_some()
+        || line.is_any(at, &[Tag::Spelled, Tag::Oh, Tag::Repeat])
+        || (mode != Mode::Digits && (line.gap(at) == Gap::Glued || may_be_letters()))
 }
 
 fn joined(groups: &[Group]) -> String {
@@ -309,7 +322,7 @@ fn single_at(line: &Line<'_>, at: usize, mode: Mode, inside: bool) -> Option<Gro
         _ if is_hyphened => expected && word.len() <= 5 && !line.is(at, Tag::Stop),
         _ => expected && word.len() <= 3 && !line.is_ordinary(at),
     };
-    group(at + 1, word, Sort::Fixed).filter(|_| is_letters && line.gap(at + 1) != Gap::Apostrophe)
+    if is_letters && line.gap(at + 1) != Gap::Apostrophe { group(at + 1, word, Sort::Fixed) } else { None }
 }
 
 /// Drops what belongs to the sentence around the run.
@@ -357,5 +370,23 @@ fn ends_what_precedes(line: &Line<'_>, first: &Group, second: &Group, mode: Mode
         (Sort::Doubtful, letter) => !(before_letter || (mode == Mode::ExpectedCode && start == 0 && letter == "A")),
         (Sort::Number, "1") => line.is(start, Tag::Article) && before_letter && announces,
         (_, text) => announces && text == second.text && line.gap(second.span.start).is_break(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::speech::languages;
+
+    #[test]
+    fn no_group_starts_at_a_token_that_is_ruled_out() {
+        for (code, calls) in [("en", include_str!("../tests/en.txt")), ("fr", include_str!("../tests/fr.txt"))] {
+            let line = Line::new(calls, languages::of(code));
+            for mode in [Mode::Digits, Mode::Code, Mode::ExpectedCode] {
+                for at in (0..line.len()).filter(|&at| !may_open(&line, at, mode)) {
+                    assert!(group_at(&line, at, mode, false).is_none(), "{mode:?}: {}", line.said(at..at + 3));
+                }
+            }
+        }
     }
 }

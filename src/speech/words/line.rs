@@ -179,6 +179,11 @@ impl<'a> Line<'a> {
         self.is_any(at, &[tag])
     }
 
+    /// Whether this one word has the tag, whatever phrases it starts.
+    pub fn is_alone(&self, at: usize, tag: Tag) -> bool {
+        self.hits_at(at, tag).any(|hit| hit.end == at + 1)
+    }
+
     pub fn is_any(&self, at: usize, tags: &[Tag]) -> bool {
         self.marks.get(at).is_some_and(|marks| marks.starts & Tag::bits(tags) != 0)
     }

@@ -65,6 +65,8 @@ impl Gap {
     fn of(between: &str) -> Self {
         match between {
             " " => Self::Space,
+            ", " => Self::Pause,
+            ". " => Self::Sentence,
             "" => Self::Glued,
             "'" | "’" | "' " | "’ " | "`" | "´" => Self::Apostrophe,
             "-" | "‐" | "‑" | "–" => Self::Hyphen,
@@ -84,8 +86,12 @@ impl Gap {
 pub fn tokenize(text: &str) -> (Vec<Token>, String) {
     let mut tokens: Vec<Token> = Vec::with_capacity(text.len() / 4 + 1);
     let mut folded = String::with_capacity(text.len());
-    for (at, c) in text.char_indices() {
-        let end = at + c.len_utf8();
+    let mut end = 0;
+    while let Some(c) = text.get(end..).and_then(|rest| rest.chars().next()) {
+        let at = end;
+        // Most of a text is small letters, which go in one step.
+        let small = text.as_bytes().iter().skip(at).take_while(|byte| byte.is_ascii_lowercase()).count();
+        end += small.max(c.len_utf8());
         let open = tokens.last_mut().filter(|token| token.bytes.end == at);
         let Some(shape) = shape_of(c) else {
             if let Some(token) = open.filter(|_| !c.is_ascii() && is_combining_mark(c)) {
@@ -94,7 +100,10 @@ pub fn tokenize(text: &str) -> (Vec<Token>, String) {
             continue;
         };
         let folded_start = folded.len();
-        push_folded(c, &mut folded);
+        match small {
+            0 => push_folded(c, &mut folded),
+            _ => folded.push_str(text.get(at..end).unwrap_or_default()),
+        }
         match open.and_then(|token| Some((continued(token.shape, shape)?, token))) {
             Some((shape, token)) => (token.shape, token.bytes.end, token.folded.end) = (shape, end, folded.len()),
             None => {
@@ -117,7 +126,7 @@ pub fn fold(text: &str) -> String {
 fn shape_of(c: char) -> Option<Shape> {
     match c {
         'a'..='z' => Some(Shape::Lower),
-        ' ' => None,
+        ' ' | ',' | '.' | '\'' => None,
         'A'..='Z' => Some(Shape::Upper),
         '@' | '+' | '€' | '$' | '£' | '%' | '°' | '#' | '&' => Some(Shape::Symbol),
         MASK => Some(Shape::Mask),
@@ -153,6 +162,7 @@ fn digit_of(c: char) -> Option<char> {
 fn push_folded(c: char, folded: &mut String) {
     match c {
         _ if c.is_ascii() => folded.push(c.to_ascii_lowercase()),
+        'é' | 'è' | 'ê' => folded.push('e'),
         'œ' | 'Œ' => folded.push_str("oe"),
         'æ' | 'Æ' => folded.push_str("ae"),
         _ => decompose_canonical(digit_of(c).unwrap_or(c), |part| {

@@ -61,7 +61,7 @@ fn is_name_word(line: &Line<'_>, start: usize, at: usize, count: usize, trust: T
     }
     if line.is_proper(at) {
         let is_date = line.is_any(at, &[Weekday, Month, Day]) && !(trust == Trust::Full && count == 0);
-        return known || !(is_function || is_date);
+        return known || !(is_function || is_date || line.within(at, &[Tag::Field]));
     }
     if is_function {
         return known && count == 0 && line.is(at + 1, Tag::LastName);

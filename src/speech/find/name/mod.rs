@@ -116,7 +116,9 @@ fn amend(scan: &Scan<'_>, name: &mut Candidate, at: usize) -> Option<usize> {
     let span = words(scan, line.skip_all(marker, &[Tag::Lead, Tag::Title]), Trust::Some)?;
     let again = written(line, span.clone());
     let extends = span.len() > 1 && again.split(' ').any(|word| fold(word) == fold(&name.value));
-    if !corrects && !extends {
+    // Where names get capitals, "No taxis" corrects none.
+    let is_common_word = line.is_cased && line.shape(span.start) == Shape::Lower && !is_known(line, span.start);
+    if (!corrects || is_common_word) && !extends {
         return None;
     }
     name.value = if span.len() > 1 { again } else { replace_closest(&name.value, &again) };
@@ -230,7 +232,10 @@ fn introduced(scan: &Scan<'_>, intro: Hit) -> Option<Candidate> {
     let (awaited, is_unusual) = (is_awaited(scan), span.clone().any(|at| !line.is_ordinary(at)));
     let is_titled = has_title && (is_unusual || line.is_proper(start) || is_known(line, start));
     let looks_so = is_titled || is_evident(line, &span, false) || (span.len() > 1 && is_set_in_capitals(line, &span));
-    let follows_role = line.has_in(line.back(intro.start, 3), Tag::Role);
+    // "My school's name is" is no more the caller's than "my son's".
+    let before = intro.start.wrapping_sub(1);
+    let has_owner = line.word(before) == "s" && line.gap(before) == Gap::Apostrophe && line.is(intro.start, Tag::Named);
+    let follows_role = has_owner || line.has_in(line.back(intro.start, 3), Tag::Role);
     let is_own = match intro.value {
         _ if is_sure => {
             let is_possessive = line.hit(intro.start, Tag::The).is_some() || intro.value == "sure";
@@ -240,7 +245,11 @@ fn introduced(scan: &Scan<'_>, intro: Hit) -> Option<Candidate> {
             let is_two_unknown_words = span.len() == 2 && span.clone().all(|at| !line.is_ordinary(at));
             !follows_role && (awaited || looks_so || is_evident(line, &span, true) || is_two_unknown_words)
         }
-        "self" => looks_so || (awaited && is_unusual),
+        "self" => {
+            let is_greeting = line.is(0, Tag::Courtesy) && follows_greeting(scan, intro.start);
+            let is_all_said = line.is_proper(start) && is_set_in_capitals(line, &span) && line.gap(span.end).is_break();
+            looks_so || (awaited && is_unusual) || (is_greeting && is_all_said)
+        }
         _ => {
             // "C'est le docteur Vasseur qui m'envoie" is about someone else.
             let is_subject = line.hit(span.end, Tag::Clause).is_some_and(|clause| clause.value == "relative");
@@ -281,8 +290,9 @@ fn bare_answer(scan: &Scan<'_>) -> Option<Candidate> {
     let is_example =
         |at| line.hit_before(at, Tag::AsIn).is_some_and(|as_in| letter_at(line, as_in.start.wrapping_sub(1)).is_some());
     let capitalised = || {
-        let mut starts =
-            (first..line.len()).filter(|&at| line.is_proper(at) && !line.is_ordinary(at) && !is_example(at));
+        let is_town = |at| line.hit_before(at, Tag::InTown).is_some_and(|hit| hit.value == "only");
+        let mut starts = (first..line.len())
+            .filter(|&at| line.is_proper(at) && !line.is_ordinary(at) && !is_example(at) && !is_town(at));
         starts.find_map(|at| words(scan, at, Trust::Some))
     };
     let span = words(scan, first, Trust::Full).filter(|span| is_whole_answer(scan, span)).or_else(capitalised)?;
