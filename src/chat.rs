@@ -77,8 +77,10 @@ pub fn prompt(request: &Map<String, Value>) -> Result<Prompt, Invalid> {
                 ..prompt::Message::text(prompt::Role::Tool, Layer::History, "")
             };
             let places: Vec<_> = tool_calls.iter().map(place).collect();
-            prompt
-                .push(prompt::Message { tool_calls, ..prompt::Message::text(role.in_prompt(), Layer::History, text) });
+            prompt.push(prompt::Message {
+                tool_calls: tool_calls.into(),
+                ..prompt::Message::text(role.in_prompt(), Layer::History, text)
+            });
             prompt.extend(places);
         }
     }

@@ -96,7 +96,7 @@ fn repeat(message: &Message, message_id: String, durable: bool) -> Events {
         text: message.text.to_string(),
         tool_calls: message.tool_calls.iter().map(Into::into).collect(),
         finish_reason: finish_reason.into(),
-        usage: message.usage.map(Into::into),
+        usage: message.usage.as_deref().copied().map(Into::into),
         recorded: true,
         durable: Some(durable),
         ..proto::Reply::default()

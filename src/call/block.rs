@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use crate::tokens;
 
+const BLOCK_BYTES_USUAL: usize = 4096;
+
 /// A text and its size in tokens.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Counted {
@@ -97,7 +99,7 @@ impl Frame {
 
     /// The block around these lines, counted as a message, or nothing if there are none.
     pub fn around<'a>(&self, lines: impl IntoIterator<Item = &'a Counted>) -> Option<Counted> {
-        let mut text = String::from(&*self.opening.text);
+        let mut text = String::with_capacity(BLOCK_BYTES_USUAL) + &self.opening.text;
         let mut tokens = self.tokens();
         for line in lines {
             text.push_str(&line.text);

@@ -1,10 +1,13 @@
 //! The messages of a call, and all that is derived from them. Messages are appended or amended, never removed, so a
 //! position names the same message for the whole call.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
+use std::num::NonZeroU64;
 use std::ops::Range;
 use std::sync::Arc;
+
+use hashbrown::HashTable;
+use thin_vec::ThinVec;
 
 use super::actions::Action;
 use super::block::{Counted, escape};
@@ -27,8 +30,8 @@ pub struct Kept {
     /// The text as prompts show it. Empty if they show none.
     pub shown: Counted,
     /// The ledger's entries that it calls, or the one that it answers.
-    pub actions: Vec<usize>,
-    pub signals: Vec<Signal>,
+    pub actions: ThinVec<usize>,
+    pub signals: ThinVec<Signal>,
     pub moment: Moment,
     pub courtesy: bool,
     pub question: bool,
@@ -41,7 +44,7 @@ pub struct Kept {
     /// Held for as long as the message is in the prompt.
     outline: Option<Arc<Outline>>,
     /// A hash of the text as it was sent, which tells a retry from a revision once the text is masked.
-    sent: Option<u64>,
+    sent: Option<NonZeroU64>,
     /// `shown` must be made again.
     stale: bool,
 }
@@ -93,7 +96,9 @@ pub struct History {
     pub bytes: usize,
     /// What all the messages would cost in one prompt.
     pub tokens: u32,
-    positions: HashMap<Arc<str>, usize>,
+    /// The positions of the messages that have an id, by its hash.
+    positions: HashTable<u32>,
+    hasher: RandomState,
     setting: Arc<Setting>,
     dialogue: Dialogue,
     /// How many messages `dialogue` has heard.
@@ -113,7 +118,8 @@ impl History {
             notices: Vec::new(),
             bytes: 0,
             tokens: 0,
-            positions: HashMap::new(),
+            positions: HashTable::new(),
+            hasher: RandomState::new(),
             dialogue: Dialogue::new(setting.clone()),
             setting,
             heard: 0,
@@ -128,7 +134,8 @@ impl History {
     }
 
     pub fn position(&self, id: &str) -> Option<usize> {
-        self.positions.get(id).copied()
+        let has_id = |index: &u32| self.messages[*index as usize].message.id.as_deref() == Some(id);
+        self.positions.find(self.hasher.hash_one(Some(id)), has_id).map(|index| *index as usize)
     }
 
     /// The position of the latest caller message before `end`.
@@ -260,8 +267,10 @@ impl History {
 
     fn open(&mut self, message: &Message) {
         let index = self.len();
-        if let Some(id) = &message.id {
-            self.positions.insert(id.clone(), index);
+        if message.id.is_some() {
+            let hash = |message: &Message| self.hasher.hash_one(message.id.as_deref());
+            self.positions
+                .insert_unique(hash(message), index as u32, |other| hash(&self.messages[*other as usize].message));
         }
         match message.role.is_operator() {
             true if index == self.leading => self.leading += 1,
@@ -271,9 +280,9 @@ impl History {
         let answered = message.tool_call_id.as_deref().and_then(|id| self.action_for(id));
         // Doubling would leave up to half of a call's largest allocation empty.
         if index == self.messages.capacity() {
-            self.messages.reserve_exact(16.max(index / 8));
+            self.messages.reserve_exact(8.max(index / 8));
         }
-        self.messages.push(Kept { actions: Vec::from_iter(answered), ..Kept::default() });
+        self.messages.push(Kept { actions: ThinVec::from_iter(answered), ..Kept::default() });
     }
 
     /// Hears whatever was placed. Returns the first position whose text had to be masked, if any.
@@ -365,8 +374,9 @@ impl History {
         changed.then_some(index).inspect(|index| self.confided.remove(*index))
     }
 
-    fn signals(&self, index: usize, reading: &Reading, context: Context<'_>) -> Vec<Signal> {
-        let mut signals: Vec<_> = reading.signals.iter().map(|heard| Signal::new(index, (*heard).into(), "")).collect();
+    fn signals(&self, index: usize, reading: &Reading, context: Context<'_>) -> ThinVec<Signal> {
+        let mut signals: ThinVec<_> =
+            reading.signals.iter().map(|heard| Signal::new(index, (*heard).into(), "")).collect();
         for ask in &reading.asks {
             let earlier = |fact: &&Arc<Fact>| fact.message.is_none_or(|at| at as usize <= index);
             let mut held = self.facts().chain(context.added_facts).filter(earlier);
@@ -400,7 +410,7 @@ impl Kept {
         let changed = *self.message.text != masked || !self.message.alternatives.is_empty();
         if changed {
             (self.message.text, self.stale) = (masked.into(), true);
-            self.message.alternatives = Vec::new();
+            self.message.alternatives = ThinVec::new();
             self.message.reasoning = None;
         }
         changed
@@ -421,8 +431,8 @@ fn answers(fact: &Fact, ask: &speech::Ask) -> bool {
         }
 }
 
-fn hash(text: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(text.trim())
+fn hash(text: &str) -> NonZeroU64 {
+    NonZeroU64::MIN | BuildHasherDefault::<DefaultHasher>::default().hash_one(text.trim())
 }
 
 fn show(message: &Message, wording: &Wording) -> Counted {

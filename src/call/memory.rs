@@ -41,7 +41,6 @@ pub struct Past<'a> {
 
 struct Candidate<'a> {
     rank: usize,
-    order: usize,
     line: &'a Counted,
     fuller: Option<&'a Counted>,
 }
@@ -58,23 +57,29 @@ impl Lines {
     ) -> (Option<Counted>, u32) {
         self.refresh(facts);
         let mut candidates = self.fact_candidates(facts, evicted);
-        candidates.extend(action_candidates(actions, facts.len()));
-        candidates.sort_unstable_by_key(|candidate| (candidate.rank, usize::MAX - candidate.order));
+        candidates.extend(action_candidates(actions));
+        // Within a rank, the latest comes first.
+        let key = |(position, candidate): (u32, &Candidate<'_>)| (candidate.rank as u64) << 32 | u64::from(!position);
+        let mut keys: Vec<_> = (0..).zip(&candidates).map(key).collect();
+        keys.sort_unstable();
+        let by_rank = || keys.iter().map(|key| !(*key as u32) as usize);
 
         let mut left = tokens_max.saturating_sub(frame.tokens());
         let mut take = |tokens: u32| left.checked_sub(tokens).inspect(|rest| left = *rest).is_some();
-        let wanted: u32 = candidates.iter().map(|candidate| candidate.line.tokens).sum();
-        candidates.retain(|candidate| take(candidate.line.tokens));
-        let left_out = wanted - candidates.iter().map(|candidate| candidate.line.tokens).sum::<u32>();
-        for candidate in &mut candidates {
-            if let Some(fuller) =
-                candidate.fuller.filter(|fuller| take(fuller.tokens.saturating_sub(candidate.line.tokens)))
+        let mut shown = vec![None; candidates.len()];
+        let mut left_out = 0;
+        for at in by_rank() {
+            shown[at] = Some(candidates[at].line).filter(|line| take(line.tokens));
+            left_out += if shown[at].is_none() { candidates[at].line.tokens } else { 0 };
+        }
+        for at in by_rank() {
+            if let (Some(line), Some(fuller)) = (shown[at], candidates[at].fuller)
+                && take(fuller.tokens.saturating_sub(line.tokens))
             {
-                candidate.line = fuller;
+                shown[at] = Some(fuller);
             }
         }
-        candidates.sort_unstable_by_key(|candidate| candidate.order);
-        (frame.around(candidates.iter().map(|candidate| candidate.line)), left_out)
+        (frame.around(shown.into_iter().flatten()), left_out)
     }
 
     /// The keywords of a fact as it was said.
@@ -104,12 +109,12 @@ impl Lines {
         // For each group: how many facts it has, and how many of them have been seen.
         let mut groups = vec![(0, 0); facts.iter().map(|fact| group(fact) + 1).max().unwrap_or(0)];
         facts.iter().for_each(|fact| groups[group(fact)].0 += 1);
-        let each = facts.iter().enumerate().filter_map(|(order, fact)| {
+        let each = facts.iter().filter_map(|fact| {
             let (count, seen) = &mut groups[group(fact)];
             let place = from_both_ends(*seen, *count);
             *seen += 1;
             let rank = rank(fact, place, fact.message.is_some_and(|index| index as usize >= evicted));
-            Some(Candidate { rank, order, line: &self.0.get(&key(fact))?.line, fuller: None })
+            Some(Candidate { rank, line: &self.0.get(&key(fact))?.line, fuller: None })
         });
         each.collect()
     }
@@ -120,7 +125,7 @@ fn key(fact: &Arc<Fact>) -> usize {
     Arc::as_ptr(fact) as usize
 }
 
-fn action_candidates<'a>(actions: &[Past<'a>], first_order: usize) -> impl Iterator<Item = Candidate<'a>> {
+fn action_candidates<'a>(actions: &[Past<'a>]) -> impl Iterator<Item = Candidate<'a>> {
     actions.iter().enumerate().filter_map(move |(position, past)| {
         let place = from_both_ends(position, actions.len());
         let rank = match past.action.status {
@@ -131,8 +136,7 @@ fn action_candidates<'a>(actions: &[Past<'a>], first_order: usize) -> impl Itera
             ActionStatus::Failed => ACTION_RANK + 3,
         };
         let lines = past.action.lines(past.earlier);
-        let order = first_order + position;
-        Some(Candidate { rank: rank + place / (2 * PER_RANK), order, line: &lines.brief, fuller: Some(&lines.full) })
+        Some(Candidate { rank: rank + place / (2 * PER_RANK), line: &lines.brief, fuller: Some(&lines.full) })
     })
 }
 

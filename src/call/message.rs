@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use thin_vec::ThinVec;
 
 use crate::profile::ActionStatus;
 use crate::prompt::{Reasoning, ToolCall, Usage};
 use crate::speech::{self, Speaker};
 
-/// One thing said or done in a call.
+/// One thing said or done in a call. A call holds hundreds, so what few of them have takes one word.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Message {
@@ -20,8 +21,8 @@ pub struct Message {
     /// What was said, or what the tool returned.
     pub text: Arc<str>,
     /// The recogniser's other hypotheses for a caller's words.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub alternatives: Vec<String>,
+    #[serde(skip_serializing_if = "ThinVec::is_empty")]
+    pub alternatives: ThinVec<String>,
     /// The caller typed it.
     #[serde(skip_serializing_if = "is_default")]
     pub keypad: bool,
@@ -35,8 +36,8 @@ pub struct Message {
     #[serde(skip_serializing_if = "is_default")]
     pub delivery: Delivery,
     /// The tools that an agent's message calls.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub tool_calls: Vec<ToolCall>,
+    #[serde(skip_serializing_if = "ThinVec::is_empty")]
+    pub tool_calls: ThinVec<ToolCall>,
     /// The call that a tool's message answers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_call_id: Option<Arc<str>>,
@@ -48,7 +49,7 @@ pub struct Message {
     pub reasoning: Option<Arc<Reasoning>>,
     /// What an agent's message consumed, if callmem had it generated.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub usage: Option<Usage>,
+    pub usage: Option<Box<Usage>>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -36,14 +36,17 @@ const AGENT_PASSAGE_WEIGHT: f32 = 0.6;
 /// How many of the most detailed passages are on hand for a caller who refers back in other words.
 const RICHEST_MAX: usize = 12;
 
+/// A keyword, and a passage that has it.
+type Posting = (u32, u32);
+
 /// An inverted index of a call's first messages.
 #[derive(Debug, Clone, Default)]
 pub struct Index {
     /// Messages before this position are indexed.
     end: usize,
     passages: Vec<Passage>,
-    /// A keyword and a passage that has it, in order.
-    postings: Vec<(u32, u32)>,
+    /// In order.
+    postings: Vec<Posting>,
     keywords_total: usize,
     richest: Vec<u32>,
 }
@@ -55,6 +58,8 @@ struct Passage {
     keywords: u32,
     /// How much it tells by itself. Nothing, unless it is the caller's.
     detail: f32,
+    /// How many of its keywords no other passage has.
+    unique: u32,
     /// The cost of its line, known once it has been wanted.
     tokens: OnceLock<u32>,
 }
@@ -77,6 +82,7 @@ impl Index {
 
     /// Indexes the messages up to `end`.
     pub fn extend(&mut self, history: &History, end: usize, locale: &Locale) {
+        let mut fresh = Vec::new();
         for index in self.end.max(history.leading)..end {
             let kept = &history.messages[index];
             if !kept.was_heard() || kept.courtesy || kept.message.role.is_operator() {
@@ -89,13 +95,14 @@ impl Index {
                 message: index as u32,
                 span: span.start as u32..span.end as u32,
                 keywords: 0,
+                unique: 0,
                 detail: if kept.is_caller() { detail(&text[span.clone()], index, question, history) } else { 0.0 },
                 tokens: OnceLock::new(),
             };
             if kept.message.role == Role::Tool {
                 let topic = speech::keywords(tool_name(history, kept), locale);
                 for span in data_spans(text) {
-                    self.add(passage(&span), speech::keywords(&text[span], locale), &topic);
+                    fresh.extend(self.add(passage(&span), speech::keywords(&text[span], locale), &topic));
                 }
                 continue;
             }
@@ -104,46 +111,75 @@ impl Index {
                 // A question's words should find its answer, and not itself.
                 let end =
                     kept.question_span().filter(|asked| asked.end == span.end).map_or(span.end, |asked| asked.start);
-                self.add(passage(&span), outline.keywords_in(span.start..end).to_vec(), &topic);
+                fresh.extend(self.add(passage(&span), outline.keywords_in(span.start..end).to_vec(), &topic));
             }
         }
         self.end = self.end.max(end);
-        self.postings.sort();
-        // One posting over the limit is enough to show that a word is too common.
-        let of_each_word = self.postings.chunk_by(|a, b| a.0 == b.0);
-        self.postings = of_each_word.map(|all| &all[..all.len().min(POSTINGS_MAX + 1)]).collect::<Vec<_>>().concat();
+        self.post(fresh);
         self.richest = self.richest_passages();
     }
 
-    fn add(&mut self, passage: Passage, mut keywords: Vec<u32>, topic: &[u32]) {
-        if keywords.is_empty() {
-            return;
-        }
-        keywords.extend(topic);
-        keywords.sort_unstable();
-        keywords.dedup();
+    /// Returns the passage's postings.
+    fn add(
+        &mut self,
+        passage: Passage,
+        mut keywords: Vec<u32>,
+        topic: &[u32],
+    ) -> impl Iterator<Item = Posting> + use<> {
         let position = self.passages.len() as u32;
-        self.postings.extend(keywords.iter().map(|keyword| (*keyword, position)));
-        self.keywords_total += keywords.len();
-        self.passages.push(Passage { keywords: keywords.len() as u32, ..passage });
+        if !keywords.is_empty() {
+            keywords.extend(topic);
+            keywords.sort_unstable();
+            keywords.dedup();
+            self.keywords_total += keywords.len();
+            self.passages.push(Passage { keywords: keywords.len() as u32, ..passage });
+        }
+        keywords.into_iter().map(move |keyword| (keyword, position))
+    }
+
+    /// Merges new postings in, without going through the old ones one by one.
+    fn post(&mut self, mut fresh: Vec<Posting>) {
+        fresh.sort_unstable();
+        let mut insertions = Vec::new();
+        for new in fresh.chunk_by(|a, b| a.0 == b.0) {
+            let old = self.postings_of(new[0].0);
+            match (&self.postings[old.clone()], new) {
+                ([], [(_, only)]) => self.passages[*only as usize].unique += 1,
+                ([(_, no_longer_only)], _) => self.passages[*no_longer_only as usize].unique -= 1,
+                _ => {}
+            }
+            // One posting over the limit is enough to show that a word is too common.
+            let admitted = &new[..new.len().min(POSTINGS_MAX + 1 - old.len())];
+            insertions.extend((!admitted.is_empty()).then_some((old.end, admitted)));
+        }
+        let (mut end, mut shift) = (self.postings.len(), insertions.iter().map(|(_, new)| new.len()).sum());
+        self.postings.reserve_exact(shift);
+        self.postings.resize(end + shift, (0, 0));
+        for (at, new) in insertions.into_iter().rev() {
+            self.postings.copy_within(at..end, at + shift);
+            (end, shift) = (at, shift - new.len());
+            self.postings[at + shift..][..new.len()].copy_from_slice(new);
+        }
+    }
+
+    fn postings_of(&self, keyword: u32) -> Range<usize> {
+        let start = self.postings.partition_point(|posting| posting.0 < keyword);
+        let near = &self.postings[start..self.postings.len().min(start + POSTINGS_MAX + 1)];
+        start..start + near.partition_point(|posting| posting.0 == keyword)
     }
 
     /// The caller's passages with the most details, and the most words that were said nowhere else.
     fn richest_passages(&self) -> Vec<u32> {
-        let mut worth: Vec<_> = self.passages.iter().map(|passage| passage.detail).collect();
-        for postings in self.postings.chunk_by(|a, b| a.0 == b.0) {
-            if let [(_, passage)] = postings {
-                worth[*passage as usize] += 0.4;
+        let detailed = (0..).zip(&self.passages).filter(|(_, passage)| passage.detail > 0.0);
+        let mut richest: Vec<(f32, u32)> = Vec::with_capacity(RICHEST_MAX + 1);
+        for (position, passage) in detailed {
+            let worth = passage.detail + 0.4 * passage.unique as f32;
+            if richest.get(RICHEST_MAX - 1).is_none_or(|(least, _)| worth > *least) {
+                richest.insert(richest.partition_point(|(other, _)| *other >= worth), (worth, position));
+                richest.truncate(RICHEST_MAX);
             }
         }
-        let mut richest: Vec<_> = (0..self.passages.len()).filter(|at| self.passages[*at].detail > 0.0).collect();
-        let best_first = |a: &usize, b: &usize| worth[*b].total_cmp(&worth[*a]).then(a.cmp(b));
-        if richest.len() > RICHEST_MAX {
-            richest.select_nth_unstable_by(RICHEST_MAX, best_first);
-            richest.truncate(RICHEST_MAX);
-        }
-        richest.sort_unstable_by(best_first);
-        richest.iter().copied().map(|at| at as u32).collect()
+        richest.iter().map(|(_, position)| *position).collect()
     }
 
     /// The lines of the best passages that fit in `tokens_max`, the best first, each with its place in the call.
@@ -198,11 +234,10 @@ impl Index {
 
         let mut scores = FxHashMap::default();
         for (keyword, weight) in weighted {
-            let from = &self.postings[self.postings.partition_point(|posting| posting.0 < keyword)..];
-            let found = from.iter().take(POSTINGS_MAX + 1).take_while(|posting| posting.0 == keyword).count();
-            if found <= POSTINGS_MAX {
-                let worth = weight * self.rarity(found);
-                from[..found].iter().for_each(|(_, passage)| *scores.entry(*passage).or_insert(0.0) += worth);
+            let found = &self.postings[self.postings_of(keyword)];
+            if found.len() <= POSTINGS_MAX {
+                let worth = weight * self.rarity(found.len());
+                found.iter().for_each(|(_, passage)| *scores.entry(*passage).or_insert(0.0) += worth);
             }
         }
         let keywords_mean = self.keywords_total as f32 / self.passages.len() as f32;
@@ -290,4 +325,35 @@ fn data_spans(text: &str) -> Vec<Range<usize>> {
         start = end;
     }
     spans
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn index_of(batches: &[Vec<Vec<u32>>]) -> Index {
+        let mut index = Index::default();
+        let passage = Passage { message: 0, span: 0..0, keywords: 0, detail: 1.0, unique: 0, tokens: OnceLock::new() };
+        for batch in batches {
+            let fresh = batch.iter().flat_map(|keywords| index.add(passage.clone(), keywords.clone(), &[])).collect();
+            index.post(fresh);
+        }
+        index
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        /// A live call indexes at each compaction, and a reloaded one all at once.
+        #[test]
+        fn an_index_is_the_same_however_it_grew(batches in vec(vec(vec(prop_oneof![0..3_u32, 0..400_u32], 0..8), 0..30), 0..12)) {
+            let (grown, reloaded) = (index_of(&batches), index_of(&[batches.concat()]));
+            prop_assert!(grown.postings.is_sorted());
+            prop_assert_eq!(grown.richest_passages(), reloaded.richest_passages());
+            prop_assert_eq!(grown.postings, reloaded.postings);
+        }
+    }
 }

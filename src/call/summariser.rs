@@ -137,7 +137,8 @@ impl Source<'_> {
                 }
             }
         }
-        candidates.into_iter().filter(|candidate| candidate.chosen).map(|candidate| candidate.text).collect()
+        // Collecting in place would keep the room of all the candidates for as long as the summary lives.
+        candidates.iter().filter(|candidate| candidate.chosen).map(|candidate| candidate.text.clone()).collect()
     }
 
     fn sentences(&self) -> Vec<Candidate> {
@@ -214,7 +215,7 @@ pub fn details(sentence: &str) -> f32 {
             _ => 4.0,
         }
     };
-    sentence.split(' ').map(weigh).sum::<f32>().min(6.0)
+    sentence.split([' ']).map(weigh).sum::<f32>().min(6.0)
 }
 
 fn clip(text: &str) -> &str {

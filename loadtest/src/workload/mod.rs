@@ -129,7 +129,7 @@ impl Writer<'_> {
         };
         let result = json!({"items": (0..5).map(item).collect::<Vec<_>>()}).to_string();
         let answer = Message::tool_result(call.id.clone(), result);
-        [Message { tool_calls: vec![call], ..Message::new(Role::Agent, "") }, answer]
+        [Message { tool_calls: [call].into(), ..Message::new(Role::Agent, "") }, answer]
     }
 
     /// At least one sentence, then as many as come closest to the size wanted.

@@ -115,7 +115,7 @@ fn message((position, message): (usize, proto::Message)) -> Result<Message> {
     };
     Ok(Message {
         id: id(message.id),
-        alternatives: message.alternatives,
+        alternatives: message.alternatives.into(),
         keypad: message.keypad,
         secret: message.secret,
         delivery,

@@ -119,7 +119,11 @@ pub fn call(call_id: &str, view: CallView, show_superseded: bool) -> proto::Call
         payment: call.in_payment(),
         message_count: count(call.messages().len()),
         compaction_count: call.compaction_count(),
-        usage: call.messages().filter_map(|message| message.usage).reduce(prompt::Usage::plus).map(Into::into),
+        usage: call
+            .messages()
+            .filter_map(|message| message.usage.as_deref().copied())
+            .reduce(prompt::Usage::plus)
+            .map(Into::into),
         metadata: party.metadata,
     }
 }

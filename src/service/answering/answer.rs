@@ -185,8 +185,8 @@ impl Answer {
         }
 
         let message = Message {
-            tool_calls: allowed,
-            usage: watch.usage(&reply),
+            tool_calls: allowed.into(),
+            usage: watch.usage(&reply).map(Box::new),
             reasoning: reply.reasoning.filter(|_| is_untouched).map(Arc::new),
             ..Message::new(Role::Agent, watch.said.as_str())
         };
