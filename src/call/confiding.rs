@@ -108,11 +108,7 @@ impl History {
     /// code for the agent to read out, so the model still sees a `result` whole.
     pub fn confide(&mut self, index: usize, words: Vec<String>, result: Option<Arc<str>>) {
         if !words.is_empty() {
-            self.confided.0.push(Secret {
-                message: index,
-                text: result.map(|text| super::history::shown(&text)),
-                words,
-            });
+            self.confided.0.push(Secret { message: index, text: result.map(|text| super::kept::shown(&text)), words });
         }
     }
 

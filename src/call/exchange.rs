@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::actions::Action;
 use super::block::Counted;
-use super::history::{History, Kept};
+use super::history::History;
+use super::kept::Kept;
 use super::wording::Wording;
 use super::{ActionStatus, Role};
 use crate::prompt::{self, Layer};

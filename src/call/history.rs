@@ -1,80 +1,25 @@
 //! The messages of a call, and all that is derived from them. Messages are appended or amended, never removed, so a
 //! position names the same message for the whole call.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
-use std::num::NonZeroU64;
-use std::ops::Range;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use hashbrown::HashTable;
 use thin_vec::ThinVec;
 
 use super::actions::Action;
-use super::block::{Counted, escape};
+use super::block::Counted;
 use super::confiding::{self, Confided};
+use super::kept::{Kept, show, shown};
 use super::wording::Wording;
 use super::{ActionStatus, Delivery, Message, Role, Signal, SignalKind, ToolRules, secrets};
-use crate::speech::{self, Dialogue, Fact, Moment, Outline, Overwrite, Reading, Setting, Speaker, Utterance};
+use crate::speech::{self, Dialogue, Fact, Outline, Overwrite, Reading, Setting, Speaker, Utterance};
 use crate::tokens;
 
 /// A rewind starts from the last checkpoint before the amended message, or else from the start of the call. They are
 /// taken at the first of these intervals, and thin out with age: three are kept at each.
 const CHECKPOINT_INTERVALS: [usize; 3] = [4, 16, 128];
 const CHECKPOINTS_PER_INTERVAL: usize = 3;
-
-/// A message as the call keeps it.
-#[derive(Debug, Clone, Default)]
-pub struct Kept {
-    /// Masked: this is what the journal holds.
-    pub message: Message,
-    /// The text as prompts show it. Empty if they show none.
-    pub shown: Counted,
-    /// The ledger's entries that it calls, or the one that it answers.
-    pub actions: ThinVec<usize>,
-    pub signals: ThinVec<Signal>,
-    pub moment: Moment,
-    pub courtesy: bool,
-    pub question: bool,
-    /// It asks the caller for a name, a number or some other fact.
-    pub asks_fact: bool,
-    pub agrees: bool,
-    pub refers_back: bool,
-    /// The sentence in which an agent asks its question.
-    question_span: Option<Range<u32>>,
-    /// Held for as long as the message is in the prompt.
-    outline: Option<Arc<Outline>>,
-    /// A hash of the text as it was sent, which tells a retry from a revision once the text is masked.
-    sent: Option<NonZeroU64>,
-    /// `shown` must be made again.
-    stale: bool,
-}
-
-impl Kept {
-    pub fn is_caller(&self) -> bool {
-        self.message.role == Role::Caller && self.message.delivery != Delivery::Withdrawn
-    }
-
-    /// Whether these are words that the other end is known to have heard.
-    pub fn was_heard(&self) -> bool {
-        matches!(self.message.delivery, Delivery::Whole | Delivery::CutShort) && !self.message.is_blank()
-    }
-
-    /// Where an agent's message asks its question.
-    pub fn question_span(&self) -> Option<Range<usize>> {
-        self.question_span.as_ref().map(|span| span.start as usize..span.end as usize)
-    }
-
-    pub fn question_text(&self) -> Option<&str> {
-        self.message.text.get(self.question_span()?)
-    }
-
-    /// Whether `resent` is these words again. A mask matches anything, so the hash decides where there is one.
-    pub fn says(&self, resent: &str) -> bool {
-        let (kept, resent) = (self.message.text.trim(), resent.trim());
-        kept == resent
-            || (speech::same_but_for_masks(kept, resent) && self.sent.is_none_or(|sent| sent == hash(resent)))
-    }
-}
 
 /// What the history needs to know of its call.
 #[derive(Clone, Copy)]
@@ -200,9 +145,9 @@ impl History {
     pub fn is_repeated(&self, index: usize, resent: &Message) -> bool {
         let kept = &self.messages[index];
         // A mask matches anything, so the hash decides. A reload has lost it, and a recent secret with it.
-        let same_under_masks = match kept.sent {
+        let same_under_masks = match kept.was_sent_as(&resent.text) {
             _ if kept.message.role != Role::Caller || kept.message.text == resent.text => true,
-            Some(sent) => sent == hash(&resent.text),
+            Some(is_same) => is_same,
             None => !(kept.message.text.contains(secrets::MASK) && confiding::is_recent(index, self.len())),
         };
         same_under_masks && kept.message.is_repeated_by(resent)
@@ -218,8 +163,7 @@ impl History {
         let earlier = std::mem::take(&mut self.messages[index].message);
         self.bytes = self.bytes.saturating_sub(earlier.bytes());
         self.confided.remove(index);
-        self.messages[index].sent =
-            (message.role == Role::Caller && !speech::has_mask(&message.text)).then(|| hash(&message.text));
+        self.messages[index].note_sent(&message);
         if message.delivery == Delivery::Interrupted && message.is_blank() {
             message.text = earlier.text.clone();
         }
@@ -282,7 +226,7 @@ impl History {
         if index == self.messages.capacity() {
             self.messages.reserve_exact(8.max(index / 8));
         }
-        self.messages.push(Kept { actions: ThinVec::from_iter(answered), ..Kept::default() });
+        self.messages.push(Kept::answering(answered));
     }
 
     /// Hears whatever was placed. Returns the first position whose text had to be masked, if any.
@@ -397,26 +341,6 @@ impl History {
     }
 }
 
-impl Kept {
-    fn find_question(&self) -> Option<Range<u32>> {
-        let outline = self.outline.as_ref().filter(|_| (self.question || self.asks_fact) && !self.is_caller())?;
-        let asks = |span: &Range<usize>| self.message.text.get(span.clone()).is_some_and(|text| text.ends_with('?'));
-        let span = outline.sentences().rfind(asks).or_else(|| outline.sentences().next_back())?;
-        Some(span.start as u32..span.end as u32)
-    }
-
-    /// Replaces the text by its masked form, and tells whether anything was lost.
-    fn mask(&mut self, masked: String) -> bool {
-        let changed = *self.message.text != masked || !self.message.alternatives.is_empty();
-        if changed {
-            (self.message.text, self.stale) = (masked.into(), true);
-            self.message.alternatives = ThinVec::new();
-            self.message.reasoning = None;
-        }
-        changed
-    }
-}
-
 /// A caller has one name, but a second date or amount is another question, and so is an identifier of another label.
 fn answers(fact: &Fact, ask: &speech::Ask) -> bool {
     use speech::Kind::{Address, BirthDate, Email, Iban, Identifier, Name, Phone, Postcode};
@@ -429,26 +353,4 @@ fn answers(fact: &Fact, ask: &speech::Ask) -> bool {
             Identifier => same_label(),
             _ => false,
         }
-}
-
-fn hash(text: &str) -> NonZeroU64 {
-    NonZeroU64::MIN | BuildHasherDefault::<DefaultHasher>::default().hash_one(text.trim())
-}
-
-fn show(message: &Message, wording: &Wording) -> Counted {
-    match message.delivery {
-        Delivery::Withdrawn => Counted::default(),
-        _ if message.is_blank() && message.role == Role::Caller => Counted::new(wording.silence.as_str()),
-        _ if message.is_blank() => Counted::default(),
-        _ if message.role.is_operator() => Counted::new(message.text.clone()),
-        Delivery::Interrupted => shown(&format!("{} {}", message.text, wording.interrupted).into()),
-        Delivery::Whole | Delivery::CutShort => shown(&message.text),
-    }
-}
-
-pub fn shown(text: &Arc<str>) -> Counted {
-    match escape(text) {
-        std::borrow::Cow::Borrowed(_) => Counted::new(text.clone()),
-        std::borrow::Cow::Owned(escaped) => Counted::new(escaped),
-    }
 }

@@ -16,6 +16,7 @@ mod history;
 mod inspect;
 mod intake;
 mod journal;
+mod kept;
 mod memory;
 mod message;
 mod outcome;

@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::Role;
 use super::block::Counted;
-use super::history::{History, Kept};
+use super::history::History;
+use super::kept::Kept;
 use super::summariser::details;
 use super::wording::Wording;
 use crate::speech::{self, Kind, Locale, Outline};

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::block::{Counted, one_line};
-use super::history::{History, Kept};
+use super::history::History;
+use super::kept::Kept;
 use super::wording::Wording;
 use super::{ActionStatus, Delivery, Role, memory};
 use crate::speech::{self, Fact, Kind, Locale};
