@@ -8,6 +8,9 @@ use super::{IdentifierRule, Kind};
 /// How many tokens may stand between a cue and its value.
 const REACH: usize = 10;
 
+/// The label of a fact that is known only not to be the caller's.
+pub const SOMEONE_ELSE: &str = "someone else";
+
 /// A fact that is named or asked for.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Want {

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use super::ledger::clipped;
+use super::owner::{asks_for_another, names_a_thing, owns};
 use super::read_back::ReadBack;
 use super::unfinished::Unfinished;
 use super::{State, Turn, tone};
 use crate::speech::cue::{Want, asks};
 use crate::speech::find::{self, Candidate, Context};
-use crate::speech::words::{Hit, Line, Tag};
+use crate::speech::words::{Line, Tag};
 use crate::speech::{Ask, Fact, Kind, Reading};
 
 const WANTS_MAX: usize = 4;
@@ -74,11 +75,14 @@ impl State {
         self.record_statements(turn, &found);
 
         let asking: Vec<Range<usize>> = line.sentences().filter(|sentence| asks(line, sentence)).collect();
-        let wants = wants(turn, &asking, &found, &read_back);
+        let mut wants = wants(turn, &asking, &found, &read_back);
+        self.attribute(turn, &asking, &mut wants);
         let asks = wants.iter().map(|want| Ask { kind: want.kind, label: want.label.clone() }).collect();
         let offered = found.iter().map(|candidate| turn.fact(candidate.kind, candidate.value.as_str())).collect();
         let asked = Question { wants, read_back, offered, ..Question::default() };
+        let is_another = self.question.answered && asking.iter().any(|sentence| asks_for_another(turn, sentence));
         self.question = asked.completed(line, &asking, &self.question, courtesy);
+        self.question.repeated &= !is_another;
         if !self.question.repeated {
             self.attempts.clear();
         }
@@ -208,6 +212,7 @@ fn wanted_in(turn: Turn<'_>, sentence: &Range<usize>) -> Vec<Want> {
         match want.kind {
             Kind::Name if owner.is_some() => (want.kind, want.label) = (Kind::Person, owner.clone()),
             Kind::BirthDate => want.label.clone_from(&owner),
+            Kind::Phone if owner.is_some() => want.label.clone_from(&owner),
             Kind::Date | Kind::Time | Kind::Amount | Kind::Identifier if want.label.is_none() => {
                 want.label.clone_from(&topic)
             }
@@ -215,22 +220,4 @@ fn wanted_in(turn: Turn<'_>, sentence: &Range<usize>) -> Vec<Want> {
         }
     }
     wants
-}
-
-/// Whether "name" is that of something: "le nom de la rue", "the company name".
-fn names_a_thing(line: &Line<'_>, name: &Range<usize>) -> bool {
-    let is_thing = |at| line.is_word(at) && !line.is_any(at, &[Tag::Topic, Tag::Field, Tag::Stop, Tag::Measure]);
-    let of = line.skip(name.end, Tag::Of);
-    let before = name.start.wrapping_sub(1);
-    let is_compound = line.language.twelve_hour_clock && line.is(before, Tag::Common) && line.follows(before, Tag::The);
-    (of > name.end && is_thing(line.skip(of, Tag::The)) && !line.is(line.skip(of, Tag::The) + 1, Tag::Topic))
-        || (is_compound && is_thing(before))
-}
-
-/// Whether the question is about this person's fact: "le nom de votre fille", "your host's name".
-fn owns(line: &Line<'_>, role: &Hit) -> bool {
-    let article = line.hit_before(role.start, Tag::The).map_or(role.start, |the| the.start);
-    line.has_in(line.back(role.start, 3), Tag::Of)
-        || line.follows(article, Tag::Named)
-        || line.is(line.skip(role.end, Tag::Is), Tag::Field)
 }

@@ -7,6 +7,7 @@ mod name;
 
 use jiff::civil::Date;
 
+use super::owner::is_others_birth;
 use super::{Parsed, State, Turn};
 use crate::speech::Kind;
 use crate::speech::cue::Want;
@@ -79,6 +80,7 @@ impl State {
         let is_weighed = !matches!(kind, Kind::Date | Kind::Time | Kind::Amount | Kind::Person)
             || !turn.alternatives.is_empty() && !self.question.repeated;
         if !is_single
+            || is_others_birth(&want)
             || !is_weighed
             || line.len() > ATTEMPT_TOKENS_MAX
             || (self.question.answered && !line.has(Tag::Correction))

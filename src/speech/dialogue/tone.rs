@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::agent::Sort;
+use super::refusal::refuses_memory;
 use super::statements::is_negated;
 use super::{State, Turn};
 use crate::speech::words::{Line, Shape, Tag};
@@ -73,10 +74,9 @@ impl State {
             .hit(opening, Tag::Yes)
             .is_some_and(|yes| !line.is(yes.end, Tag::Negation) || line.gap(yes.end).is_break());
 
-        let mut signals = Vec::new();
+        let mut signals = Vec::from_iter(refuses_memory(line, self.caller_turns).then_some(Signal::RefusesMemory));
         for hit in line.all(Tag::Signal) {
             let signal = match hit.value {
-                "forget" => Signal::RefusesMemory,
                 _ if is_negated(line, hit.start)
                     || (hit.value == "human"
                         && line.has_in(line.back(hit.start, 5), Tag::Negation)

@@ -74,6 +74,9 @@ impl Unfinished {
     pub fn joined_with(&self, line: &Line<'_>, alone: &[Candidate]) -> Option<String> {
         let lead = if self.is_short() { Tag::Lead } else { Tag::Filler };
         let start = line.skip_all(0, &[Tag::Filler, Tag::Then, Tag::And, lead]);
+        // The "oh" of "oh one four two" is a digit.
+        let is_zero = |at: &usize| line.is(*at, Tag::Oh) && line.number(start).is_some() && !line.gap(start).is_break();
+        let start = start.checked_sub(1).filter(is_zero).unwrap_or(start);
         let run = Run::read(line, start, Mode::ExpectedCode);
         let stands_alone =
             alone.first().filter(|first| first.span.start <= start + 1).is_some_and(|first| match first.kind {

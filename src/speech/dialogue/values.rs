@@ -33,6 +33,9 @@ impl State {
     /// Keeps a value of either speaker. `found` is all the values of its message.
     pub(super) fn record(&mut self, turn: Turn<'_>, candidate: &Candidate, found: &[Candidate]) {
         match candidate.kind {
+            Kind::Name if self.is_quoted_name(turn.line, candidate.span.start) => {
+                return self.record_person(turn, &Candidate { kind: Kind::Person, label: None, ..candidate.clone() });
+            }
             Kind::Name => return self.record_name(turn, candidate),
             Kind::Person => return self.record_person(turn, candidate),
             _ => {}

@@ -67,7 +67,7 @@ pub fn find(scan: &mut Scan<'_>) {
         return;
     }
     let mode = if expected { Mode::ExpectedCode } else { Mode::Code };
-    for run in Run::all(line, mode, &|at| scan.is_free(at)) {
+    for run in scan.runs(mode) {
         let run = without_cue(scan, run);
         let (want, is_close) = want_of(scan, &run);
         let names_identifier = want.is_some_and(|want| want.kind == Kind::Identifier && !want.vague);

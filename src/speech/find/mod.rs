@@ -18,7 +18,7 @@ pub use postcode::guesses as postcode_guesses;
 
 use super::cue::{Cue, Cues, Want};
 use super::locale::Conventions;
-use super::words::{Line, Tag};
+use super::words::{Line, Mode, Run, Tag};
 use super::{Kind, Setting, Speaker};
 
 /// No message gives more values than this.
@@ -130,6 +130,19 @@ impl<'a> Scan<'a> {
             {
                 self.add(candidate);
             }
+        }
+    }
+
+    /// The runs among the free tokens. Where two numbers were asked for, one pause parts them.
+    fn runs(&self, mode: Mode) -> Vec<Run> {
+        let runs = Run::all(self.line, mode, &|at| self.is_free(at));
+        let is_code = |want: &&Want| matches!(want.kind, Kind::Identifier | Kind::Postcode | Kind::Phone);
+        let is_awaited = |want: &&Want| want.kind == Kind::Identifier || !self.has(want.kind);
+        match runs.as_slice() {
+            [only] if self.context.wants.iter().filter(is_code).filter(is_awaited).count() > 1 => {
+                only.halves(self.line).map_or(runs, Vec::from)
+            }
+            _ => runs,
         }
     }
 

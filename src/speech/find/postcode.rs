@@ -46,9 +46,7 @@ fn is_in_address(scan: &Scan<'_>, at: usize) -> bool {
 
 fn numeric(scan: &mut Scan<'_>, count: usize) {
     let line = scan.line;
-    for run in
-        Run::all(line, Mode::Digits, &|at| scan.is_free(at)).into_iter().filter(|run| run.text.len() + 2 >= count)
-    {
+    for run in scan.runs(Mode::Digits).into_iter().filter(|run| run.text.len() + 2 >= count) {
         let (start, end) = (run.span.start, run.span.end);
         let cue = scan.cue(start).filter(|cue| cue.leads_to(line, start) && !cue.want.vague && !cue.is_topic);
         let expected = cue.map_or_else(|| scan.expects(start, Kind::Postcode), |cue| cue.want.kind == Kind::Postcode);

@@ -5,13 +5,17 @@
 
 use std::ops::Range;
 
-use super::{CARD_MASK, SECRET_MASK, has_issuer_prefix, is_card_number, replace};
+use super::{CARD_MASK, SECRET_MASK, has_issuer_prefix, has_mask, is_card_number, replace};
 use crate::speech::cue::{Cues, Want, asks};
-use crate::speech::words::{Gap, Line, Mode, Run, Shape, Tag};
+use crate::speech::words::{Gap, Hit, Line, Mode, Run, Shape, Tag};
 use crate::speech::{Kind, Overwrite, Reading, Speaker, Utterance};
 
 /// Card entry ends after this many caller turns without card data.
 const ENTRY_TURNS: u8 = 2;
+/// For this many caller turns after it, "the code" and "expiry" are still the card's.
+const PAYMENT_TURNS: u8 = 4;
+/// A longer reply to a password does more than reject it.
+const REJECTION_TOKENS_MAX: usize = 8;
 const FRAGMENTS_MAX: usize = 24;
 /// One more than the longest card number.
 const FRAGMENT_DIGITS_MAX: usize = 20;
@@ -27,9 +31,13 @@ pub struct Guard {
     entry_turns: u8,
     /// The caller turns for which a card is still the subject.
     mention_turns: u8,
+    /// The caller turns for which card entry may resume.
+    payment_turns: u8,
+    /// The caller has asked for a moment, and has not answered yet.
+    caller_waits: bool,
     /// The agent has asked for a `pin` or a `password`.
     secret_asked: Option<&'static str>,
-    /// The caller has just given a secret, which the agent may read back.
+    /// The caller has just given a secret, which the agent may read back, and they may go on with or correct.
     secret_given: bool,
     /// The latest digits, which may yet turn out to be the start of a card number.
     fragments: Vec<Fragment>,
@@ -171,7 +179,7 @@ impl Guard {
                 continue;
             }
             if subject == Subject::Secret && !is_card_number(&run.text) && !utterance.mask_digits {
-                masking.secrets.extend((run.text.len() >= 3 || line.len() <= 2).then_some(bytes));
+                masking.secrets.extend((run.text.len() >= 3 || is_only_digits(line)).then_some(bytes));
                 continue;
             }
             let first = inspection.first_fragment(&fragments, &run, subject);
@@ -200,11 +208,13 @@ impl Guard {
 
     /// The tokens of a password, which need not be digits.
     fn password(&self, line: &Line<'_>) -> Option<Range<usize>> {
+        let is_asked = self.secret_asked == Some("password");
         let named = line.all(Tag::Secret).filter(|hit| hit.value == "password").find_map(|hit| {
             let verb = (hit.end..hit.end + 4).find_map(|at| line.hit(at, Tag::Is)).map(|is| is.end);
-            verb.or(line.before(hit.end).contains(':').then_some(hit.end))
+            let is_announced = line.before(hit.end).contains(':') || (is_asked && !line.gap(hit.end).is_break());
+            verb.or((is_announced && hit.end < line.len()).then_some(hit.end))
         });
-        let asked = self.secret_asked == Some("password") && !line.is_question(&(0..line.len()));
+        let asked = is_asked && !line.is_question(&(0..line.len()));
         let start = line.skip_all(named.or(asked.then_some(0))?, &[Tag::Lead, Tag::Filler, Tag::Yes]);
         let end = (start + 1..=line.len())
             .find(|&at| line.gap(at) == Gap::Sentence || (line.is(at, Tag::Clause) && line.word(at).len() > 1))?;
@@ -222,29 +232,51 @@ impl Guard {
         if !reading.asks.is_empty() {
             self.fragments.clear();
         }
-        let entry = entry_start(line, utterance.speaker).is_some();
-        let has_secret = (0..line.len()).any(|at| line.word(at) == SECRET_MASK);
-        let mention = entry || mentions_card(line);
-        match utterance.speaker {
-            Speaker::Caller => {
-                self.entry_turns =
-                    if entry { ENTRY_TURNS } else { self.entry_turns.saturating_sub(u8::from(!mention)) };
-                self.mention_turns = if mention { ENTRY_TURNS } else { self.mention_turns.saturating_sub(1) };
-                self.secret_given = has_secret;
-            }
-            Speaker::Agent => {
-                let reads_back = (0..line.len()).any(|at| line.shape(at) == Shape::Mask);
-                if entry {
-                    self.entry_turns = ENTRY_TURNS;
-                } else if ends_payment(line, Speaker::Agent) || (moves_on && !reads_back) {
-                    self.entry_turns = 0;
-                }
-                self.mention_turns = self.mention_turns.max(u8::from(mention));
-                let repeats = line.has(Tag::Again) || line.has(Tag::GoOn) && line.len() <= 4;
-                self.secret_asked = secret_asked(line, reading).or(self.secret_asked.filter(|_| repeats));
-            }
-        }
+        self.note_card(line, utterance.speaker, reading, moves_on);
+        self.note_secret(line, utterance.speaker, reading, moves_on);
         self.keep_fragments(line, utterance);
+    }
+
+    fn note_card(&mut self, line: &Line<'_>, speaker: Speaker, reading: &Reading, moves_on: bool) {
+        let asks_only_code = reading.asks.iter().all(|ask| ask.kind == Kind::Identifier && ask.label.is_none());
+        let is_cards = |hit: Hit| hit.value == "expiry" || (hit.value == "bare" && asks_only_code);
+        let resumes = self.payment_turns > 0
+            && speaker == Speaker::Agent
+            && reading.question
+            && line.all(Tag::Card).any(is_cards);
+        let mention = mentions_card(line);
+        if resumes || entry_start(line, speaker).is_some() {
+            (self.entry_turns, self.payment_turns) = (ENTRY_TURNS, PAYMENT_TURNS);
+            self.mention_turns = self.mention_turns.max(if speaker == Speaker::Caller { ENTRY_TURNS } else { 1 });
+        } else if speaker == Speaker::Caller {
+            let has_moved_on = u8::from(!mention && !line.has(Tag::Hold));
+            self.entry_turns = self.entry_turns.saturating_sub(has_moved_on);
+            self.payment_turns = self.payment_turns.saturating_sub(has_moved_on);
+            self.mention_turns = if mention { ENTRY_TURNS } else { self.mention_turns.saturating_sub(1) };
+        } else {
+            if ends_payment(line, speaker) {
+                (self.entry_turns, self.payment_turns) = (0, 0);
+            } else if moves_on && !has_mask(line.text) {
+                self.entry_turns = 0;
+            }
+            self.mention_turns = self.mention_turns.max(u8::from(mention));
+        }
+    }
+
+    fn note_secret(&mut self, line: &Line<'_>, speaker: Speaker, reading: &Reading, moves_on: bool) {
+        if speaker == Speaker::Caller {
+            self.secret_given = (0..line.len()).any(|at| line.word(at) == SECRET_MASK);
+            self.caller_waits = line.has(Tag::Hold) && !self.secret_given;
+            return;
+        }
+        let repeats = line.has(Tag::Again) || line.has(Tag::GoOn) && line.len() <= 4;
+        let rejects = self.secret_given
+            && line.len() <= REJECTION_TOKENS_MAX
+            && reading.asks.is_empty()
+            && line.all(Tag::Negation).any(|hit| !line.within(hit.start, &[Tag::Courtesy]));
+        let is_still_awaited = repeats || rejects || (self.caller_waits && !moves_on);
+        self.secret_asked = secret_asked(line, reading).or(self.secret_asked.filter(|_| is_still_awaited));
+        self.secret_given &= !moves_on || has_mask(line.text);
     }
 
     fn keep_fragments(&mut self, line: &Line<'_>, utterance: &Utterance<'_>) {
@@ -274,6 +306,13 @@ fn secret_asked(line: &Line<'_>, reading: &Reading) -> Option<&'static str> {
     (is_asked || (only_names_it && sentence.end == line.len())).then_some(secret.value)
 }
 
+/// Whether a line is a number and no more: "non, le 7 et le 3".
+fn is_only_digits(line: &Line<'_>) -> bool {
+    use Tag::{And, Correction, Courtesy, Filler, Lead, No, Oh, The, Then, Yes};
+    let is_empty = |at| line.within(at, &[And, Correction, Courtesy, Filler, Lead, No, Oh, The, Then, Yes]);
+    line.len() <= 2 || (0..line.len()).all(|at| line.number_over(at).is_some() || is_empty(at))
+}
+
 /// Where a line starts to give or ask for card data.
 fn entry_start(line: &Line<'_>, speaker: Speaker) -> Option<usize> {
     let wants_last_digits = line.all(Tag::Card).any(|hit| hit.value == "last");
@@ -287,7 +326,7 @@ fn ends_payment(line: &Line<'_>, speaker: Speaker) -> bool {
 }
 
 fn mentions_card(line: &Line<'_>) -> bool {
-    line.all(Tag::Card).any(|hit| !matches!(hit.value, "other" | "done"))
+    line.all(Tag::Card).any(|hit| !matches!(hit.value, "other" | "done" | "bare"))
 }
 
 impl Inspection<'_> {
@@ -304,14 +343,17 @@ impl Inspection<'_> {
             _ => None,
         };
         let near = at.saturating_sub(SECRET_REACH)..at;
-        let card = line.hits(near.clone(), Tag::Card).last().and_then(|hit| match hit.value {
-            "entry" | "code" => Some((hit.end, Subject::Card)),
-            // A caller who is asked for an account may give their card instead.
-            "mention" if is_long => Some((hit.end, Subject::Card)),
-            "last" => Some((hit.end, Subject::LastDigits)),
-            "other" if at <= hit.end + 3 => Some((hit.end, Subject::Other)),
-            _ => None,
-        });
+        let card =
+            line.hits(near.clone(), Tag::Card).filter(|hit| hit.value != "bare").last().and_then(|hit| {
+                match hit.value {
+                    "entry" | "code" => Some((hit.end, Subject::Card)),
+                    // A caller who is asked for an account may give their card instead.
+                    "mention" | "expiry" if is_long => Some((hit.end, Subject::Card)),
+                    "last" => Some((hit.end, Subject::LastDigits)),
+                    "other" if at <= hit.end + 3 => Some((hit.end, Subject::Other)),
+                    _ => None,
+                }
+            });
         let by_caller = self.speaker == Speaker::Caller;
         let secret = line.hits(near, Tag::Secret).last().filter(|_| by_caller).map(|hit| (hit.end, Subject::Secret));
         let named = self.cues.naming(line, at).and_then(|cue| {
@@ -327,7 +369,14 @@ impl Inspection<'_> {
         let before = at.wrapping_sub(1);
         let follows_country =
             line.word(before).len() == 2 && line.shape(before) == Shape::Upper && !line.is_ordinary(before);
-        let expects_secret = if by_caller { self.guard.expects_secret() } else { self.guard.secret_given };
+        let adds_to_secret = self.guard.secret_given && (!by_caller || is_only_digits(line));
+        let expects_secret = adds_to_secret || (by_caller && self.guard.expects_secret());
+        // "I typed 4592 as my PIN".
+        let precedes_secret = by_caller
+            && (4..=8).contains(&run.text.len())
+            && !line.gap(run.span.end).is_break()
+            && !line.is_any(run.span.end, &[Tag::And, Tag::But, Tag::With])
+            && line.has_in(line.ahead(run.span.end, 3), Tag::Secret);
         // "J'ai mis 456 comme cryptogramme".
         let precedes_code = (3..=4).contains(&run.text.len())
             && line.hits(line.ahead(run.span.end, 4), Tag::Card).any(|hit| hit.value == "code");
@@ -338,9 +387,14 @@ impl Inspection<'_> {
         let asked = self.wants.iter().find_map(|want| {
             of_want(want).filter(|_| !(want.kind == Kind::Iban && opens_answer && is_card_number(&run.text)))
         });
+        let is_followed =
+            line.ahead(run.span.end, 3).any(|at| line.number(at).is_some() || line.shape(at) == Shape::Mask);
         if follows_country && self.entry_from.is_none() {
             Subject::NoCard
-        } else if expects_secret {
+        } else if expects_secret && asked == Some(Subject::Other) && run.text.len() > 6 && is_followed {
+            // "Your account number and PIN?"
+            Subject::Other
+        } else if expects_secret || precedes_secret {
             Subject::Secret
         } else if precedes_code || self.entry_from.is_some_and(|from| from <= at) {
             Subject::Card

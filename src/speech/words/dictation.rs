@@ -98,6 +98,15 @@ impl Run {
         Some(Self { text: joined(&groups), span, groups, restarts: Vec::new() })
     }
 
+    /// The runs on either side of its one pause, if both are long enough to be values.
+    pub fn halves(&self, line: &Line<'_>) -> Option<[Self; 2]> {
+        let mut pauses =
+            self.groups.iter().enumerate().skip(1).filter(|(_, group)| line.gap(group.span.start).is_break());
+        let (cut, _) = pauses.next().filter(|_| pauses.next().is_none())?;
+        Some([self.part(0..cut)?, self.part(cut..self.groups.len())?])
+            .filter(|both| both.iter().all(|run| run.text.len() >= 4))
+    }
+
     pub fn digit_count(&self) -> usize {
         self.text.bytes().filter(u8::is_ascii_digit).count()
     }

@@ -145,6 +145,10 @@ pub enum Tag {
     Title,
     /// A relation or a job; the value is the label.
     Role,
+    /// Whose fact a question or a name is about: the `caller`'s, an `other`'s, or one in `reported` speech.
+    Whose,
+    /// What may stand between a possessive and a field without making it another: "your *full* postcode".
+    Whole,
     Particle,
     FirstName,
     LastName,
@@ -180,8 +184,11 @@ pub enum Tag {
     Again,
     IdentityCheck,
     RefersBack,
-    /// The value is `human`, `frustrated` or `forget`.
+    /// The value is `human` or `frustrated`.
     Signal,
+    /// A refusal to be remembered: `stated`, an `order` which may follow a `wish`, or an `answer` to the notice.
+    /// A `place` after an order makes it about something else, unless that place is `us`.
+    Refusal,
     /// -1 or 1.
     Feeling,
     /// A word that negates what follows.
@@ -202,7 +209,7 @@ pub enum Tag {
     Clause,
 
     // Cards and secrets.
-    /// The value is `entry`, `code`, `mention`, `last`, `other` or `done`.
+    /// The value is `entry`, `code`, `mention`, `expiry`, `last`, `other`, `done`, or `bare` for a code of any sort.
     Card,
     /// The value is `pin` or `password`.
     Secret,

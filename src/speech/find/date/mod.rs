@@ -12,6 +12,7 @@ use jiff::civil::Date;
 use self::calendar::{add_days, add_months, likeliest};
 use self::said::{Said, Year};
 use super::{Candidate, Scan};
+use crate::speech::cue::SOMEONE_ELSE;
 use crate::speech::words::{Mode, Run, Tag};
 use crate::speech::{Kind, Speaker};
 
@@ -67,7 +68,16 @@ fn plain(scan: &Scan<'_>, date: Date, span: Range<usize>) -> Candidate {
 fn birth(scan: &Scan<'_>, value: String, span: Range<usize>) -> Candidate {
     let line = scan.line;
     let named = scan.cue(span.start).filter(|cue| cue.want.kind == Kind::BirthDate).and_then(|cue| {
-        let role = line.hits(line.back(cue.span.start, 6).start..span.start, Tag::Role).last()?;
+        let before = line.back(cue.span.start, 6).start..span.start;
+        let Some(role) = line.hits(before, Tag::Role).last() else {
+            // "Sa date de naissance", "Jules, né le".
+            let is_others = line.hit_before(cue.span.start, Tag::Whose).is_some_and(|whose| whose.value == "other");
+            let is_named = line.follows(cue.span.start, Tag::FirstName)
+                && !scan.context.opening
+                && scan.context.wants.is_empty()
+                && !line.has_in(0..cue.span.start, Tag::Intro);
+            return (is_others || is_named).then(|| SOMEONE_ELSE.to_owned());
+        };
         // In "mon médecin m'envoie, je suis né le…" the caller is the subject again.
         let is_subject = line.hits(role.end..cue.span.end, Tag::Intro).all(|intro| intro.value != "self");
         is_subject.then(|| role.value.to_owned())

@@ -1,0 +1,103 @@
+//! Whose fact the agent asks for. The answer about a son, a payee or a street must not replace the caller's own.
+
+use std::ops::Range;
+
+use super::{State, Turn};
+use crate::speech::Kind;
+use crate::speech::cue::{Cue, SOMEONE_ELSE, Want};
+use crate::speech::words::{Hit, Line, Tag};
+
+impl State {
+    /// Turns the wants that are not about the caller into wants for someone else's facts.
+    pub(super) fn attribute(&self, turn: Turn<'_>, asking: &[Range<usize>], wants: &mut [Want]) {
+        let line = turn.line;
+        // The talk is of a third person: the last question asked for one, or the last answer named one.
+        let is_of_other = self.question.wants.iter().any(|want| want.kind == Kind::Person || is_others_birth(want))
+            || self.ledger.latest(|fact| fact.kind == Kind::Person && fact.message == self.recent[0]).is_some();
+        let asks_again = line.has(Tag::Again) && !is_of_other;
+        for want in wants {
+            let mut cues = asking.iter().flat_map(|sentence| turn.cues.within(sentence));
+            let Some(cue) = cues.find(|cue| cue.want.kind == want.kind) else { continue };
+            let whose = whose(line, cue);
+            if whose == Some("caller") {
+                continue;
+            }
+            let is_others = whose == Some("other");
+            match want.kind {
+                Kind::Name if is_others || (!asks_again && self.knows_whole_name()) => {
+                    (want.kind, want.label) = (Kind::Person, None);
+                }
+                Kind::BirthDate if want.label.is_none() && (is_others || (is_of_other && self.knows_birth_date())) => {
+                    want.label = Some(SOMEONE_ELSE.to_owned());
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether a name said unasked is someone else's, although its words introduce it: "he said my name is John".
+    pub(super) fn is_quoted_name(&self, line: &Line<'_>, start: usize) -> bool {
+        let is_reported = line.hits(0..start, Tag::Whose).any(|hit| hit.value == "reported");
+        let is_unasked = self.question.wants.iter().all(|want| want.kind != Kind::Name);
+        let is_of_other = is_reported || line.has_in(0..start, Tag::Role);
+        is_of_other && is_unasked && self.knows_whole_name() && !line.has(Tag::Correction)
+    }
+
+    fn knows_whole_name(&self) -> bool {
+        let is_whole = |name: &str| name.contains(' ') && self.name_part.is_none();
+        self.ledger.latest(|fact| fact.kind == Kind::Name && !fact.uncertain && is_whole(&fact.value)).is_some()
+    }
+
+    fn knows_birth_date(&self) -> bool {
+        self.ledger.latest(|fact| fact.kind == Kind::BirthDate && !fact.uncertain).is_some()
+    }
+}
+
+pub fn is_others_birth(want: &Want) -> bool {
+    want.kind == Kind::BirthDate && want.label.is_some()
+}
+
+/// The possessive before a cue, or before the list that it is in: "votre nom et date de naissance".
+fn whose(line: &Line<'_>, cue: &Cue) -> Option<&'static str> {
+    let possessive = line.hits(line.back(cue.span.start, 8), Tag::Whose).last()?;
+    let is_in_list = |at| line.within(at, &[Tag::Field, Tag::And, Tag::Reference, Tag::Topic, Tag::Whole]);
+    (possessive.end..cue.span.start).all(is_in_list).then_some(possessive.value)
+}
+
+/// Whether a question for the same kind of fact as the last is about another one: "and the delivery postcode?"
+pub fn asks_for_another(turn: Turn<'_>, sentence: &Range<usize>) -> bool {
+    let line = turn.line;
+    let is_qualified = |cue: &Cue| whose(line, cue) == Some("other") || is_of_something(line, &cue.span);
+    let has_failed = [Tag::Again, Tag::Negation, Tag::Correction, Tag::Problem].into_iter().any(|tag| line.has(tag));
+    !has_failed
+        && (line.is(line.skip_all(sentence.start, &[Tag::Filler, Tag::Courtesy, Tag::Yes]), Tag::And)
+            || line.has_in(sentence.clone(), Tag::Role)
+            || turn.cues.within(sentence).iter().any(is_qualified))
+}
+
+/// Whether a noun says what a fact is that of: "le code postal du chantier", "group number".
+fn is_of_something(line: &Line<'_>, cue: &Range<usize>) -> bool {
+    use Tag::{Courtesy, Filler, Lead, Request, Stop, The, Whole, Yes};
+    let is_noun = |at| line.is_word(at) && !line.within(at, &[Stop, The, Whole, Request, Lead, Filler, Yes, Courtesy]);
+    let of = line.skip(cue.end, Tag::Of);
+    (of > cue.end && is_noun(line.skip(of, The)))
+        || (line.language.twelve_hour_clock && !line.gap(cue.start).is_break() && is_noun(cue.start.wrapping_sub(1)))
+}
+
+/// Whether "name" is that of something: "le nom de la rue", "the company name".
+pub fn names_a_thing(line: &Line<'_>, name: &Range<usize>) -> bool {
+    let is_thing = |at| line.is_word(at) && !line.is_any(at, &[Tag::Topic, Tag::Field, Tag::Stop, Tag::Measure]);
+    let of = line.skip(name.end, Tag::Of);
+    let before = name.start.wrapping_sub(1);
+    let is_compound = line.language.twelve_hour_clock && line.is(before, Tag::Common) && line.follows(before, Tag::The);
+    (of > name.end && is_thing(line.skip(of, Tag::The)) && !line.is(line.skip(of, Tag::The) + 1, Tag::Topic))
+        || (is_compound && is_thing(before))
+}
+
+/// Whether the question is about this person's fact: "le nom de votre fille", "your host's name".
+pub fn owns(line: &Line<'_>, role: &Hit) -> bool {
+    let article = line.hit_before(role.start, Tag::The).map_or(role.start, |the| the.start);
+    line.has_in(line.back(role.start, 3), Tag::Of)
+        || line.follows(article, Tag::Named)
+        || line.is(line.skip(role.end, Tag::Is), Tag::Field)
+}
