@@ -35,8 +35,11 @@ impl CallService for Api {
             "" => uuid::Uuid::new_v4().to_string(),
             id => id.to_owned(),
         };
+        let unreadable = request.caller.as_ref().and_then(|caller| responses::unreadable_phone(caller, &tenant));
         let standing = self.service.start_call(&tenant, &call_id, requests::new_call(request, &tenant)?).await?;
-        Ok(Response::new(responses::started(call_id, standing)))
+        let mut started = responses::started(call_id, standing);
+        started.warnings.extend(unreadable);
+        Ok(Response::new(started))
     }
 
     async fn add_turn(&self, request: Request<AddTurnRequest>) -> Result<Response<AddTurnResponse>, Status> {

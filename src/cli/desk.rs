@@ -14,6 +14,8 @@ use super::{ConfigFlag, StoreFlags};
 /// What the access log calls these commands.
 const ACTOR: &str = "cli";
 
+pub const NO_STORE: &str = "there is no callmem store there: give the server's --data-dir, --database-url or --config";
+
 const FILE_BYTES_MAX: u64 = 256 << 20;
 
 #[derive(clap::Args)]
@@ -37,7 +39,7 @@ impl DeskFlags {
         let tenant = tenant.with_context(|| format!("--tenant: the configuration has no [tenants.{name}]"))?;
         // A new, empty store would give a receipt for a person who is still in the real one.
         let is_there = config.server.location().is_set_up().await.context("cannot open the store")?;
-        ensure!(is_there, "there is no callmem store there: give the server's --data-dir, --database-url or --config");
+        ensure!(is_there, NO_STORE);
         let store = config.server.open_store().await.context("cannot open the store")?;
         Ok(Desk::standalone(config, store, tenant, ACTOR))
     }

@@ -143,8 +143,31 @@ impl Eraser {
         }
     }
 
+    /// An id protects whoever else is on its number, so a mistyped one would erase nobody and pass for a success.
+    async fn contradicts_itself(&self, caller: &Identity) -> anyhow::Result<bool> {
+        let contact = Identity { phone: caller.phone.clone(), email: caller.email.clone(), ..Identity::default() };
+        let Some(id) = caller.customer_id.as_ref().filter(|_| !contact.is_empty() && self.matches == Matches::One)
+        else {
+            return Ok(false);
+        };
+        let by_id = Identity { customer_id: Some(id.clone()), ..Identity::default() };
+        if self.customer(id).await?.is_some()
+            || !self.desk.list_erasures(Some(&by_id), PageRequest::default()).await?.items.is_empty()
+        {
+            return Ok(false);
+        }
+        let on_contact = self.desk.list_profiles(Some(&contact), PageRequest::default()).await?.items;
+        Ok(!on_contact.is_empty() && on_contact.iter().all(|profile| profile.customer_id.is_some()))
+    }
+
     async fn person(&self, identities: &[Identity]) -> anyhow::Result<Outcome> {
         let (mut counts, mut detail) = (Counts::default(), String::new());
+        for caller in identities {
+            if self.contradicts_itself(caller).await? {
+                let cause = "no customer has this id, and another has the number or address: correct or remove the id";
+                return Ok(Outcome::Skipped(cause.to_owned()));
+            }
+        }
         for caller in identities {
             let done = match self.dry_run {
                 true => self.preview(caller).await,

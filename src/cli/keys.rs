@@ -7,6 +7,7 @@ use callmem::config;
 use callmem::store::Scope;
 use jiff::Timestamp;
 
+use super::desk::NO_STORE;
 use super::{ConfigFlag, StoreFlags};
 
 /// Make, list and revoke API keys
@@ -49,6 +50,12 @@ impl Keys {
         let mut settings = self.config.settings()?;
         self.store.apply(&mut settings);
         let config = settings.check()?;
+        if !config.server.location().is_set_up().await.context("cannot open the store")? {
+            ensure!(matches!(self.action, Action::Create { .. }), NO_STORE);
+            eprintln!(
+                "Making a new store. Only a server with the same --data-dir or --database-url will know this key."
+            );
+        }
         let store = config.server.open_store().await.context("cannot open the store")?;
         let mut out = std::io::stdout();
         match self.action {

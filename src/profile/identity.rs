@@ -6,6 +6,9 @@ use crate::speech::{self, Fact, Kind};
 
 const IDENTIFIER_BYTES_MAX: usize = 256;
 
+/// Fewer digits are an extension or a short code.
+const MEANT_DIGITS_MIN: usize = 6;
+
 /// What carriers send for a hidden number: ANONYMOUS, RESTRICTED, UNAVAILABLE, UNKNOWN and BLOCKED on a keypad.
 const PLACEHOLDER_NUMBERS: [&str; 5] = ["266696687", "7378742833", "86282452253", "8656696", "2562533"];
 
@@ -70,6 +73,12 @@ impl Identity {
         })
     }
 
+    /// Whether a call's number looks meant to identify somebody, and cannot.
+    pub fn is_unreadable(number: &str, region: &str) -> bool {
+        let digits = number.bytes().filter(u8::is_ascii_digit).count();
+        digits >= MEANT_DIGITS_MIN && !is_placeholder(number) && speech::normalise_phone(number, region).is_none()
+    }
+
     /// The identity that is only this profile id.
     pub fn of_profile(profile_id: impl Into<String>) -> Self {
         Self { profile_id: Some(profile_id.into()), ..Self::default() }
@@ -119,7 +128,7 @@ pub(super) fn phone(text: &str, region: &str) -> Result<String, InvalidField> {
         return Err(invalid("is a placeholder, which identifies nobody"));
     }
     let number = speech::normalise_phone(&text, region).filter(|number| !is_placeholder(number));
-    number.ok_or(invalid("is not a phone number"))
+    number.ok_or(invalid("is not a phone number: one from outside the tenant's region needs its + and country code"))
 }
 
 fn is_placeholder(text: &str) -> bool {

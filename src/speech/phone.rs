@@ -5,16 +5,16 @@ use rlibphonenumber::{NumberLengthType, PhoneNumber, PhoneNumberFormat, Region};
 /// France and its overseas regions share one dialling plan, under several country codes.
 const FRENCH_PLAN: [Region; 7] = [Region::FR, Region::RE, Region::GP, Region::MQ, Region::GF, Region::YT, Region::PM];
 const TYPED_BYTES_MAX: usize = 64;
+const URI_SCHEMES: [&str; 4] = ["tel", "sip", "sips", "whatsapp"];
 
 /// The E.164 form of a typed number. A national number is read in `region`, a code such as `FR`.
 ///
 /// The length must be right for the country. The range need not be in service, since numbering plans change.
 pub fn normalise_phone(text: &str, region: &str) -> Option<String> {
-    let text = text.trim();
+    let text = without_uri(text.trim());
     if text.len() > TYPED_BYTES_MAX {
         return None;
     }
-    let text = text.get(..4).filter(|scheme| scheme.eq_ignore_ascii_case("tel:")).and(text.get(4..)).unwrap_or(text);
     let mut dialled = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
@@ -26,6 +26,13 @@ pub fn normalise_phone(text: &str, region: &str) -> Option<String> {
         }
     }
     read(&dialled, region).map(|phone| phone.e164)
+}
+
+/// The number in what a switchboard gives: `"Marc" <sip:+33639981234@pbx.example;user=phone>`.
+fn without_uri(text: &str) -> &str {
+    let uri = text.split_once('<').and_then(|(_, rest)| rest.split_once('>')).map_or(text, |(uri, _)| uri);
+    let is_known = |(scheme, _): &(&str, &str)| URI_SCHEMES.iter().any(|known| scheme.eq_ignore_ascii_case(known));
+    uri.split_once(':').filter(is_known).and_then(|(_, rest)| rest.split(['@', ';']).next()).unwrap_or(text)
 }
 
 /// A number of a possible length.
@@ -104,6 +111,9 @@ mod tests {
             "+33 (0)6 12 34 56 78",
             "(+33) 6 12 34 56 78",
             "tel:+33612345678",
+            "whatsapp:+33612345678",
+            "sip:0612345678@10.0.0.7:5060",
+            "\"Marc\" <SIP:+33612345678@pbx.example;user=phone>;tag=1",
         ] {
             assert_eq!(normalise_phone(typed, "fr").as_deref(), Some("+33612345678"), "{typed}");
         }
@@ -121,7 +131,16 @@ mod tests {
 
     #[test]
     fn what_is_no_number_is_refused() {
-        for typed in ["", "anonymous", "06 12 34", "06 12 34 56 78 90 12", "+", "06+12345678", "C-0612345678"] {
+        for typed in [
+            "",
+            "anonymous",
+            "06 12 34",
+            "06 12 34 56 78 90 12",
+            "+",
+            "06+12345678",
+            "C-0612345678",
+            "sip:1001@10.20.30.40",
+        ] {
             assert_eq!(normalise_phone(typed, "FR"), None, "{typed}");
         }
     }

@@ -152,6 +152,17 @@ fn warnings(warnings: &[Warning], standing: &Standing) -> Vec<proto::Warning> {
     all.map(|(kind, message)| proto::Warning { kind: kind.into(), message }).collect()
 }
 
+/// A call goes on whatever its number, but the operator must know that it identifies nobody.
+pub fn unreadable_phone(caller: &proto::Caller, tenant: &crate::config::Tenant) -> Option<proto::Warning> {
+    crate::profile::Identity::is_unreadable(&caller.phone, &tenant.region).then(|| proto::Warning {
+        kind: proto::WarningKind::UnreadablePhone.into(),
+        message: format!(
+            "caller.phone is neither international nor a number of {} (tenants.{}.region), and identifies nobody",
+            tenant.region, tenant.name
+        ),
+    })
+}
+
 impl From<&Prompt> for proto::Prompt {
     fn from(prompt: &Prompt) -> Self {
         let tool = |tool: &prompt::Tool| proto::Tool {

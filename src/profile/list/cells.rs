@@ -145,6 +145,11 @@ pub fn lost_its_zero(cell: &str, number: Option<&str>, region: &str) -> bool {
     is_digits(cell) && !cell.starts_with('0') && identity::phone(&format!("0{cell}"), region).ok().as_deref() == number
 }
 
+/// Whether a cell that is no phone number was meant as one.
+pub fn is_broken_number(cell: &str) -> bool {
+    cell.bytes().filter(u8::is_ascii_digit).count() >= 6 && !cell.contains(char::is_alphabetic) && !is_date(cell)
+}
+
 fn is_date(cell: &str) -> bool {
     let day = cell.split([' ', 'T']).next().unwrap_or_default();
     let parts: Vec<_> = day.split(['-', '/', '.']).collect();

@@ -49,7 +49,8 @@ pub fn read_list(text: &str, region: &str) -> Result<Vec<Listed>, Vec<Unreadable
     let header = header_at.and_then(|at| rows.get(at));
     let columns = header.map(|header| cells::header(&header.cells));
     // Titles and unknown headings hold nothing that could be an identifier.
-    let is_title = |row: &&Row| row.cells.iter().all(|cell| Cell::of(cell, region) == Cell::Other);
+    let is_words = |cell: &String| Cell::of(cell, region) == Cell::Other && !cells::is_broken_number(cell);
+    let is_title = |row: &&Row| row.cells.iter().all(is_words);
     let body = rows.iter().skip(header_at.map_or_else(|| rows.iter().take_while(is_title).count(), |at| at + 1));
 
     let (mut people, mut faults) = (Vec::new(), Vec::new());

@@ -53,6 +53,7 @@ fn a_lost_zero_is_restored_and_reported_with_its_line() {
 fn what_could_name_the_wrong_person_is_refused_by_line() {
     let found = faults("0612345678\n3,36123E+10\n061234\n3;Jean;06 12 34");
     assert!(found.len() == 3 && found[0].starts_with("line 2: a spreadsheet rounded"), "{found:?}");
-    assert_eq!(faults("phone\n06 12 34"), ["line 2: the phone is not a phone number"]);
+    assert!(faults("phone\n06 12 34").concat().starts_with("line 2: the phone is not a phone number"));
+    assert!(faults("06 39 98 01\n0639980106").concat().starts_with("line 1: has no phone number"));
     assert!(faults("phone;email\n")[0].contains("names nobody"));
 }

@@ -5,17 +5,16 @@
 
 use std::ops::Range;
 
+use super::secret::{Secrets, is_only_digits};
 use super::{CARD_MASK, SECRET_MASK, has_issuer_prefix, has_mask, is_card_number, replace};
-use crate::speech::cue::{Cues, Want, asks};
-use crate::speech::words::{Gap, Hit, Line, Mode, Run, Shape, Tag};
+use crate::speech::cue::{Cues, Want};
+use crate::speech::words::{Hit, Line, Mode, Run, Shape, Tag};
 use crate::speech::{Kind, Overwrite, Reading, Speaker, Utterance};
 
 /// Card entry ends after this many caller turns without card data.
 const ENTRY_TURNS: u8 = 2;
 /// For this many caller turns after it, "the code" and "expiry" are still the card's.
 const PAYMENT_TURNS: u8 = 4;
-/// A longer reply to a password does more than reject it.
-const REJECTION_TOKENS_MAX: usize = 8;
 const FRAGMENTS_MAX: usize = 24;
 /// One more than the longest card number.
 const FRAGMENT_DIGITS_MAX: usize = 20;
@@ -33,12 +32,7 @@ pub struct Guard {
     mention_turns: u8,
     /// The caller turns for which card entry may resume.
     payment_turns: u8,
-    /// The caller has asked for a moment, and has not answered yet.
-    caller_waits: bool,
-    /// The agent has asked for a `pin` or a `password`.
-    secret_asked: Option<&'static str>,
-    /// The caller has just given a secret, which the agent may read back, and they may go on with or correct.
-    secret_given: bool,
+    secrets: Secrets,
     /// The latest digits, which may yet turn out to be the start of a card number.
     fragments: Vec<Fragment>,
 }
@@ -143,7 +137,7 @@ impl Guard {
     }
 
     pub fn expects_secret(&self) -> bool {
-        self.secret_asked.is_some()
+        self.secrets.is_asked()
     }
 
     /// What to hide in a message. `wants` is what the agent last asked for.
@@ -153,7 +147,7 @@ impl Guard {
         if utterance.secret && !(0..line.len()).all(|at| line.shape(at) == Shape::Mask) {
             masking.secrets.push(0..line.text.len());
         } else if speaker == Speaker::Caller {
-            masking.secrets.extend(self.password(line).map(|span| line.bytes(span)));
+            masking.secrets.extend(self.secrets.password(line).map(|span| line.bytes(span)));
         }
         if line.numbers.is_empty() {
             return masking;
@@ -206,34 +200,13 @@ impl Guard {
         masking
     }
 
-    /// The tokens of a password, which need not be digits.
-    fn password(&self, line: &Line<'_>) -> Option<Range<usize>> {
-        let is_asked = self.secret_asked == Some("password");
-        let named = line.all(Tag::Secret).filter(|hit| hit.value == "password").find_map(|hit| {
-            let verb = (hit.end..hit.end + 4).find_map(|at| line.hit(at, Tag::Is)).map(|is| is.end);
-            let is_announced = line.before(hit.end).contains(':') || (is_asked && !line.gap(hit.end).is_break());
-            verb.or((is_announced && hit.end < line.len()).then_some(hit.end))
-        });
-        let asked = is_asked && !line.is_question(&(0..line.len()));
-        let start = line.skip_all(named.or(asked.then_some(0))?, &[Tag::Lead, Tag::Filler, Tag::Yes]);
-        let end = (start + 1..=line.len())
-            .find(|&at| line.gap(at) == Gap::Sentence || (line.is(at, Tag::Clause) && line.word(at).len() > 1))?;
-        let says_something_else = line.is_any(start, &[Tag::Problem, Tag::Negation, Tag::No, Tag::Hold, Tag::Courtesy])
-            || (line.is(start, Tag::Stop) && line.word(start).len() > 1)
-            || line.has_in(start..end, Tag::Negation)
-            || line.has_in(start..end, Tag::Problem)
-            || (line.is(start, Tag::Stop) && line.is(start + 1, Tag::Stop))
-            || (start..end).all(|at| line.shape(at) == Shape::Mask);
-        (!says_something_else).then_some(start..end)
-    }
-
     /// Learns from a message as it is kept. `moves_on` says that the agent asks about something else.
     pub fn note(&mut self, line: &Line<'_>, utterance: &Utterance<'_>, reading: &Reading, moves_on: bool) {
         if !reading.asks.is_empty() {
             self.fragments.clear();
         }
         self.note_card(line, utterance.speaker, reading, moves_on);
-        self.note_secret(line, utterance.speaker, reading, moves_on);
+        self.secrets.note(line, utterance.speaker, reading, moves_on);
         self.keep_fragments(line, utterance);
     }
 
@@ -263,22 +236,6 @@ impl Guard {
         }
     }
 
-    fn note_secret(&mut self, line: &Line<'_>, speaker: Speaker, reading: &Reading, moves_on: bool) {
-        if speaker == Speaker::Caller {
-            self.secret_given = (0..line.len()).any(|at| line.word(at) == SECRET_MASK);
-            self.caller_waits = line.has(Tag::Hold) && !self.secret_given;
-            return;
-        }
-        let repeats = line.has(Tag::Again) || line.has(Tag::GoOn) && line.len() <= 4;
-        let rejects = self.secret_given
-            && line.len() <= REJECTION_TOKENS_MAX
-            && reading.asks.is_empty()
-            && line.all(Tag::Negation).any(|hit| !line.within(hit.start, &[Tag::Courtesy]));
-        let is_still_awaited = repeats || rejects || (self.caller_waits && !moves_on);
-        self.secret_asked = secret_asked(line, reading).or(self.secret_asked.filter(|_| is_still_awaited));
-        self.secret_given &= !moves_on || has_mask(line.text);
-    }
-
     fn keep_fragments(&mut self, line: &Line<'_>, utterance: &Utterance<'_>) {
         let runs = if line.numbers.is_empty() { Vec::new() } else { Run::all(line, Mode::Digits, &|_| true) };
         let is_aside = line.has(Tag::Hold) || line.len() <= 3;
@@ -290,27 +247,6 @@ impl Guard {
         self.fragments.extend(pieces.map(|run| Fragment::of(run, line, utterance)));
         self.fragments.drain(..self.fragments.len().saturating_sub(FRAGMENTS_MAX));
     }
-}
-
-/// The secret that an agent's message asks for: "your PIN, please", "and the PIN.", "I need your PIN. Can you type it?"
-fn secret_asked(line: &Line<'_>, reading: &Reading) -> Option<&'static str> {
-    use Tag::{And, Courtesy, Filler, Lead, OpenQuestion, Request, Secret, The, Then, Yes};
-    let secret = line.all(Secret).last()?;
-    let sentence = line.sentences().find(|sentence| sentence.contains(&secret.start))?;
-    let only_names_it =
-        sentence.clone().all(|at| line.within(at, &[Secret, And, The, Then, Lead, Filler, Yes, Courtesy]));
-    let has_request = |span| line.hits(span, Request).any(|hit| hit.value != "closing");
-    let asks_nothing_else =
-        (has_request(0..line.len()) || line.text.contains('?')) && reading.asks.is_empty() && !line.has(OpenQuestion);
-    let is_asked = asks(line, &sentence) || has_request(sentence.clone()) || asks_nothing_else;
-    (is_asked || (only_names_it && sentence.end == line.len())).then_some(secret.value)
-}
-
-/// Whether a line is a number and no more: "non, le 7 et le 3".
-fn is_only_digits(line: &Line<'_>) -> bool {
-    use Tag::{And, Correction, Courtesy, Filler, Lead, No, Oh, The, Then, Yes};
-    let is_empty = |at| line.within(at, &[And, Correction, Courtesy, Filler, Lead, No, Oh, The, Then, Yes]);
-    line.len() <= 2 || (0..line.len()).all(|at| line.number_over(at).is_some() || is_empty(at))
 }
 
 /// Where a line starts to give or ask for card data.
@@ -343,17 +279,16 @@ impl Inspection<'_> {
             _ => None,
         };
         let near = at.saturating_sub(SECRET_REACH)..at;
-        let card =
-            line.hits(near.clone(), Tag::Card).filter(|hit| hit.value != "bare").last().and_then(|hit| {
-                match hit.value {
-                    "entry" | "code" => Some((hit.end, Subject::Card)),
-                    // A caller who is asked for an account may give their card instead.
-                    "mention" | "expiry" if is_long => Some((hit.end, Subject::Card)),
-                    "last" => Some((hit.end, Subject::LastDigits)),
-                    "other" if at <= hit.end + 3 => Some((hit.end, Subject::Other)),
-                    _ => None,
-                }
-            });
+        let card = line.hits(near.clone(), Tag::Card).filter(|hit| hit.value != "bare").last().and_then(|hit| {
+            match hit.value {
+                "entry" | "code" => Some((hit.end, Subject::Card)),
+                // A caller who is asked for an account may give their card instead.
+                "mention" | "expiry" if is_long => Some((hit.end, Subject::Card)),
+                "last" => Some((hit.end, Subject::LastDigits)),
+                "other" if at <= hit.end + 3 => Some((hit.end, Subject::Other)),
+                _ => None,
+            }
+        });
         let by_caller = self.speaker == Speaker::Caller;
         let secret = line.hits(near, Tag::Secret).last().filter(|_| by_caller).map(|hit| (hit.end, Subject::Secret));
         let named = self.cues.naming(line, at).and_then(|cue| {
@@ -369,8 +304,7 @@ impl Inspection<'_> {
         let before = at.wrapping_sub(1);
         let follows_country =
             line.word(before).len() == 2 && line.shape(before) == Shape::Upper && !line.is_ordinary(before);
-        let adds_to_secret = self.guard.secret_given && (!by_caller || is_only_digits(line));
-        let expects_secret = adds_to_secret || (by_caller && self.guard.expects_secret());
+        let expects_secret = self.guard.secrets.expected_in(line, self.speaker);
         // "I typed 4592 as my PIN".
         let precedes_secret = by_caller
             && (4..=8).contains(&run.text.len())

@@ -2,6 +2,7 @@
 
 mod guard;
 mod json;
+mod secret;
 
 use std::ops::Range;
 

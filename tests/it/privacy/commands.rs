@@ -36,6 +36,9 @@ async fn a_list_is_erased_line_by_line(database: TestDatabase) {
     assert!(!ran.ok && !ran.out.contains("Guillemot") && left().await == 3);
     assert!(!has(&server.exchange("live", 1, "Un instant.", "Oui.").await, "HB00472916"));
 
+    let mistyped = erase(b"customer id,phone\nC-22,0639985678", &[]);
+    assert!(!mistyped.ok && mistyped.out.contains("NOT ERASED: no customer has this id"), "{}", mistyped.out);
+
     // Without a header, a cell is taken for an id only if that customer has the line's number.
     assert!(erase(b"1,C-2,06 39 98 56 78", &[]).ok);
     assert_eq!(server.crm("GetProfile", by_phone(OTHER_PHONE)).await["profile"]["customerId"], "C-3");
@@ -44,8 +47,11 @@ async fn a_list_is_erased_line_by_line(database: TestDatabase) {
 }
 
 async fn a_store_that_is_not_there_gives_no_receipt(database: TestDatabase) {
-    let ran = run(&mut on(&database, &["erase", "--phone", PHONE]));
-    assert!(!ran.ok && ran.out.is_empty() && ran.err.contains("no callmem store"), "{}", ran.err);
+    for command in [&["erase", "--phone", PHONE][..], &["keys", "list"], &["keys", "revoke", "abc"]] {
+        let ran = run(&mut on(&database, command));
+        assert!(!ran.ok && ran.out.is_empty() && ran.err.contains("no callmem store"), "{}", ran.err);
+    }
+    assert!(run(&mut on(&database, &["keys", "create", "pbx", "--scope", "calls"])).err.contains("new store"));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -67,8 +73,20 @@ async fn what_is_printed_stays_text() {
 #[tokio::test]
 async fn a_hash_key_from_the_environment_stays_out_of_the_store() {
     let (database, key) = (TestDatabase::sqlite(), "0123456789abcdef".repeat(2));
-    output(on(&database, &["keys", "list"]).env("CALLMEM_HASH_KEY", &key));
+    output(on(&database, &["keys", "create", "pbx", "--scope", "calls"]).env("CALLMEM_HASH_KEY", &key));
     assert!(!database.holds(&key).await);
     let ran = run(&mut on(&database, &["keys", "list"]));
     assert!(!ran.ok && ran.err.contains("CALLMEM_HASH_KEY"), "{}", ran.err);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_number_is_read_from_a_sip_uri_and_one_that_cannot_be_read_is_reported() {
+    let database = TestDatabase::sqlite();
+    let server = TestServer::start(&database, "").await;
+    server.whole_call("c1", by_phone(&format!("sip:{PHONE}@pbx.example")), &[NAME]).await;
+    assert!(output(&mut on(&database, &["erase", "--phone", PHONE])).contains("1 call record"));
+    for (phone, warns) in [("020 7946 0124", true), ("+44 20 7946 0124", false), ("anonymous", false), ("", false)] {
+        let started = server.post("StartCall", by_phone(phone)).await.1;
+        assert_eq!(has(&started, "WARNING_KIND_UNREADABLE_PHONE"), warns, "{phone}: {started}");
+    }
 }
