@@ -34,6 +34,10 @@ pub struct Question {
     /// What the agent offers to do.
     pub proposal: Option<String>,
     pub checks_identity: bool,
+    /// Its one question is whether to pass the caller to a person.
+    pub offers_human: bool,
+    /// Its one question is whether the caller may be remembered.
+    pub asks_to_remember: bool,
     /// The agent asks about something new.
     pub moves_on: bool,
 }
@@ -146,6 +150,10 @@ impl Question {
         let mut parts =
             line.hits(last, Tag::DayPart).filter(|part| !line.is(part.start, Tag::Subject)).map(|part| part.value);
         self.day_part = parts.next().filter(|first| parts.all(|part| part == *first));
+        if let ([only], Sort::Closed, []) = (asking, self.sort, self.wants.as_slice()) {
+            let has = |tag, value| line.hits(only.clone(), tag).any(|hit| hit.value == value);
+            (self.offers_human, self.asks_to_remember) = (has(Tag::Signal, "human"), has(Tag::Refusal, "asked"));
+        }
         self.checks_identity =
             line.has(Tag::IdentityCheck) || self.wants.iter().any(|want| want.kind == Kind::BirthDate);
         self

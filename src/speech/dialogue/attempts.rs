@@ -155,11 +155,18 @@ impl State {
                 let start = line.skip_all(0, &[Tag::Lead, Tag::Filler, Tag::Yes]);
                 let spelling = Spelling::read(line, start, is_noisy)
                     .or_else(|| (0..line.len()).find_map(|at| Spelling::read(line, at, is_noisy)));
+                // A caller who says the name again and spells it is putting the first hearing right.
+                let insists =
+                    attempt > 1 && turn.alternatives.is_empty() && spelling.as_ref().is_some_and(|s| s.noise == 0);
                 match spelling.filter(|spelling| candidate.is_none_or(|name| name.span.start >= spelling.start)) {
                     Some(spelling) => vec![piece(spelling.text, Form::Spelled { noise: spelling.noise }, 1.0)],
                     None => Vec::from_iter(whole.map(|whole| Evidence {
                         weight: whole.weight
-                            * if candidate.is_some_and(|name| name.span.len() > 5) { 4.0 } else { 1.0 },
+                            * match candidate.is_some_and(|name| name.span.len() > 5) {
+                                true if insists => 16.0,
+                                true => 4.0,
+                                false => 1.0,
+                            },
                         ..whole
                     })),
                 }

@@ -86,7 +86,7 @@ impl State {
 
     fn take_values(&mut self, turn: Turn<'_>, found: &mut Vec<Candidate>, wants: &[Want]) {
         let before = self.ledger.clone();
-        let corrected = self.correct_part(turn, found);
+        let corrected = self.complete_part(turn, found) || self.correct_part(turn, found);
         if turn.keypad && found.is_empty() && wants.is_empty() && !corrected {
             found.extend(keyed(turn.line));
         }
@@ -113,6 +113,7 @@ impl State {
     /// Applies the caller's yes or no to what the agent read back, offered or proposed.
     fn settle_question(&mut self, turn: Turn<'_>, agrees: bool, found: &[Candidate]) {
         let (line, question) = (turn.line, &mut self.question);
+        (question.offers_human, question.asks_to_remember) = (false, false);
         // A yes to "have you got the number?" or to "anything else?" accepts nothing.
         let is_yes_or_no = question.wants.is_empty() && question.sort != Sort::Open;
         let agrees = agrees && is_yes_or_no;

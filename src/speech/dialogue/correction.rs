@@ -148,9 +148,10 @@ impl Edit {
             } else if edit.new.is_none() || (edit.old.is_some() && !line.is(start, Tag::Article)) {
                 // "V, V as in Victor" and "315, three one five" say one thing twice.
                 let halves = (1..run.groups.len()).filter_map(|cut| run.part(0..cut));
-                let once = halves
-                    .into_iter()
-                    .find(|head| head.text.repeat(2) == run.text && (head.text.len() > 2 || !head.is_digits()));
+                let once = halves.into_iter().find(|head| {
+                    let is_reworded = 2 * head.groups.len() != run.groups.len();
+                    head.text.repeat(2) == run.text && (head.text.len() > 2 || !head.is_digits() || is_reworded)
+                });
                 edit.new = Some(once.unwrap_or(run));
             }
         }
@@ -273,7 +274,7 @@ fn email(line: &Line<'_>, own: &str) -> Option<String> {
     let (local, domain) = own.split_once('@')?;
     let (host, top) = domain.split_once('.')?;
     let (mut local, mut host, mut top) = (local.to_owned(), host.to_owned(), top.to_owned());
-    let mut changed = false;
+    let (mut changed, mut top_end) = (false, None);
     let mut at = 0;
     while at < line.len() {
         let symbol = line.hit(at, Tag::Symbol).filter(|symbol| symbol.value == ".");
@@ -290,15 +291,14 @@ fn email(line: &Line<'_>, own: &str) -> Option<String> {
             let applied = parts().rev().filter_map(|part| Some((part.to_owned(), hint.apply(part)?)));
             applied.min_by_key(|(old, new)| (old != new) != hint.is_removal())
         } else if is_top || line.is(start, Tag::Provider) {
-            *(if is_top { &mut top } else { &mut host }) = if is_wanted {
-                word
-            } else if is_top {
-                &top
-            } else {
-                &host
+            match is_top {
+                _ if !is_wanted => {}
+                // "Dot co dot uk".
+                true if top_end == Some(at) => top = format!("{top}.{word}"),
+                true => word.clone_into(&mut top),
+                false => word.clone_into(&mut host),
             }
-            .to_owned();
-            changed = true;
+            (changed, top_end) = (true, (is_top && is_wanted).then_some(end));
             None
         } else if spelling.is_some() && is_wanted {
             let likeness = |part: &&str| strsim::normalized_levenshtein(part, &fold(word));

@@ -3,6 +3,7 @@
 mod agent;
 mod attempts;
 mod caller;
+mod completion;
 mod correction;
 mod ledger;
 mod names;

@@ -1,5 +1,6 @@
 //! A caller's refusal to be remembered. It erases them for good, so words that only speak of erasing must not pass.
 
+use super::tone::is_all_said;
 use crate::speech::words::{Hit, Line, Tag};
 
 /// A bare "je refuse" is about the notice only while the call has just begun.
@@ -8,7 +9,8 @@ const NOTICE_TURNS: u32 = 2;
 const NEGATION_REACH: usize = 4;
 
 pub fn refuses_memory(line: &Line<'_>, caller_turns: u32) -> bool {
-    line.all(Tag::Refusal).any(|hit| match hit.value {
+    // Phrases overlap: "je refuse" must not hide "refuse que mes données…".
+    (0..line.len()).flat_map(|at| line.hits_at(at, Tag::Refusal)).any(|hit| match hit.value {
         "stated" => !is_in_question(line, hit),
         "order" => is_ordered(line, hit) && !is_about_elsewhere(line, hit),
         "answer" => caller_turns < NOTICE_TURNS && is_all_said(line, hit),
@@ -44,9 +46,4 @@ fn is_about_elsewhere(line: &Line<'_>, hit: Hit) -> bool {
         let is_ours = line.hit(place.end, Tag::Whose).is_some_and(|whose| whose.value == "caller");
         !is_ours && !line.has_in(line.ahead(place.end, 3), Tag::Refusal)
     })
-}
-
-fn is_all_said(line: &Line<'_>, hit: Hit) -> bool {
-    let empty = [Tag::Courtesy, Tag::Filler, Tag::No, Tag::Lead];
-    line.skip_all(0, &empty) >= hit.start && line.skip_all(hit.end, &empty) == line.len()
 }

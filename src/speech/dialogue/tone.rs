@@ -6,7 +6,7 @@ use super::agent::Sort;
 use super::refusal::refuses_memory;
 use super::statements::is_negated;
 use super::{State, Turn};
-use crate::speech::words::{Line, Shape, Tag};
+use crate::speech::words::{Hit, Line, Shape, Tag};
 use crate::speech::{Kind, Moment, Reading, Signal, Speaker};
 
 /// Courtesy is short.
@@ -32,6 +32,18 @@ pub fn is_courtesy(line: &Line<'_>) -> bool {
     let refuses = line.all(Tag::No).any(|no| !line.within(no.start, &[Tag::Courtesy]));
     let asks = line.text.contains('?') && line.len() > 3;
     (1..=COURTESY_TOKENS_MAX).contains(&line.len()) && (0..line.len()).all(is_empty) && !refuses && !asks
+}
+
+/// Whether a phrase is the whole message, courtesy apart.
+pub fn is_all_said(line: &Line<'_>, hit: Hit) -> bool {
+    let empty = [Tag::Courtesy, Tag::Filler, Tag::No, Tag::Lead];
+    line.skip_all(0, &empty) >= hit.start && line.skip_all(hit.end, &empty) == line.len()
+}
+
+/// "En parler à quelqu'un de ma famille" asks for nobody.
+fn is_about_own_people(line: &Line<'_>, hit: Hit) -> bool {
+    let of = line.skip(hit.end, Tag::Of);
+    of > hit.end && line.hit(of, Tag::Whose).is_some_and(|whose| whose.value == "speaker")
 }
 
 fn has_thanks(line: &Line<'_>) -> bool {
@@ -74,7 +86,13 @@ impl State {
             .hit(opening, Tag::Yes)
             .is_some_and(|yes| !line.is(yes.end, Tag::Negation) || line.gap(yes.end).is_break());
 
-        let mut signals = Vec::from_iter(refuses_memory(line, self.caller_turns).then_some(Signal::RefusesMemory));
+        let agrees = says_yes && !has_reservation && awaits_answer && question.sort != Sort::Open;
+        let says_no = line
+            .hit(line.skip_all(0, &[Tag::Filler]), Tag::No)
+            .is_some_and(|no| !line.within(no.start, &[Tag::Courtesy, Tag::Yes]) && !line.has(Tag::Yes));
+        let refuses = refuses_memory(line, self.caller_turns) || (question.asks_to_remember && says_no);
+        let answered = [(refuses, Signal::RefusesMemory), (question.offers_human && agrees, Signal::WantsHuman)];
+        let mut signals: Vec<_> = answered.into_iter().filter_map(|(is_so, signal)| is_so.then_some(signal)).collect();
         for hit in line.all(Tag::Signal) {
             let signal = match hit.value {
                 _ if is_negated(line, hit.start)
@@ -84,7 +102,9 @@ impl State {
                 {
                     continue;
                 }
-                "human" => Signal::WantsHuman,
+                "alone" if !question.wants.is_empty() || !is_all_said(line, hit) => continue,
+                "human" if is_about_own_people(line, hit) => continue,
+                "human" | "alone" => Signal::WantsHuman,
                 _ => Signal::Frustrated,
             };
             signals.extend((!signals.contains(&signal)).then_some(signal));
@@ -96,7 +116,7 @@ impl State {
             .last();
         let reading = Reading {
             courtesy: !awaits_answer && !turn.keypad && is_courtesy(line),
-            agrees: says_yes && !has_reservation && awaits_answer && question.sort != Sort::Open,
+            agrees,
             question: line.text.contains('?')
                 || line
                     .hit(line.skip_all(0, &[Tag::Filler, Tag::And]), Tag::Request)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use strsim::normalized_levenshtein;
 
 use super::agent::Sort;
+use super::completion::in_half;
 use super::{State, Turn};
 use crate::speech::find::Candidate;
 use crate::speech::words::{Line, Tag, fold};
@@ -151,8 +152,12 @@ fn is_rejected(line: &Line<'_>, candidate: &Candidate) -> bool {
     is_ruled_out(start) || article.is_some_and(|article| is_ruled_out(article.start))
 }
 
-/// The new fact, with what it leaves unsaid taken from the one that it corrects: a year, a house number.
+/// The new fact, with what it leaves unsaid taken from the one that it corrects: a year, a house number, "p.m."
 fn completed(old: &Fact, new: Fact) -> Fact {
+    if new.kind == Kind::Time && new.uncertain && !old.uncertain {
+        let value = in_half(&new.value, old.value.as_str() >= "12");
+        return Fact { uncertain: value.is_none(), value: value.unwrap_or(new.value), ..new };
+    }
     let has_number = |value: &str| value.starts_with(|c: char| c.is_ascii_digit());
     let head = |separator| old.value.split(separator).next().unwrap_or_default();
     match (new.kind, new.value.strip_prefix('-')) {

@@ -67,8 +67,14 @@ fn house(line: &Line<'_>, digits: &str, span: Range<usize>, suffix: Option<Hit>)
     }
 }
 
+/// The position before a hesitation that ends here.
+fn before_filler(line: &Line<'_>, at: usize) -> usize {
+    line.hit_before(at, Tag::Filler).map_or(at, |filler| filler.start)
+}
+
 fn house_before(scan: &Scan<'_>, street: usize) -> Option<House> {
     let line = scan.line;
+    let street = before_filler(line, street);
     let suffix = line.hit_before(street, Tag::HouseSuffix);
     let number = line.number_before(suffix.map_or(street, |suffix| suffix.start))?;
     let is_article =
@@ -156,6 +162,8 @@ fn name_start(line: &Line<'_>, street: usize) -> usize {
         let is_talk = line.is_any(at, &[Stop, Lead, Filler, Period, Measure, Oh, HouseSuffix]) && !line.is_proper(at);
         let is_part = line.gap(at) == Gap::Apostrophe || (line.is(at, Tag::The) && line.number_before(at).is_some());
         match line.number_over(at) {
+            // The "s" of "it's" is not that of "King's".
+            _ if line.gap(at) == Gap::Apostrophe && line.within(at, &[Lead]) => break,
             Some(number) if number.ordinal => start = number.start,
             None if line.is_word(at) && (!is_talk || is_part) => start = at,
             _ => break,
@@ -167,6 +175,7 @@ fn name_start(line: &Line<'_>, street: usize) -> usize {
 /// The house number that ends here, which may be said in pieces: "twelve fifty", "six oh eight".
 fn dictated_house(scan: &Scan<'_>, name: usize) -> Option<House> {
     let line = scan.line;
+    let name = before_filler(line, name);
     let suffix = line.hit_before(name, Tag::HouseSuffix);
     let last = line.number_before(suffix.map_or(name, |suffix| suffix.start)).filter(|last| !last.ordinal)?;
     let mut start = last.start;

@@ -31,8 +31,16 @@ pub fn find(scan: &mut Scan<'_>) {
 /// Numbers that only the question makes a time.
 pub fn find_bare(scan: &mut Scan<'_>) {
     if scan.asked(Kind::Time).is_some() {
-        scan.sweep(&[], |scan, at| time_at(scan, at, true));
+        scan.sweep(&[], |scan, at| time_at(scan, at, true).filter(|_| !follows_answer(scan, at)));
     }
+}
+
+/// Whether the time was given, and the sentence has gone on to something else: "vingt heures, on sera quatre".
+fn follows_answer(scan: &Scan<'_>, at: usize) -> bool {
+    let line = scan.line;
+    let is_linked = line.gap(at).is_break()
+        || [Tag::At, Tag::And, Tag::Lead, Tag::Correction, Tag::No].into_iter().any(|tag| line.follows(at, tag));
+    !is_linked && scan.found.iter().any(|time| time.kind == Kind::Time && time.span.end + 1 < at)
 }
 
 fn is_asked(scan: &Scan<'_>) -> bool {
@@ -134,7 +142,8 @@ fn minutes_first(scan: &Scan<'_>, at: usize) -> Option<Clock> {
     let (minutes, hour_start, mut sure) = match line.hit(at, Tag::MinutesBefore) {
         Some(hit) => (hit.number, hit.end, true),
         None => {
-            let count = line.number(at)?;
+            // In "…oh one seven seven after five" the number ends a dictation.
+            let count = line.number(at).filter(|_| line.gap(at).is_break() || line.number_before(at).is_none())?;
             let after_unit =
                 line.hit(count.end, Tag::Period).filter(|unit| unit.number == 1).map_or(count.end, |unit| unit.end);
             let past = line.hit(after_unit, Tag::Past)?;

@@ -145,7 +145,7 @@ pub enum Tag {
     Title,
     /// A relation or a job; the value is the label.
     Role,
-    /// Whose fact a question or a name is about: the `caller`'s, an `other`'s, or one in `reported` speech.
+    /// Whose fact a question or a name is about: the `caller`'s, an `other`'s, the `speaker`'s, or one in `reported` speech.
     Whose,
     /// What may stand between a possessive and a field without making it another: "your *full* postcode".
     Whole,
@@ -184,10 +184,10 @@ pub enum Tag {
     Again,
     IdentityCheck,
     RefersBack,
-    /// The value is `human` or `frustrated`.
+    /// The value is `human`, `frustrated`, or `alone` for what asks for a human when it is all that is said.
     Signal,
     /// A refusal to be remembered: `stated`, an `order` which may follow a `wish`, or an `answer` to the notice.
-    /// A `place` after an order makes it about something else, unless that place is `us`.
+    /// So is a no to what the agent `asked`. A `place` after an order makes it about something else, unless that place is `us`.
     Refusal,
     /// -1 or 1.
     Feeling,
