@@ -10,7 +10,7 @@ const NEGATION_REACH: usize = 4;
 
 pub fn refuses_memory(line: &Line<'_>, caller_turns: u32) -> bool {
     // Phrases overlap: "je refuse" must not hide "refuse que mes données…".
-    (0..line.len()).flat_map(|at| line.hits_at(at, Tag::Refusal)).any(|hit| match hit.value {
+    (0..line.len()).filter_map(|at| line.hit(at, Tag::Refusal)).any(|hit| match hit.value {
         "stated" => !is_in_question(line, hit),
         "order" => is_ordered(line, hit) && !is_about_elsewhere(line, hit),
         "answer" => caller_turns < NOTICE_TURNS && is_all_said(line, hit),
