@@ -98,8 +98,13 @@ pub fn is_evident(line: &Line<'_>, span: &Range<usize>, likely: bool) -> bool {
     let has_first_name = line.is(first, Tag::FirstName) && (stands_out || is_backed);
     let is_street =
         span.len() > 1 && line.hit(span.end - 1, Tag::StreetAfter).is_some_and(|street| street.value != "weak");
-    let is_town = span.len() == 1 && line.hit_before(first, Tag::InTown).is_some_and(|hit| hit.value == "only");
+    let is_town = span.len() == 1 && is_placed_as_town(line, first);
     (likely && line.is_proper(first)) || (has_first_name && !is_street && !is_town)
+}
+
+/// Whether the word before this token leads only to a place.
+pub fn is_placed_as_town(line: &Line<'_>, at: usize) -> bool {
+    line.hit_before(at, Tag::InTown).is_some_and(|hit| hit.value == "only")
 }
 
 /// Whether each word has a capital that nothing else explains.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 pub use writing::{capitalise, replace_closest, respell, respell_by_hint};
 
-use self::extent::{Trust, is_evident, is_known, is_set_in_capitals, words};
+use self::extent::{Trust, is_evident, is_known, is_placed_as_town, is_set_in_capitals, words};
 use self::writing::written;
 use super::{Candidate, Scan};
 use crate::speech::cue::Want;
@@ -290,9 +290,9 @@ fn bare_answer(scan: &Scan<'_>) -> Option<Candidate> {
     let is_example =
         |at| line.hit_before(at, Tag::AsIn).is_some_and(|as_in| letter_at(line, as_in.start.wrapping_sub(1)).is_some());
     let capitalised = || {
-        let is_town = |at| line.hit_before(at, Tag::InTown).is_some_and(|hit| hit.value == "only");
-        let mut starts = (first..line.len())
-            .filter(|&at| line.is_proper(at) && !line.is_ordinary(at) && !is_example(at) && !is_town(at));
+        let mut starts = (first..line.len()).filter(|&at| {
+            line.is_proper(at) && !line.is_ordinary(at) && !is_example(at) && !is_placed_as_town(line, at)
+        });
         starts.find_map(|at| words(scan, at, Trust::Some))
     };
     let span = words(scan, first, Trust::Full).filter(|span| is_whole_answer(scan, span)).or_else(capitalised)?;
