@@ -122,6 +122,10 @@ impl History {
         })
     }
 
+    pub fn privacy_request(&self) -> Option<speech::PrivacyRequest> {
+        self.dialogue.privacy_request()
+    }
+
     /// Whether the tool ran or may be running, as against a call in a reply that the client threw away.
     pub fn counts(&self, action: &Action) -> bool {
         action.result.is_some() || self.messages[action.message].message.delivery != Delivery::Withdrawn

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::summariser::{self, Source};
 use super::{Action, Call, Message, Pin, Policy};
-use crate::speech::{Fact, Setting};
+use crate::speech::{Fact, PrivacyRequest, Setting};
 use crate::summary::{Line, Summary};
 
 /// The size of the brief that a person reads before taking a call over.
@@ -59,6 +59,11 @@ impl Call {
     /// Whether a payment is in progress.
     pub fn in_payment(&self) -> bool {
         self.payment
+    }
+
+    /// What the caller has asked about their data. It follows the transcript, so a revision can undo it.
+    pub(crate) fn privacy_request(&self) -> Option<PrivacyRequest> {
+        self.history.privacy_request()
     }
 
     /// How many compactions have come into force.

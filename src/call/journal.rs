@@ -104,6 +104,16 @@ impl Call {
         entries
     }
 
+    /// The entries that outlive an idle time-out: what protects the caller, and nothing that was said.
+    pub(crate) fn protections(&self) -> Vec<Entry> {
+        let mut entries = vec![Entry::Resumed];
+        entries.push(Entry::Instructions(self.pinned.instructions().cloned().collect()));
+        entries.push(Entry::Tools(self.pinned.tools().clone()));
+        entries.extend(self.pinned.pins().cloned().map(Entry::Pin));
+        entries.push(Entry::Payment(self.payment));
+        entries
+    }
+
     /// Makes a change, and notes it for the journal.
     pub(super) fn record(&mut self, entry: Entry) {
         self.unsaved.entries.push(entry.clone());

@@ -201,6 +201,8 @@ pub enum SignalKind {
     NeedsConfirmation,
     /// A tool failed, or returned nothing.
     ToolFailed,
+    /// The caller asks, or seems to ask, to be erased.
+    RequestsErasure,
 }
 
 impl From<speech::Signal> for SignalKind {
@@ -209,6 +211,7 @@ impl From<speech::Signal> for SignalKind {
             speech::Signal::WantsHuman => Self::WantsHuman,
             speech::Signal::Frustrated => Self::Frustrated,
             speech::Signal::RefusesMemory => Self::RefusesMemory,
+            speech::Signal::RequestsErasure => Self::RequestsErasure,
         }
     }
 }

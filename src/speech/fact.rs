@@ -28,6 +28,9 @@ pub struct Fact {
     /// When a commitment falls due.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub due: Option<jiff::civil::Date>,
+    /// Whose it is.
+    #[serde(default, skip_serializing_if = "Owner::is_unknown")]
+    pub owner: Owner,
 }
 
 impl Fact {
@@ -43,6 +46,7 @@ impl Fact {
             status: Status::Stated,
             uncertain: false,
             due: None,
+            owner: Owner::Unknown,
         }
     }
 
@@ -125,6 +129,28 @@ pub enum Source {
     Host,
     /// An earlier call left it.
     Profile,
+}
+
+/// Whose a value is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Owner {
+    /// Nothing shows whose it is, so it is not taken for the caller's.
+    #[default]
+    Unknown,
+    /// The caller gave it as their own.
+    Caller,
+    /// It is somebody else's.
+    Other,
+    /// It was the caller's, and no longer is.
+    Former,
+}
+
+impl Owner {
+    fn is_unknown(&self) -> bool {
+        *self == Self::Unknown
+    }
 }
 
 /// How far a fact can be relied on.

@@ -27,11 +27,12 @@ mod words;
 use std::sync::Arc;
 
 pub use dialogue::{Dialogue, FACTS_MAX};
-pub use fact::{Fact, Kind, Source, Status};
+pub use fact::{Fact, Kind, Owner, Source, Status};
 pub use locale::{InvalidLocale, Locale};
 pub use mask::{has_mask, mask_cards, mask_spans, same_but_for_masks};
 pub use phone::normalise_phone;
 pub use reading::{Ask, Moment, Overwrite, Reading, Signal, Speaker, Utterance};
+pub(crate) use reading::{PrivacyRequest, PrivacyWish};
 pub use rule::IdentifierRule;
 pub use search::{Outline, keywords, mentions_health};
 

@@ -118,4 +118,25 @@ pub enum Signal {
     Frustrated,
     /// The caller refuses to be remembered.
     RefusesMemory,
+    /// The caller asks, or seems to ask, that what is stored about them be erased.
+    RequestsErasure,
+}
+
+/// What the caller has asked about their data, and not taken back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct PrivacyRequest {
+    pub wish: PrivacyWish,
+    /// The position of the message that asked for it.
+    pub message: u32,
+}
+
+/// What a caller can ask about their data. Each leaves the call without a record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum PrivacyWish {
+    /// Do not record this call. Nothing older is concerned.
+    NoRecord,
+    /// Probably a request for erasure, which a person must review.
+    LikelyErasure,
+    /// A whole message was a plain order to erase, and nothing since has cast doubt on it.
+    Erasure,
 }

@@ -14,7 +14,7 @@ same_variants!(Layer => proto::Layer: Instructions, Profile, Summary, History, M
 same_variants!(CutCause => proto::CutCause: Overflow, Budget, Courtesy);
 same_variants!(Step => proto::CompactionStep: NotNeeded, Deferred, Started, Running, Applied, Forced, Futile);
 same_variants!(SignalKind => proto::SignalKind: WantsHuman, Frustrated, RefusesMemory, FactAskedAgain, ToolRepeated,
-    TooManySteps, NeedsConfirmation, ToolFailed);
+    TooManySteps, NeedsConfirmation, ToolFailed, RequestsErasure);
 same_variants!(Warning => proto::WarningKind: UnsupportedLocale, WindowTooSmall);
 same_variants!(CallState => proto::CallState: Live, Ended, Idle, Erased);
 

@@ -26,7 +26,7 @@ use self::unfinished::Unfinished;
 use super::cue::Cues;
 use super::mask::{Guard, Masking};
 use super::words::Line;
-use super::{Fact, Outline, Reading, Setting, Speaker, Utterance};
+use super::{Fact, Outline, PrivacyRequest, Reading, Setting, Speaker, Utterance};
 
 /// How many of the recogniser's other hypotheses are weighed.
 const ALTERNATIVES_MAX: usize = 5;
@@ -52,6 +52,7 @@ struct State {
     caller_turns: u32,
     /// `first` or `last`, while only that part of the caller's name is known.
     name_part: Option<String>,
+    privacy_request: Option<PrivacyRequest>,
 }
 
 /// One message, without its card data.
@@ -99,6 +100,11 @@ impl Dialogue {
     /// Every fact so far, oldest first, superseded ones included. A fact that has not changed keeps its `Arc`.
     pub fn facts(&self) -> &[Arc<Fact>] {
         self.state.ledger.facts()
+    }
+
+    /// What the caller has asked about their data, and not taken back.
+    pub(crate) fn privacy_request(&self) -> Option<PrivacyRequest> {
+        self.state.privacy_request
     }
 }
 
