@@ -15,6 +15,8 @@ mod proxy;
 
 mod privacy;
 
+mod released;
+
 mod replay;
 
 mod service;
