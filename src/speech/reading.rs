@@ -130,8 +130,8 @@ pub(crate) struct PrivacyRequest {
     pub message: u32,
 }
 
-/// What a caller can ask about their data. Each leaves the call without a record.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What a caller can ask about their data. Each leaves the call without a record. The weakest comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum PrivacyWish {
     /// Do not record this call. Nothing older is concerned.
     NoRecord,

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::ledger::clipped;
 use super::owner::{asks_for_another, names_a_thing, owns};
+use super::privacy::DataTalk;
 use super::read_back::ReadBack;
 use super::unfinished::Unfinished;
 use super::{State, Turn, tone};
@@ -36,8 +37,7 @@ pub struct Question {
     pub checks_identity: bool,
     /// Its one question is whether to pass the caller to a person.
     pub offers_human: bool,
-    /// Its one question is whether the caller may be remembered.
-    pub asks_to_remember: bool,
+    pub data_talk: DataTalk,
     /// The agent asks about something new.
     pub moves_on: bool,
 }
@@ -151,9 +151,9 @@ impl Question {
             line.hits(last, Tag::DayPart).filter(|part| !line.is(part.start, Tag::Subject)).map(|part| part.value);
         self.day_part = parts.next().filter(|first| parts.all(|part| part == *first));
         if let ([only], Sort::Closed, []) = (asking, self.sort, self.wants.as_slice()) {
-            let has = |tag, value| line.hits(only.clone(), tag).any(|hit| hit.value == value);
-            (self.offers_human, self.asks_to_remember) = (has(Tag::Signal, "human"), has(Tag::Refusal, "asked"));
+            self.offers_human = line.hits(only.clone(), Tag::Signal).any(|hit| hit.value == "human");
         }
+        self.data_talk = DataTalk::of(line);
         self.checks_identity =
             line.has(Tag::IdentityCheck) || self.wants.iter().any(|want| want.kind == Kind::BirthDate);
         self

@@ -28,6 +28,9 @@ impl State {
         } else {
             self.take_values(turn, &mut found, &wants);
         }
+        let gives_value =
+            found.iter().any(|value| value.kind == Kind::Name || wants.iter().any(|want| want.kind == value.kind));
+        reading.signals.extend(self.hear_privacy(turn, reading.agrees, gives_value));
         self.settle_question(turn, reading.agrees, &found);
         self.record_statements(turn, &found);
         reading.courtesy &= found.is_empty();
@@ -113,7 +116,7 @@ impl State {
     /// Applies the caller's yes or no to what the agent read back, offered or proposed.
     fn settle_question(&mut self, turn: Turn<'_>, agrees: bool, found: &[Candidate]) {
         let (line, question) = (turn.line, &mut self.question);
-        (question.offers_human, question.asks_to_remember) = (false, false);
+        question.offers_human = false;
         // A yes to "have you got the number?" or to "anything else?" accepts nothing.
         let is_yes_or_no = question.wants.is_empty() && question.sort != Sort::Open;
         let agrees = agrees && is_yes_or_no;

@@ -8,8 +8,8 @@ mod correction;
 mod ledger;
 mod names;
 mod owner;
+mod privacy;
 mod read_back;
-mod refusal;
 mod statements;
 mod tone;
 mod unfinished;
@@ -53,6 +53,8 @@ struct State {
     /// `first` or `last`, while only that part of the caller's name is known.
     name_part: Option<String>,
     privacy_request: Option<PrivacyRequest>,
+    /// A refusal to be recorded, which outlasts an erasure that is taken back.
+    no_record: Option<PrivacyRequest>,
 }
 
 /// One message, without its card data.

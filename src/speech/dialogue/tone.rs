@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::agent::Sort;
-use super::refusal::refuses_memory;
 use super::statements::is_negated;
 use super::{State, Turn};
 use crate::speech::words::{Hit, Line, Shape, Tag};
@@ -87,12 +86,7 @@ impl State {
             .is_some_and(|yes| !line.is(yes.end, Tag::Negation) || line.gap(yes.end).is_break());
 
         let agrees = says_yes && !has_reservation && awaits_answer && question.sort != Sort::Open;
-        let says_no = line
-            .hit(line.skip_all(0, &[Tag::Filler]), Tag::No)
-            .is_some_and(|no| !line.within(no.start, &[Tag::Courtesy, Tag::Yes]) && !line.has(Tag::Yes));
-        let refuses = refuses_memory(line, self.caller_turns) || (question.asks_to_remember && says_no);
-        let answered = [(refuses, Signal::RefusesMemory), (question.offers_human && agrees, Signal::WantsHuman)];
-        let mut signals: Vec<_> = answered.into_iter().filter_map(|(is_so, signal)| is_so.then_some(signal)).collect();
+        let mut signals = Vec::from_iter((question.offers_human && agrees).then_some(Signal::WantsHuman));
         for hit in line.all(Tag::Signal) {
             let signal = match hit.value {
                 _ if is_negated(line, hit.start)

@@ -8,7 +8,7 @@ use super::words::Lexicon;
 
 macro_rules! files {
     ($code:literal) => {
-        files!($code: "numbers" "spelling" "time" "fields" "names" "dialogue" "statements" "cards" "health" "common")
+        files!($code: "numbers" "spelling" "time" "fields" "names" "dialogue" "privacy" "statements" "cards" "health" "common")
     };
     ($code:literal: $($name:literal)*) => {
         &[include_str!("neutral.txt"), $(include_str!(concat!($code, "/", $name, ".txt"))),*]

@@ -170,6 +170,7 @@ impl<'a> Line<'a> {
             | SoundsLike.bit()
             | StreetAfter.bit()
             | Particle.bit()
+            | Privacy.bit()
             | Holiday.bit();
         self.marks.get(at).is_some_and(|marks| marks.covers & !ALSO_PROPER != 0)
     }

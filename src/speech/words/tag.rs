@@ -186,9 +186,8 @@ pub enum Tag {
     RefersBack,
     /// The value is `human`, `frustrated`, or `alone` for what asks for a human when it is all that is said.
     Signal,
-    /// A refusal to be remembered: `stated`, an `order` which may follow a `wish`, or an `answer` to the notice.
-    /// So is a no to what the agent `asked`. A `place` after an order makes it about something else, unless that place is `us`.
-    Refusal,
+    /// A word of a request about one's data; the value is its class.
+    Privacy,
     /// -1 or 1.
     Feeling,
     /// A word that negates what follows.
