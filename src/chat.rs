@@ -1,11 +1,12 @@
 //! Reads OpenAI chat messages and tools, as recorded calls and the clients of the proxy have them.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use crate::call::{Delivery, Instruction, Message, Messages, Role, Turn, Update};
-use crate::prompt::{self, Layer, Prompt, Tool, ToolCall};
+use crate::call::{Delivery, Instruction, Message, Messages, PaymentMask, Role, Turn, Update};
+use crate::prompt::{self, Attachment, Layer, Media, Prompt, Tool, ToolCall};
 
 const CONTEXT_OPENING: &str = "<callmem:context>";
 const CONTEXT_CLOSING: &str = "</callmem:context>";
@@ -67,7 +68,9 @@ pub fn prompt(request: &Map<String, Value>) -> Result<Prompt, Invalid> {
         prompt.extend(
             retrieved.into_iter().map(|text| prompt::Message::text(prompt::Role::User, Layer::Retrieved, text)),
         );
-        let Some(Message { role, text, tool_calls, tool_call_id, .. }) = message else { continue };
+        let Some(message) = message else { continue };
+        let text = message.text_with_markers();
+        let Message { role, tool_calls, tool_call_id, attachments, .. } = message;
         if role == Role::Tool {
             let place = prompt.iter_mut().rfind(|result| tool_call_id.is_some() && result.tool_call_id == tool_call_id);
             place.into_iter().for_each(|result| result.text = text.clone());
@@ -79,6 +82,7 @@ pub fn prompt(request: &Map<String, Value>) -> Result<Prompt, Invalid> {
             let places: Vec<_> = tool_calls.iter().map(place).collect();
             prompt.push(prompt::Message {
                 tool_calls: tool_calls.into(),
+                attachments: attachments.into(),
                 ..prompt::Message::text(role.in_prompt(), Layer::History, text)
             });
             prompt.extend(places);
@@ -104,7 +108,33 @@ pub fn messages(messages: &[Value]) -> Result<Vec<Entry>, Invalid> {
     let read = |(position, message)| {
         entry(message).map_err(|(field, cause)| Invalid { field: format!("messages[{position}]{field}"), cause })
     };
-    messages.iter().enumerate().map(read).collect()
+    let mut entries = messages.iter().enumerate().map(read).collect::<Result<Vec<_>, _>>()?;
+    supply_ids(entries.iter_mut().filter_map(|entry| entry.message.as_mut()));
+    Ok(entries)
+}
+
+/// Names a tool call that has no id by its place in its message, which stays the same however the history is trimmed.
+/// A result that has none answers the first call that is still waiting.
+fn supply_ids<'a>(messages: impl Iterator<Item = &'a mut Message>) {
+    let mut waiting = VecDeque::new();
+    for message in messages {
+        if !message.tool_calls.is_empty() {
+            waiting.clear();
+        }
+        for (place, call) in message.tool_calls.iter_mut().enumerate() {
+            if call.id.trim().is_empty() {
+                call.id = format!("callmem_{place}").into();
+            }
+            waiting.push_back(call.id.clone());
+        }
+        if message.role == Role::Tool {
+            match message.tool_call_id.as_ref().filter(|id| !id.trim().is_empty()) {
+                Some(id) => drop(waiting.iter().position(|each| each == id).and_then(|at| waiting.remove(at))),
+                // One that answers no call is ignored, as is any result whose call the client has dropped.
+                None => message.tool_call_id = Some(waiting.pop_front().unwrap_or_else(|| "callmem_none".into())),
+            }
+        }
+    }
 }
 
 /// Reads the `tools` of a request.
@@ -133,18 +163,13 @@ fn entry(json: &Value) -> Result<Entry, Fault> {
     if !json.is_object() {
         return Err(("", "is not an object"));
     }
-    let role = match json["role"].as_str().unwrap_or_default().trim().to_ascii_lowercase().as_str() {
-        "user" => Role::Caller,
-        "assistant" => Role::Agent,
-        "tool" => Role::Tool,
-        "system" => Role::System,
-        "developer" => Role::Developer,
-        _ => return Err((".role", "must be system, developer, user, assistant or tool")),
-    };
+    let role = role(json).ok_or((".role", "must be system, developer, user, assistant or tool"))?;
+    let parts = json["content"].as_array().filter(|_| role == Role::Caller).into_iter().flatten();
+    let attachments: thin_vec::ThinVec<_> = parts.filter_map(Attachment::of).collect();
     let text = content(&json["content"], role)?;
     let (text, retrieved) =
         if role == Role::Caller || role.is_operator() { split_context(text) } else { (text, Vec::new()) };
-    if text.is_empty() && !retrieved.is_empty() {
+    if text.is_empty() && attachments.is_empty() && !retrieved.is_empty() {
         return Ok(Entry { message: None, retrieved });
     }
     let typed = text.strip_prefix(KEYPAD_PREFIX).filter(|_| role == Role::Caller);
@@ -156,28 +181,45 @@ fn entry(json: &Value) -> Result<Entry, Fault> {
         secret: is_set("secret"),
         delivery: if role == Role::Agent && is_set("interrupted") { Delivery::CutShort } else { Delivery::Whole },
         tool_calls: list("tool_calls").map(tool_call).collect::<Result<_, _>>()?,
-        tool_call_id: json["tool_call_id"].as_str().filter(|_| role == Role::Tool).map(Arc::from),
+        tool_call_id: (role == Role::Tool).then(|| json_text(&json["tool_call_id"]).into()),
+        attachments,
         ..Message::new(role, typed.map_or(text.as_str(), str::trim))
     };
     Ok(Entry { message: Some(message), retrieved })
 }
 
+fn role(message: &Value) -> Option<Role> {
+    match message["role"].as_str()?.trim().to_ascii_lowercase().as_str() {
+        "user" => Some(Role::Caller),
+        "assistant" => Some(Role::Agent),
+        "tool" => Some(Role::Tool),
+        "system" => Some(Role::System),
+        "developer" => Some(Role::Developer),
+        _ => None,
+    }
+}
+
+/// The text of a message. Only a caller's may have attachments, as with OpenAI: in another, they become markers.
 fn content(content: &Value, role: Role) -> Result<String, Fault> {
-    let part_text =
-        |part: &Value| part.as_str().or(part["text"].as_str()).or(part["refusal"].as_str()).map(str::to_owned);
-    let parts = content.as_array().and_then(|parts| parts.iter().map(part_text).collect::<Option<Vec<_>>>());
+    let part_text = |part: &Value| {
+        let text = part.as_str().or(part["text"].as_str()).or(part["refusal"].as_str());
+        text.or(Media::of(part).map(Media::marker)).map(str::to_owned)
+    };
+    let is_text = |part: &&Value| role != Role::Caller || Media::of(part).is_none();
+    let parts =
+        content.as_array().and_then(|parts| parts.iter().filter(is_text).map(part_text).collect::<Option<Vec<_>>>());
     match content {
         Value::Null | Value::String(_) | Value::Number(_) => Ok(json_text(content)),
         _ if let Some(parts) = parts.filter(|parts| role != Role::Tool || !parts.is_empty()) => Ok(parts.join("\n")),
         // Recorders often keep a tool's result as JSON, and not as the text that was sent.
         _ if role == Role::Tool => Ok(content.to_string()),
-        _ => Err((".content", "must be text, or a list of text parts")),
+        _ => Err((".content", "must be text, or a list of text, image, audio and file parts")),
     }
 }
 
 fn tool_call(call: &Value) -> Result<ToolCall, Fault> {
     Ok(ToolCall {
-        id: call["id"].as_str().ok_or((".tool_calls", "each needs an id"))?.into(),
+        id: json_text(&call["id"]).into(),
         name: call["function"]["name"].as_str().ok_or((".tool_calls", "each needs a function.name"))?.into(),
         arguments: json_text(&call["function"]["arguments"]).into(),
     })
@@ -202,6 +244,36 @@ fn split_context(text: String) -> (String, Vec<Arc<str>>) {
         rest = after;
     }
     if passages.is_empty() { (text, passages) } else { ((outside + rest).trim().to_owned(), passages) }
+}
+
+/// Masks the messages of a request that cannot be read as a turn. Whatever is not understood is taken for speech.
+pub(crate) fn mask(request: &mut Map<String, Value>, mask: &mut PaymentMask) {
+    for message in request.get_mut("messages").and_then(Value::as_array_mut).into_iter().flatten() {
+        mask_value(message, role(message).unwrap_or(Role::Caller), mask);
+    }
+}
+
+fn mask_value(json: &mut Value, role: Role, mask: &mut PaymentMask) {
+    match (Media::of(json), json) {
+        // Digits that are spoken cannot be masked.
+        (Some(Media::Audio), part) => *part = serde_json::json!({ "type": "text", "text": Media::Audio.marker() }),
+        (Some(_), _) => {}
+        (None, Value::Array(items)) => items.iter_mut().for_each(|item| mask_value(item, role, mask)),
+        (None, Value::Object(fields)) => {
+            for (name, value) in fields {
+                match name.as_str() {
+                    "role" | "type" | "id" | "tool_call_id" | "name" | "index" | "extra_content" => {}
+                    "arguments" => *value = mask.arguments(&json_text(value)).into(),
+                    "content" if role == Role::Tool && value.is_object() => {
+                        *value = mask.text(role, &value.to_string()).into();
+                    }
+                    _ => mask_value(value, role, mask),
+                }
+            }
+        }
+        (None, text @ (Value::String(_) | Value::Number(_))) => *text = mask.text(role, &json_text(text)).into(),
+        (None, Value::Null | Value::Bool(_)) => {}
+    }
 }
 
 #[cfg(test)]
@@ -243,7 +315,7 @@ mod tests {
     #[test]
     fn what_cannot_be_read_is_named() {
         assert!(read(json!({"role": "robot"})).unwrap_err().starts_with("messages[0].role: "));
-        let image = json!({"role": "user", "content": [{"type": "image_url"}]});
-        assert!(read(image).unwrap_err().starts_with("messages[0].content: "));
+        let unknown = json!({"role": "user", "content": [{"type": "hologram"}]});
+        assert!(read(unknown).unwrap_err().starts_with("messages[0].content: "));
     }
 }

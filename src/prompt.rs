@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 /// Everything the answering model is shown on one turn.
 ///
@@ -35,6 +37,8 @@ pub struct Message {
     pub failed: bool,
     /// What a provider asked to be given back with this assistant message.
     pub reasoning: Option<Arc<Reasoning>>,
+    /// The images, audio and files of a user message. The text has a marker for each.
+    pub attachments: Vec<Attachment>,
 }
 
 impl Message {
@@ -48,6 +52,70 @@ impl Message {
             tool_call_id: None,
             failed: false,
             reasoning: None,
+            attachments: Vec::new(),
+        }
+    }
+}
+
+/// Names an image, audio or file part of a message. Its bytes stay in the client's request, and are kept nowhere.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Attachment {
+    media: Media,
+    digest: Arc<str>,
+}
+
+impl Attachment {
+    /// Names a content part of a chat message, unless it is of another kind.
+    pub(crate) fn of(part: &Value) -> Option<Self> {
+        let media = Media::of(part)?;
+        let digest: String = hex::encode(Sha256::digest(part.to_string())).chars().take(32).collect();
+        Some(Self { media, digest: digest.into() })
+    }
+
+    pub(crate) fn media(&self) -> Media {
+        self.media
+    }
+}
+
+/// What an attachment holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Media {
+    Image,
+    Audio,
+    Document,
+}
+
+impl Media {
+    /// The kind of a content part, unless it is text or unknown.
+    pub fn of(part: &Value) -> Option<Self> {
+        let kind = part["type"].as_str()?;
+        // A row in a tool's result may have such a type too, but has no payload.
+        let payloads = [kind, "image_url", "source", "data", "file_data", "file_id", "file_url"];
+        payloads.into_iter().find_map(|key| part.get(key))?;
+        match kind {
+            "image_url" | "input_image" | "image" => Some(Self::Image),
+            "input_audio" | "audio_url" | "audio" => Some(Self::Audio),
+            "file" | "input_file" | "document" | "document_url" | "video_url" => Some(Self::Document),
+            _ => None,
+        }
+    }
+
+    /// What stands for it in text. The words are the same in French and in English.
+    pub fn marker(self) -> &'static str {
+        match self {
+            Self::Image => "[image]",
+            Self::Audio => "[audio]",
+            Self::Document => "[document]",
+        }
+    }
+
+    /// The room that it is given in a prompt. Only the provider knows what it really costs.
+    pub fn tokens(self) -> u32 {
+        match self {
+            Self::Image => 800,
+            Self::Audio => 200,
+            Self::Document => 1500,
         }
     }
 }

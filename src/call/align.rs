@@ -169,6 +169,13 @@ impl Aligner<'_> {
                 Some((at, &index)) => {
                     self.reconcile(&kept[..at], std::mem::take(&mut gap), Some(from..index));
                     (kept, from) = (&kept[at + 1..], index + 1);
+                    // The latest words may come again with another picture.
+                    let is_latest = !kept.iter().any(|later| messages[*later].is_caller());
+                    if is_latest
+                        && !message.attachments.iter().all(|it| messages[index].message.attachments.contains(it))
+                    {
+                        self.intake.edits.push((index, message));
+                    }
                 }
                 None => gap.push(message),
             }

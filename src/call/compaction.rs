@@ -144,7 +144,7 @@ impl Call {
                 Err(unchanged) => step = unchanged,
                 Ok(_) if !self.is_quiet_enough(level, &layout) => step = Step::Deferred,
                 Ok(plan) => {
-                    job = self.request(plan, budget);
+                    job = if self.blind { None } else { self.request(plan, budget) };
                     if job.is_none() {
                         self.prepare(plan, budget);
                     }

@@ -11,7 +11,7 @@ use super::history::History;
 use super::kept::Kept;
 use super::wording::Wording;
 use super::{ActionStatus, Role};
-use crate::prompt::{self, Layer};
+use crate::prompt::{self, Layer, Media};
 use crate::tokens;
 
 /// One message, or an agent's tool calls with their results.
@@ -40,7 +40,8 @@ impl Part {
     }
 
     pub fn tokens(&self) -> u32 {
-        tokens::PER_MESSAGE + self.text_tokens + self.call_tokens
+        let attachments = self.message.attachments.iter().map(|attachment| attachment.media().tokens());
+        tokens::PER_MESSAGE + self.text_tokens + self.call_tokens + attachments.sum::<u32>()
     }
 
     pub fn set_text(&mut self, text: Counted) {
@@ -133,7 +134,10 @@ impl View<'_> {
     /// The caller's latest words, and the agent's just before them, stay whatever they are.
     fn is_stale_courtesy(&self, index: usize, kept: &Kept) -> bool {
         let says_nothing = kept.courtesy || (kept.is_caller() && kept.message.is_blank());
-        self.drops_courtesy && says_nothing && self.anchor.is_some_and(|anchor| index + 1 < anchor)
+        self.drops_courtesy
+            && says_nothing
+            && kept.message.attachments.is_empty()
+            && self.anchor.is_some_and(|anchor| index + 1 < anchor)
     }
 
     fn exchange(&self, index: usize, actions: &[usize]) -> Exchange {
@@ -142,6 +146,10 @@ impl View<'_> {
             Role::Tool => Part::new(prompt::Role::Assistant, &Counted::default()),
             role => Part::new(role.in_prompt(), self.history.text_for_answer(index)),
         };
+        // Digits that are spoken cannot be masked.
+        let attachments = kept.message.attachments.iter();
+        let safe = attachments.filter(|each| !(kept.message.mask_digits && each.media() == Media::Audio));
+        first.message.attachments.extend(safe.cloned());
         if actions.len() == kept.actions.len() {
             first.message.reasoning = kept.message.reasoning.clone();
         }

@@ -8,6 +8,8 @@ use super::history::History;
 use super::policy::NAME_BYTES_MAX;
 use super::{ActionStatus, Call, Delivery, Error, Limits, Message, Role};
 
+const ATTACHMENTS_MAX: usize = 256;
+
 /// A message, and the position that it takes: past the end of the history if it is new.
 pub type Edit = (usize, Message);
 
@@ -19,6 +21,8 @@ pub struct Intake {
     pub retries: Vec<usize>,
     /// The client has reset its history, and the edits open a new one.
     pub reset: bool,
+    /// New messages before this position are masked as in a payment.
+    pub masked_until: usize,
 }
 
 impl Intake {
@@ -160,6 +164,8 @@ pub fn check(message: &Message, field: &dyn Fn(&str) -> String, limits: &Limits)
     check_name("id", message.id.as_deref().unwrap_or_default())?;
     let reasoning_bytes = message.reasoning.as_ref().map_or(0, |reasoning| reasoning.0.len());
     Error::check_size(|| field("reasoning"), reasoning_bytes, "limits.call.text_bytes", limits.text_bytes)?;
+
+    Error::check_size(|| field("attachments"), message.attachments.len(), "attachments in a message", ATTACHMENTS_MAX)?;
 
     let is_agent = matches!(message.role, Role::Agent | Role::HumanAgent);
     match (message.role, &message.tool_call_id) {

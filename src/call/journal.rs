@@ -77,12 +77,16 @@ impl Call {
                 _ => {}
             }
         }
+        // A blind copy did not know when a payment was on.
+        let payment = self.payment;
+        self.payment |= behind.blind && self.has_had_secrets();
         // What no longer fits was never reported durable, so the client still has it to send.
         for message in missed {
             if message.id.as_deref().is_some_and(|id| self.history.position(id).is_none()) {
                 self.hear(vec![message.clone()].into()).ok();
             }
         }
+        self.payment = payment;
         self.update(update).ok();
     }
 
@@ -97,6 +101,7 @@ impl Call {
         );
         entries.extend(self.added_facts.iter().cloned().map(Entry::Fact));
         entries.push(Entry::Retrieved(self.retrieved.iter().map(|passage| passage.text.clone()).collect()));
+        entries.extend(self.had_payment.then_some(Entry::Payment(true)));
         entries.extend([Entry::Payment(self.payment), Entry::Segment(self.segment)]);
         entries
             .extend(self.compactions.applied.iter().flat_map(|each| [Entry::Prepared(each.clone()), Entry::Swapped]));
@@ -110,6 +115,10 @@ impl Call {
         entries.push(Entry::Instructions(self.pinned.instructions().cloned().collect()));
         entries.push(Entry::Tools(self.pinned.tools().clone()));
         entries.extend(self.pinned.pins().cloned().map(Entry::Pin));
+        let leading = self.messages().take(self.history.leading).cloned().enumerate();
+        entries.extend(leading.map(|(index, message)| Entry::Message(index, message)));
+        // A payment that began and ended is how a call remembers that a resent history may hold secrets.
+        entries.extend(self.has_had_secrets().then_some(Entry::Payment(true)));
         entries.push(Entry::Payment(self.payment));
         entries
     }
@@ -142,7 +151,7 @@ impl Call {
                 self.added_facts.retain(|held| !replaces(&fact, held));
                 self.added_facts.extend((!fact.value.is_empty()).then_some(fact));
             }
-            Entry::Payment(payment) => self.payment = payment,
+            Entry::Payment(payment) => (self.payment, self.had_payment) = (payment, self.had_payment || payment),
             Entry::Segment(start) => self.segment = start.min(self.history.len()),
             Entry::Prepared(compacted) if compacted.evicted.max(compacted.stubbed) <= self.history.len() => {
                 self.compactions.prepared = Some(compacted);

@@ -105,6 +105,7 @@ fn hash(text: &str) -> NonZeroU64 {
 pub fn show(message: &Message, wording: &Wording) -> Counted {
     match message.delivery {
         Delivery::Withdrawn => Counted::default(),
+        _ if !message.attachments.is_empty() => shown(&message.text_with_markers()),
         _ if message.is_blank() && message.role == Role::Caller => Counted::new(wording.silence.as_str()),
         _ if message.is_blank() => Counted::default(),
         _ if message.role.is_operator() => Counted::new(message.text.clone()),

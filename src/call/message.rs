@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use thin_vec::ThinVec;
 
 use crate::profile::ActionStatus;
-use crate::prompt::{Reasoning, ToolCall, Usage};
+use crate::prompt::{Attachment, Reasoning, ToolCall, Usage};
 use crate::speech::{self, Speaker};
 
 /// One thing said or done in a call. A call holds hundreds, so what few of them have takes one word.
@@ -50,6 +50,9 @@ pub struct Message {
     /// What an agent's message consumed, if callmem had it generated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Box<Usage>>,
+    /// The images, audio and files that came with a caller's message.
+    #[serde(skip_serializing_if = "ThinVec::is_empty")]
+    pub attachments: ThinVec<Attachment>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -106,6 +109,12 @@ impl Message {
         let lists =
             self.alternatives.iter().map(String::len).chain(self.tool_calls.iter().map(|call| call.arguments.len()));
         self.text.len() + lists.sum::<usize>() + self.reasoning.as_ref().map_or(0, |reasoning| reasoning.0.len())
+    }
+
+    /// The text, and a marker for each attachment.
+    pub(crate) fn text_with_markers(&self) -> Arc<str> {
+        let markers = self.attachments.iter().map(|attachment| attachment.media().marker());
+        std::iter::once(&*self.text).filter(|text| !text.is_empty()).chain(markers).collect::<Vec<_>>().join(" ").into()
     }
 
     pub(super) fn has_call(&self, id: &str) -> bool {

@@ -20,6 +20,7 @@ mod kept;
 mod memory;
 mod message;
 mod outcome;
+mod payment;
 mod pinned;
 mod plan;
 mod policy;
@@ -43,6 +44,7 @@ pub use message::{Delivery, Message, Role};
 pub use outcome::{
     Compaction, Cut, CutCause, Level, Outcome, Sensitivity, Signal, SignalKind, Step, SummaryJob, Tokens, Warning,
 };
+pub(crate) use payment::PaymentMask;
 pub use pinned::{Instruction, Pin};
 pub use policy::{FACT_BYTES_MAX, Limits, MemoryPosition, NAME_BYTES_MAX, Policy, Strategy, ToolRules};
 pub use turn::{Heard, Messages, Turn};
@@ -64,6 +66,10 @@ pub struct Call {
     retrieved: Vec<block::Counted>,
     profile: Vec<block::Counted>,
     payment: bool,
+    /// A payment has been on, or a message that the call has since lost was masked.
+    had_payment: bool,
+    /// The store may hold more of this call than this copy does. It is not journalled.
+    blind: bool,
     /// Where the history that a client resends begins.
     segment: usize,
     /// Earlier messages are lost, so a result may name a call that the ledger lacks.
@@ -89,6 +95,8 @@ impl Call {
             retrieved: Vec::new(),
             profile: Vec::new(),
             payment: false,
+            had_payment: false,
+            blind: false,
             segment: 0,
             resumed: false,
             forgotten_ids: HashSet::new(),
@@ -111,6 +119,7 @@ impl Call {
         let earlier = std::mem::replace(self, Self::new(self.policy.clone(), self.setting.clone()));
         let ids = earlier.messages().take(known_count).filter_map(|message| message.id.clone());
         self.forgotten_ids = ids.chain(earlier.forgotten_ids.iter().cloned()).collect();
+        self.had_payment = earlier.has_had_secrets();
         (self.pinned, self.payment, self.resumed) = (earlier.pinned, earlier.payment, true);
         self.pinned.drop_pins();
         let leading = earlier.history.messages.into_iter().take(earlier.history.leading);

@@ -226,6 +226,9 @@ pub enum Warning {
     /// What cannot be compacted is close to the trigger by itself.
     #[strum(to_string = "the instructions, tools and memory nearly reach the compaction trigger: raise the window")]
     WindowTooSmall,
+    /// The store has not said whether it knows the call, so the prompt is masked as in a payment.
+    #[strum(to_string = "the store has not said whether it knows this call: every number in the prompt is masked")]
+    Blind,
 }
 
 /// A summary for a model to write.

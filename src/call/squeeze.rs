@@ -30,6 +30,8 @@ pub fn squeeze(turn: &mut Vec<Exchange>, room: u32, history: &History, wording: 
     while turn.len() > 2 && tokens > room && tokens - newest > room / 2 {
         tokens -= turn.remove(1).tokens();
     }
+    // An attachment cannot be shortened, and its marker stays.
+    while level(turn, room).is_none() && parts(turn).any(|part| part.message.attachments.pop().is_some()) {}
     if level(turn, room).is_none() {
         parts(turn).for_each(empty_arguments);
     }

@@ -78,6 +78,16 @@ impl Call {
 
     /// The second half of [`Self::turn`]. Between the halves, what was heard may change the profile.
     pub fn answer(&mut self, Heard { signals, budget, level, .. }: Heard) -> Outcome {
+        let mut outcome = self.outcome(signals, budget, level);
+        if self.blind {
+            let masked = self.masked_copy().outcome(Vec::new(), budget, level);
+            (outcome.prompt, outcome.tokens, outcome.cuts) = (masked.prompt, masked.tokens, masked.cuts);
+            outcome.warnings.push(Warning::Blind);
+        }
+        outcome
+    }
+
+    fn outcome(&mut self, signals: Vec<Signal>, budget: Budget, level: Option<Level>) -> Outcome {
         let sensitivity = level.map_or_else(|| self.sensitivity(), |level| Sensitivity { level, cause: "platform" });
         let (layout, compaction, summary_job) = self.compact(budget, sensitivity.level);
 
@@ -106,6 +116,10 @@ impl Call {
     /// The current prompt and its cost, cut to fit another window. Nothing is compacted.
     pub fn refit(&mut self, window_tokens: u32) -> Result<(Prompt, super::Tokens), Error> {
         let budget = Budget::new(&self.policy, window_tokens, self.pinned.tokens() + self.leading_tokens())?;
+        if self.blind {
+            let masked = self.masked_copy().outcome(Vec::new(), budget, None);
+            return Ok((masked.prompt, masked.tokens));
+        }
         let layout = self.layout(budget);
         let (prompt, tokens, _) = self.assemble(layout);
         Ok((prompt, tokens))
@@ -123,7 +137,10 @@ impl Call {
         )?;
         let mut intake = match turn.messages {
             Messages::Latest(messages) => self.take_in(messages)?,
-            Messages::Resent(messages) => Intake { retries: Vec::new(), ..self.align(messages)? },
+            Messages::Resent(messages) => {
+                let aligned = self.align(messages)?;
+                Intake { retries: Vec::new(), masked_until: self.unseen_until(&aligned), ..aligned }
+            }
         };
         self.check_growth(&intake)?;
         let pinned_tokens =
@@ -185,7 +202,7 @@ impl Call {
     }
 
     /// Makes the edits, and journals them once they are masked. Returns their positions.
-    fn place(&mut self, intake: Intake) -> Vec<usize> {
+    pub(super) fn place(&mut self, intake: Intake) -> Vec<usize> {
         let mut positions = Vec::with_capacity(intake.edits.len());
         for (index, mut message) in intake.edits {
             // What a tool or the agent may repeat of a secret depends on what was heard just before.
@@ -194,9 +211,11 @@ impl Call {
             }
             let is_current =
                 index >= self.history.len() || (message.role == Role::Caller && Some(index) >= self.anchor());
-            message.mask_digits |= self.payment && message.role.speaker().is_some() && is_current;
-            let result = (message.role == Role::Tool).then(|| message.text.clone());
-            let masked = self.history.guard(index, &mut message, self.payment);
+            let is_unseen = (self.history.len()..intake.masked_until).contains(&index);
+            let in_payment = self.payment || is_unseen;
+            message.mask_digits |= in_payment && message.role.speaker().is_some() && is_current;
+            let result = (message.role == Role::Tool && !is_unseen).then(|| message.text.clone());
+            let masked = self.history.guard(index, &mut message, in_payment);
             self.apply(Entry::Message(index, message));
             self.history.confide(index, masked, result);
             positions.push(index);

@@ -1,9 +1,13 @@
 //! How a reply is to be generated, in a form that every provider's request can be made from.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{Api, Model};
+use crate::prompt::Attachment;
 
 /// Everything in a request but the prompt.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -36,6 +40,8 @@ pub struct Options {
     pub openai_fields: Map<String, Value>,
     /// The model's own `request_fields`.
     pub model_fields: Map<String, Value>,
+    /// The content parts that a prompt's attachments name. Only OpenAI-compatible upstreams get them.
+    pub attachments: HashMap<Attachment, Arc<Value>>,
 }
 
 /// Whether the model may or must call a tool.
@@ -83,7 +89,10 @@ impl Options {
         if let Some(stop) = fields.get_mut("stop").filter(|stop| stop.is_string()) {
             *stop = Value::Array(vec![stop.take()]);
         }
+        let messages = request.get("messages").and_then(Value::as_array).into_iter().flatten();
+        let parts = messages.filter_map(|message| message["content"].as_array()).flatten();
         Ok(Self {
+            attachments: parts.filter_map(|part| Some((Attachment::of(part)?, Arc::new(part.clone())))).collect(),
             model: take(&mut fields, "model", "a string")?.unwrap_or_default(),
             stream: take(&mut fields, "stream", "a boolean")?.unwrap_or(false),
             max_tokens,

@@ -30,6 +30,7 @@ use std::sync::Arc;
 
 pub use admission::Traffic;
 pub use answering::{Answer, Conclusion, Generation, Question, Relayed, Replying, Response};
+pub(crate) use answering::{Completion, Mode};
 pub use calls::{Answered, CallChange, CallView, NewCall, Standing};
 pub use desk::Desk;
 pub use ending::Hangup;

@@ -106,6 +106,7 @@ impl Service {
         if let Some(span) = span {
             let is_shown = self.config.telemetry.export_content
                 && live.party.consent.state != ConsentState::Refused
+                && !live.call.is_blind()
                 && live.loss != Some(super::Loss::Erased);
             let said = live.call.messages().skip(previous.map_or(0, |previous| previous.messages as usize));
             reporter.describe_turn(span, turn, outcome, built_in, is_shown.then_some(said));

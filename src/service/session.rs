@@ -13,7 +13,7 @@ use super::live::Live;
 use super::loading::IfIdle;
 use super::writer::Saved;
 use super::{Error, Result, Service};
-use crate::store::CallState;
+use crate::store::{CallRow, CallState};
 
 /// How many times a request is played before it gives way to the replicas that keep getting in first.
 const ATTEMPTS_MAX: usize = 8;
@@ -27,6 +27,16 @@ pub struct Terms {
     /// How long it waits for its write.
     pub patience: Duration,
     pub if_idle: IfIdle,
+}
+
+/// What the store says of a call that this replica has started and not yet written.
+enum Presence {
+    /// Nobody else has started it.
+    New,
+    /// It was started before, here or on another replica.
+    Stored(CallRow),
+    /// The store has not answered.
+    Unknown,
 }
 
 impl Service {
@@ -61,6 +71,24 @@ impl Service {
                     empty.insert(loaded.map_err(|_| Error::store_too_slow())??)
                 }
             };
+            // A request that waits for nothing also asks nothing, and leaves the call as blind as it was.
+            if live.row.is_none() && !terms.patience.is_zero() {
+                let has_waited =
+                    live.backlog.is_begun() && self.store_has_stalled() && terms.patience <= limits.load_deadline();
+                let wait = if has_waited { terms.patience } else { load_deadline };
+                match self.find_out(key, live, Instant::now() + wait).await {
+                    Presence::New => {
+                        live.call.set_blind(false);
+                        deadline = Instant::now() + terms.patience;
+                    }
+                    Presence::Unknown => live.call.set_blind(true),
+                    Presence::Stored(row) => {
+                        self.replace(key, held, row, usize::MAX, terms.if_idle, load_deadline).await?;
+                        deadline = Instant::now() + terms.patience;
+                        continue;
+                    }
+                }
+            }
             if live.shared && live.backlog.is_empty() {
                 // A failure shows again, and is dealt with, when the change is written.
                 timeout_at(deadline, self.catch_up(key, live)).await.ok();
@@ -108,16 +136,41 @@ impl Service {
                     return result.map(|value| (value, !live.is_erased()));
                 }
             };
-            match timeout(load_deadline, self.recover(key, live, row, known_count, terms.if_idle)).await {
-                Ok(Ok(())) => deadline = Instant::now() + terms.patience,
-                failed => {
-                    *held.live = None;
-                    failed.map_err(|_| Error::store_too_slow())??;
-                }
-            }
+            self.replace(key, held, row, known_count, terms.if_idle, load_deadline).await?;
+            deadline = Instant::now() + terms.patience;
         }
         *held.live = None;
         Err(Error::Contended)
+    }
+
+    /// Asks whether a call is as new as it looks. Nothing may be played on it before, or "not loaded" passes for "new".
+    async fn find_out(&self, key: &Key, live: &mut Live, deadline: Instant) -> Presence {
+        match timeout_at(deadline, self.store.call(&key.tenant, &key.call_id)).await {
+            Ok(Ok(None)) => return Presence::New,
+            Ok(Ok(Some(row))) if !live.backlog.is_begun() => return Presence::Stored(row),
+            // The row may be this copy's own, or the store may come back: its first write tells.
+            _ => live.collect_changes(),
+        }
+        match self.save(key, live, deadline).await {
+            _ if live.row.is_some() => Presence::New,
+            Saved::Stale(row) => Presence::Stored(row),
+            Saved::Durable | Saved::Later => Presence::Unknown,
+        }
+    }
+
+    /// Replaces the held copy by the store's, or else drops it.
+    async fn replace(
+        &self,
+        key: &Key,
+        held: &mut Held<'_>,
+        row: CallRow,
+        known_count: usize,
+        if_idle: IfIdle,
+        wait: Duration,
+    ) -> Result<()> {
+        let Some(live) = held.live.as_mut() else { return Ok(()) };
+        let recovered = timeout(wait, self.recover(key, live, row, known_count, if_idle)).await;
+        recovered.unwrap_or_else(|_| Err(Error::store_too_slow())).inspect_err(|_| *held.live = None)
     }
 
     /// Writes the backlog or, if there is none, checks that the store has not moved on.

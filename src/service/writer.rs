@@ -142,7 +142,10 @@ impl Service {
             let Ok(outcome) = timeout_at(deadline, write).await else { return Saved::Later };
             let Some(write) = live.backlog.in_flight.take() else { break };
             match (outcome, &mut live.row) {
-                (Ok(Outcome::Created(row)), _) if row.state == CallState::Live => live.row = Some(row),
+                (Ok(Outcome::Created(row)), _) if row.state == CallState::Live => {
+                    live.row = Some(row);
+                    live.call.set_blind(false);
+                }
                 (Ok(Outcome::Written(Written::At(head))), Some(row)) => row.head = head,
                 (outcome, _) => {
                     live.backlog.party_changed |= write.had_party;

@@ -15,7 +15,7 @@ same_variants!(CutCause => proto::CutCause: Overflow, Budget, Courtesy);
 same_variants!(Step => proto::CompactionStep: NotNeeded, Deferred, Started, Running, Applied, Forced, Futile);
 same_variants!(SignalKind => proto::SignalKind: WantsHuman, Frustrated, RefusesMemory, FactAskedAgain, ToolRepeated,
     TooManySteps, NeedsConfirmation, ToolFailed, RequestsErasure);
-same_variants!(Warning => proto::WarningKind: UnsupportedLocale, WindowTooSmall);
+same_variants!(Warning => proto::WarningKind: UnsupportedLocale, WindowTooSmall, Blind);
 same_variants!(CallState => proto::CallState: Live, Ended, Idle, Erased);
 
 pub fn started(call_id: String, standing: Standing) -> proto::StartCallResponse {

@@ -9,17 +9,15 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use http::{HeaderMap, HeaderValue};
-use identify::Addressing;
 pub use identify::provider_key;
 use refusal::Refusal;
 use serde_json::{Map, Value, json};
 
 use super::Api;
 use super::auth::Grant;
-use crate::config::{Agent, Tenant};
+use crate::call::Warning;
 use crate::llm::Options;
-use crate::service::{Answer, Error, Generation, Question, Relayed};
-use crate::{chat, speech};
+use crate::service::{Completion, Error, Generation, Mode, Relayed};
 
 pub fn routes() -> Router<Api> {
     Router::new().route("/v1/chat/completions", post(complete)).route("/v1/models", get(models))
@@ -44,10 +42,22 @@ async fn complete(
     let generation = Generation { options, api_key: identify::provider_key(&head.headers), observer };
 
     let mut report = HeaderMap::new();
-    let answer = api.answer(&tenant, agent, &addressing, relayed, generation, &mut report).await;
+    let answer = match &addressing.call_id {
+        Some(call_id) => {
+            let (locale, new_call) = (&addressing.locale, addressing.new_call(&tenant));
+            let completion = Completion { tenant: &tenant, agent, call_id, locale, new_call, relayed, generation };
+            let (mode, answer) = api.service.complete(completion).await;
+            describe(&mode, &mut report);
+            answer
+        }
+        None => {
+            tell(&mut report, "x-callmem-mode", "passthrough");
+            api.service.relay(agent, relayed, generation).await
+        }
+    };
     let mut response = match answer {
         Ok(answer) => encoder.respond(answer).await.into_response(),
-        Err(refusal) => refusal.into_response(),
+        Err(failure) => Refusal::from(failure).into_response(),
     };
     response.headers_mut().extend(report);
     Ok(response)
@@ -70,89 +80,30 @@ fn read(bytes: &[u8]) -> Result<(Map<String, Value>, bool), Refusal> {
     }
 }
 
-impl Api {
-    /// Answers with as much of callmem as works, and says in `report` how much that was.
-    async fn answer(
-        &self,
-        tenant: &Tenant,
-        agent: &Agent,
-        addressing: &Addressing,
-        mut relayed: Relayed,
-        generation: Generation,
-        report: &mut HeaderMap,
-    ) -> Result<Answer, Refusal> {
-        if let Some(call_id) = &addressing.call_id {
-            match self.question(tenant, agent, addressing, &relayed.request, &generation, report).await {
-                Ok(question) => return Ok(question.ask().await?),
-                Err(error) => {
-                    degraded(report, call_id, &error);
-                    relayed.request.get_mut("messages").into_iter().for_each(mask_cards);
-                    relayed.body = None;
-                }
-            }
-        }
-        tell(report, "x-callmem-mode", "passthrough");
-        Ok(self.service.relay(agent, relayed, generation).await?)
+/// Tells the client how much of callmem its request got.
+fn describe(mode: &Mode, report: &mut HeaderMap) {
+    let (name, answered, error) = match mode {
+        Mode::Managed(answered) => ("managed", Some(answered), None),
+        Mode::Blind(answered) => ("blind", Some(answered), Some(Warning::Blind.to_string())),
+        Mode::Unstored(error) => ("unstored", None, Some(error.to_string())),
+        Mode::Passthrough(error) => ("passthrough", None, Some(error.to_string())),
+    };
+    tell(report, "x-callmem-mode", name);
+    if let Some(error) = error {
+        tell(report, "x-callmem-error", error);
     }
-
-    async fn question(
-        &self,
-        tenant: &Tenant,
-        agent: &Agent,
-        addressing: &Addressing,
-        request: &Map<String, Value>,
-        generation: &Generation,
-        report: &mut HeaderMap,
-    ) -> Result<Question, Error> {
-        let turn = chat::turn(request).map_err(|invalid| Error::invalid(invalid.field, invalid.cause))?;
-        let call_id = addressing.call_id.as_deref().unwrap_or_default();
-        let taken = async {
-            self.service.take_chat(tenant, call_id, &addressing.new_call(tenant)?, &turn, generation.clone()).await
-        };
-        match taken.await {
-            Ok((answered, question)) => {
-                tell(report, "x-callmem-mode", "managed");
-                tell(report, "x-callmem-durable", answered.standing.durable);
-                tell(report, "x-callmem-prompt-tokens", answered.outcome.tokens.total());
-                let signals: Vec<&str> = answered.outcome.signals.iter().map(|signal| signal.kind.into()).collect();
-                if !signals.is_empty() {
-                    tell(report, "x-callmem-signals", signals.join(","));
-                }
-                Ok(question)
-            }
-            Err(error) => {
-                let question = self.service.take_chat_apart(agent, &addressing.locale, turn, generation.clone())?;
-                degraded(report, call_id, &error);
-                tell(report, "x-callmem-mode", "unstored");
-                Ok(question)
-            }
-        }
+    let Some(answered) = answered else { return };
+    tell(report, "x-callmem-durable", answered.standing.durable);
+    tell(report, "x-callmem-prompt-tokens", answered.outcome.tokens.total());
+    let signals: Vec<&str> = answered.outcome.signals.iter().map(|signal| signal.kind.into()).collect();
+    if !signals.is_empty() {
+        tell(report, "x-callmem-signals", signals.join(","));
     }
-}
-
-fn degraded(report: &mut HeaderMap, call_id: &str, error: &Error) {
-    let call_id = call_id.get(..call_id.floor_char_boundary(crate::call::NAME_BYTES_MAX));
-    tracing::warn!(call_id, %error, "a turn is answered without the call's memory");
-    tell(report, "x-callmem-error", error);
 }
 
 fn tell(report: &mut HeaderMap, name: &'static str, value: impl ToString) {
     let text = value.to_string().replace(|c: char| !c.is_ascii_graphic(), " ");
     report.extend(HeaderValue::try_from(text).ok().map(|value| (http::HeaderName::from_static(name), value)));
-}
-
-/// Masks what can be told for a card number without following the conversation.
-fn mask_cards(json: &mut Value) {
-    match json {
-        Value::Array(items) => items.iter_mut().for_each(mask_cards),
-        Value::Object(fields) => {
-            let may_hold_text = ["content", "text", "tool_calls", "function", "arguments"];
-            let texts = fields.iter_mut().filter(|(name, _)| may_hold_text.contains(&name.as_str()));
-            texts.for_each(|(_, value)| mask_cards(value));
-        }
-        Value::String(text) => speech::mask_cards(text).into_iter().for_each(|masked| *text = masked),
-        _ => {}
-    }
 }
 
 /// `GET /v1/models`: the models that answer for the tenant's agents.

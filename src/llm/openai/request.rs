@@ -26,6 +26,7 @@ pub(in crate::llm) fn render(prompt: &Prompt, options: &Options) -> Value {
     if options.cache_breakpoints {
         mark_breakpoint(&mut messages, prompt.stable_len);
     }
+    attach(&mut messages, prompt, options);
     if messages.is_empty() {
         messages.push(json!({ "role": "user", "content": OPENING }));
     }
@@ -102,6 +103,21 @@ fn tools_as_declared(prompt: &Prompt, declared: Option<Value>) -> Vec<Value> {
         same.cloned().unwrap_or(tool)
     };
     tools(prompt).into_iter().map(as_declared).chain(others).collect()
+}
+
+/// Puts the client's image, audio and file parts back after the text of their messages.
+fn attach(messages: &mut [Value], prompt: &Prompt, options: &Options) {
+    for (chat, message) in messages.iter_mut().zip(&prompt.messages) {
+        let parts = message.attachments.iter().filter_map(|attachment| options.attachments.get(attachment));
+        let parts: Vec<_> = parts.map(|part| Value::clone(part)).collect();
+        if !parts.is_empty() {
+            let text = match chat["content"].take() {
+                Value::Array(marked) => marked,
+                text => vec![json!({ "type": "text", "text": text })],
+            };
+            chat["content"] = text.into_iter().chain(parts).collect();
+        }
+    }
 }
 
 fn mark_breakpoint(messages: &mut [Value], stable_len: usize) {

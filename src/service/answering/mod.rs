@@ -1,6 +1,7 @@
 //! Turns that callmem has a model answer: take the turn in, ask, relay the reply as it comes, and record it.
 
 mod answer;
+mod completion;
 mod relay;
 mod resent;
 mod respond;
@@ -9,6 +10,7 @@ mod seat;
 use std::sync::Arc;
 
 pub use answer::{Answer, Conclusion};
+pub(crate) use completion::{Completion, Mode};
 use jiff::Timestamp;
 pub use relay::Relayed;
 pub use respond::{Replying, Response};
@@ -45,6 +47,10 @@ pub struct Question {
     guards: Guards,
 }
 
+fn call_apart(agent: &Agent, locale: &str) -> Call {
+    agent.new_call(Locale::parse(locale).unwrap_or_else(|_| agent.locale.clone()), None, Timestamp::now())
+}
+
 impl Service {
     /// Takes in a turn whose client resends its whole history, and starts the call if this is its first.
     pub async fn take_chat(
@@ -77,9 +83,10 @@ impl Service {
     }
 
     /// Plays a resent history on a call of its own, which is kept nowhere: for when the real one cannot be had.
+    /// That one may be in a payment, so the prompt is masked as in one.
     pub fn take_chat_apart(&self, agent: &Agent, locale: &str, turn: Turn, generation: Generation) -> Result<Question> {
-        let locale = Locale::parse(locale).unwrap_or_else(|_| agent.locale.clone());
-        let mut call = agent.new_call(locale, None, Timestamp::now());
+        let mut call = call_apart(agent, locale);
+        call.set_blind(true);
         let mut turn = Turn { window_tokens: self.window_beside(agent, &generation.options), ..turn };
         turn.update.instructions.get_or_insert_with(|| agent.instructions.clone());
         let outcome = call.turn(turn)?;

@@ -52,9 +52,10 @@ impl Service {
         self.start_enrichment(key, live);
     }
 
-    /// A job, and the guard that cancels it. `None` if the agent has no light model.
+    /// A job, and the guard that cancels it. `None` if the agent has no light model, or the call is blind.
     fn job(&self, key: &Key, live: &mut Live) -> Option<(Job, DropGuard)> {
-        let route = self.route(vec![live.agent.light_model.clone()?], Some(self.observer(key, live, Purpose::Job)));
+        let model = live.agent.light_model.clone().filter(|_| !live.call.is_blind())?;
+        let route = self.route(vec![model], Some(self.observer(key, live, Purpose::Job)));
         let cancelled = self.stopping.child_token();
         let guard = cancelled.clone().drop_guard();
         Some((Job { service: self.clone(), key: key.clone(), route, known: values(&live.call), cancelled }, guard))

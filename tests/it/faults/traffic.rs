@@ -190,7 +190,11 @@ impl Call {
             // Without its store, a replica cannot know what another was told. And turns that reach a replica
             // together, because another never wrote them, may be compacted a turn later than they would have been.
             let is_durable = answer["durable"] == true;
-            if self.served_by.len() == 1 && self.failures == 0 || is_durable && (self.agent() == 0 || !was_late) {
+            // Until the store has said that the call is new, its prompts are masked.
+            if answer["warnings"].to_string().contains("WARNING_KIND_BLIND") {
+                assert!(!answer["prompt"].to_string().contains("483920"), "{answer}");
+            } else if self.served_by.len() == 1 && self.failures == 0 || is_durable && (self.agent() == 0 || !was_late)
+            {
                 assert_eq!(&answer["prompt"], expected, "call {}, turn {turn}", self.number);
                 self.counts.compared.fetch_add(1, Relaxed);
             }

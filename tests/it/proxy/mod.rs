@@ -1,9 +1,11 @@
 //! Turns that callmem has a model answer, and the light model's work, against the providers' stand-ins.
 
+mod blind;
 mod chat;
 mod failures;
 mod guards;
 mod light;
+mod odd_input;
 mod respond;
 
 use std::time::Duration;
