@@ -48,6 +48,9 @@ pub fn routes() -> Router<Api> {
             UpdateConsent => update_consent,
             ListErasures => list_erasures,
             ReplayErasures => replay_erasures,
+            ListErasureRequests => list_erasure_requests,
+            ApproveErasureRequest => approve_erasure_request,
+            RejectErasureRequest => reject_erasure_request,
             ListAccesses => list_accesses,
             GetNotice => get_notice,
         }

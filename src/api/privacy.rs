@@ -3,7 +3,7 @@
 use tonic::{Request, Response, Status};
 
 use super::Api;
-use super::convert::{common, people, present};
+use super::convert::{common, people, present, read_enum};
 use crate::proto;
 use crate::proto::privacy_service_server::PrivacyService;
 use crate::service::Error;
@@ -20,14 +20,16 @@ impl PrivacyService for Api {
     ) -> Result<Response<proto::EraseCallerResponse>, Status> {
         let (desk, request) = self.desk(request)?;
         let (caller, matches) = (common::subject(request.caller, desk.tenant())?, Matches::all_if(request.all_matches));
-        Ok(Response::new(match request.validate_only {
+        let possible_matches = desk.possible_matches(&caller).await?.into_iter().map(Into::into).collect();
+        let receipt = match request.validate_only {
             true => desk.preview_erasure(&caller, matches).await?.into(),
             false => {
                 let erasure = desk.erase_caller(&caller, matches).await?;
                 self.service.telemetry().erased(&desk.tenant().name, 1);
                 erasure.into()
             }
-        }))
+        };
+        Ok(Response::new(proto::EraseCallerResponse { possible_matches, ..receipt }))
     }
 
     async fn export_caller(
@@ -38,7 +40,9 @@ impl PrivacyService for Api {
         let caller = common::subject(request.caller, desk.tenant())?;
         let export = desk.export_caller(&caller, Matches::all_if(request.all_matches)).await?;
         let json = serde_json::to_string_pretty(&export).map_err(|_| Error::Internal("an export cannot be written"))?;
-        Ok(Response::new(proto::ExportCallerResponse { json }))
+        let possible_profile_ids =
+            desk.possible_matches(&caller).await?.into_iter().map(|profile| profile.id).collect();
+        Ok(Response::new(proto::ExportCallerResponse { json, possible_profile_ids }))
     }
 
     async fn update_consent(
@@ -49,7 +53,10 @@ impl PrivacyService for Api {
         let action = people::consent_action(&request)?;
         let caller = common::subject(request.caller, desk.tenant())?;
         let outcome = desk.update_consent(&caller, action, Matches::all_if(request.all_matches)).await?;
-        let (profile_ids, erasure) = (outcome.profile_ids, outcome.erasure.map(Into::into));
+        let (profile_ids, mut erasure) = (outcome.profile_ids, outcome.erasure.map(proto::EraseCallerResponse::from));
+        if let Some(receipt) = &mut erasure {
+            receipt.possible_matches = desk.possible_matches(&caller).await?.into_iter().map(Into::into).collect();
+        }
         Ok(Response::new(proto::UpdateConsentResponse { profile_ids, erasure }))
     }
 
@@ -75,6 +82,42 @@ impl PrivacyService for Api {
         let erasures = request.erasures.into_iter().map(TryInto::try_into).collect::<Result<Vec<_>, Error>>()?;
         let counts = desk.replay_erasures(&erasures).await?;
         Ok(Response::new(proto::ReplayErasuresResponse { counts: Some(counts.into()) }))
+    }
+
+    async fn list_erasure_requests(
+        &self,
+        request: Request<proto::ListErasureRequestsRequest>,
+    ) -> Result<Response<proto::ListErasureRequestsResponse>, Status> {
+        let (desk, request) = self.desk(request)?;
+        let state = read_enum::<proto::ErasureRequestState, _>(request.state, || "state".into())?.unwrap_or_default();
+        let page = desk.list_erasure_requests(state, people::page(request.page_size, &request.page_token)?).await?;
+        let (requests, next_page_token) = people::listed(page);
+        Ok(Response::new(proto::ListErasureRequestsResponse { requests, next_page_token }))
+    }
+
+    async fn approve_erasure_request(
+        &self,
+        request: Request<proto::ApproveErasureRequestRequest>,
+    ) -> Result<Response<proto::ApproveErasureRequestResponse>, Status> {
+        let (desk, request) = self.desk(request)?;
+        let (id, caller) =
+            (people::own_id("request_id", &request.request_id)?, people::filter(request.caller, desk.tenant())?);
+        let (decided, erasure) =
+            desk.approve_erasure_request(&id, caller, Matches::all_if(request.all_matches)).await?;
+        if erasure.is_some() {
+            self.service.telemetry().erased(&desk.tenant().name, 1);
+        }
+        let (request, erasure) = (Some(decided.into()), erasure.map(Into::into));
+        Ok(Response::new(proto::ApproveErasureRequestResponse { request, erasure }))
+    }
+
+    async fn reject_erasure_request(
+        &self,
+        request: Request<proto::RejectErasureRequestRequest>,
+    ) -> Result<Response<proto::RejectErasureRequestResponse>, Status> {
+        let (desk, request) = self.desk(request)?;
+        let decided = desk.reject_erasure_request(&people::own_id("request_id", &request.request_id)?).await?;
+        Ok(Response::new(proto::RejectErasureRequestResponse { request: Some(decided.into()) }))
     }
 
     async fn list_accesses(

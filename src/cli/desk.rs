@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
 use callmem::config;
-use callmem::profile::{Identity, RawIdentity};
+use callmem::profile::{Identity, Profile, RawIdentity};
 use callmem::service::Desk;
 use callmem::store::Counts;
 
@@ -109,4 +109,11 @@ pub fn describe(counts: Counts) -> String {
     let of = |count: usize, thing: &str| format!("{count} {thing}{}", if count == 1 { "" } else { "s" });
     let Counts { profiles, records, live_calls } = counts;
     format!("{}, {}, {}", of(profiles, "profile"), of(records, "call record"), of(live_calls, "live call"))
+}
+
+pub fn possible_match(profile: &Profile) -> String {
+    let id = &profile.id;
+    format!(
+        "a possible match, in whose calls the number or address was only overheard; if it is them, give --profile-id {id}"
+    )
 }

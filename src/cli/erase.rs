@@ -8,7 +8,7 @@ use callmem::profile::{Identity, Listed, Profile, read_list};
 use callmem::service::{self, Desk, UNREACHED_COPIES};
 use callmem::store::{self, Counts, Matches, PageRequest};
 
-use super::desk::{CallerFlags, DeskFlags, describe, inert, read_text};
+use super::desk::{CallerFlags, DeskFlags, describe, inert, possible_match, read_text};
 
 /// The longest customer id whose leading zeros are looked for.
 const ID_DIGITS_MAX: usize = 20;
@@ -132,7 +132,38 @@ impl Eraser {
                 return Ok(Err("a cell is also a customer's id: add a header that says what each column is"));
             }
         }
+        for caller in identities.iter().filter(|_| listed.is_guessed) {
+            if !self.is_known(caller).await? {
+                return Ok(Err(
+                    "it names nobody on file: if it is a customer id or a phone number, add a header that says so",
+                ));
+            }
+        }
         Ok(Ok(identities))
+    }
+
+    /// Whether anything is stored under the identifiers, or was erased under them.
+    async fn is_known(&self, caller: &Identity) -> anyhow::Result<bool> {
+        Ok(self.desk.preview_erasure(caller, Matches::All).await?.counts != Counts::default()
+            || self.was_erased(caller).await?)
+    }
+
+    async fn was_erased(&self, caller: &Identity) -> anyhow::Result<bool> {
+        Ok(!self.desk.list_erasures(Some(caller), PageRequest::default()).await?.items.is_empty())
+    }
+
+    /// Whether a line's numbers and addresses lead to different people. It is checked before any of them is erased.
+    async fn names_several(&self, identities: &[Identity]) -> anyhow::Result<bool> {
+        let mut people: Vec<Vec<String>> = Vec::new();
+        for caller in identities.iter().filter(|_| identities.len() > 1) {
+            match self.desk.preview_erasure(caller, self.matches).await {
+                Err(service::Error::Store(store::Error::Conflict)) => return Ok(true),
+                Err(service::Error::Store(store::Error::Ambiguous(_))) => {}
+                preview => people.push(preview?.profiles.into_iter().map(|profile| profile.id).collect()),
+            }
+        }
+        people.retain(|ids| !ids.is_empty());
+        Ok(people.windows(2).any(|pair| !pair[0].iter().any(|id| pair[1].contains(id))))
     }
 
     async fn customer(&self, id: &str) -> anyhow::Result<Option<Profile>> {
@@ -151,9 +182,7 @@ impl Eraser {
             return Ok(false);
         };
         let by_id = Identity { customer_id: Some(id.clone()), ..Identity::default() };
-        if self.customer(id).await?.is_some()
-            || !self.desk.list_erasures(Some(&by_id), PageRequest::default()).await?.items.is_empty()
-        {
+        if self.customer(id).await?.is_some() || self.was_erased(&by_id).await? {
             return Ok(false);
         }
         let on_contact = self.desk.list_profiles(Some(&contact), PageRequest::default()).await?.items;
@@ -162,6 +191,9 @@ impl Eraser {
 
     async fn person(&self, identities: &[Identity]) -> anyhow::Result<Outcome> {
         let (mut counts, mut detail) = (Counts::default(), String::new());
+        if self.names_several(identities).await? {
+            return Ok(Outcome::Skipped("conflict: its identifiers belong to different people".to_owned()));
+        }
         for caller in identities {
             if self.contradicts_itself(caller).await? {
                 let cause = "no customer has this id, and another has the number or address: correct or remove the id";
@@ -186,7 +218,13 @@ impl Eraser {
                         "{people} people match: see `callmem profile show`, then give an id or --all-matches"
                     )));
                 }
+                Err(service::Error::Store(conflict @ store::Error::Conflict)) => {
+                    return Ok(Outcome::Skipped(format!("conflict: {conflict}")));
+                }
                 Err(error) => return Err(error.into()),
+            }
+            for profile in self.desk.possible_matches(caller).await? {
+                detail += &format!("\n  not erased: {}", possible_match(&profile));
             }
         }
         Ok(Outcome::Done { counts, detail })

@@ -37,6 +37,9 @@ impl Erasures {
     pub async fn run(self) -> anyhow::Result<()> {
         let desk = self.desk.open().await?;
         let summary = |erasure: Erasure| {
+            if erasure.is_consent() {
+                return Ok(format!("{:.0}  {}  agreed to be remembered again", erasure.erased_at, erasure.id));
+            }
             let refused = if erasure.refused { ", and refused to be remembered" } else { "" };
             Ok(format!("{:.0}  {}  {}{refused}", erasure.erased_at, erasure.id, describe(erasure.counts)))
         };

@@ -7,6 +7,7 @@ mod erasures;
 mod keys;
 mod profile;
 mod replay;
+mod requests;
 mod serve;
 
 use std::path::PathBuf;
@@ -32,6 +33,7 @@ enum Command {
     Export(profile::Export),
     Erase(erase::Erase),
     Erasures(erasures::Erasures),
+    Requests(requests::Requests),
     Keys(keys::Keys),
 }
 
@@ -79,6 +81,7 @@ pub fn main() -> ExitCode {
         Command::Export(export) => block_on(export.run()),
         Command::Erase(erase) => block_on(erase.run()),
         Command::Erasures(erasures) => block_on(erasures.run()),
+        Command::Requests(requests) => block_on(requests.run()),
         Command::Keys(keys) => block_on(keys.run()),
     };
     match outcome {

@@ -7,7 +7,7 @@ use callmem::profile::{CallRecord, FollowUp, Profile};
 use callmem::speech::Fact;
 use callmem::store::{Matches, PageRequest, RecordFilter};
 
-use super::desk::{CallerFlags, DeskFlags, inert, json};
+use super::desk::{CallerFlags, DeskFlags, inert, json, possible_match};
 
 /// Read callers' profiles
 #[derive(clap::Args)]
@@ -67,7 +67,11 @@ impl Profiles {
 impl Export {
     pub async fn run(self) -> anyhow::Result<()> {
         let desk = self.desk.open().await?;
-        let export = desk.export_caller(&self.caller.identity(&desk)?, Matches::all_if(self.all_matches)).await?;
+        let caller = self.caller.identity(&desk)?;
+        for profile in desk.possible_matches(&caller).await? {
+            eprintln!("Not exported: {}", possible_match(&profile));
+        }
+        let export = desk.export_caller(&caller, Matches::all_if(self.all_matches)).await?;
         if export.profiles.is_empty() && export.call_records.is_empty() && export.live_calls.is_empty() {
             eprintln!("No profile or call is kept about this person.");
         }
@@ -84,8 +88,9 @@ fn profile_lines(profile: &Profile) -> Vec<String> {
     let mut lines = vec![format!("Profile {}{standing}", profile.id)];
     lines.extend(profile.name.iter().map(|name| format!("  name: {name}")));
     lines.extend(profile.customer_id.iter().map(|id| format!("  customer id: {id}")));
-    lines.extend(profile.phones.iter().map(|phone| format!("  phone: {phone}")));
-    lines.extend(profile.emails.iter().map(|email| format!("  email: {email}")));
+    let doubt = |contact| if profile.unconfirmed_contacts.contains(contact) { " (only overheard)" } else { "" };
+    lines.extend(profile.phones.iter().map(|phone| format!("  phone: {phone}{}", doubt(phone))));
+    lines.extend(profile.emails.iter().map(|email| format!("  email: {email}{}", doubt(email))));
     lines.extend(profile.facts.iter().map(|fact| format!("  {}", fact_line(fact))));
     lines.extend(profile.attributes.iter().map(|(key, value)| format!("  attribute {key}: {value}")));
     lines.extend((!profile.restricted).then(|| format!("  calls: {}", profile.call_count)));

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::speech::{self, Fact, Kind};
+use crate::speech::{self, Fact, Kind, Owner, Source};
 
 const IDENTIFIER_BYTES_MAX: usize = 256;
 
@@ -84,8 +84,17 @@ impl Identity {
         Self { profile_id: Some(profile_id.into()), ..Self::default() }
     }
 
-    /// The number or address in a fact, if it is one.
+    /// The number or address in a fact, if it is the caller's own. One that was only overheard identifies nobody.
     pub fn of_fact(fact: &Fact) -> Option<Self> {
+        let is_own = match fact.source {
+            Source::Host => fact.owner == Owner::Caller || (fact.owner == Owner::Unknown && fact.label.is_none()),
+            _ => fact.owner == Owner::Caller,
+        };
+        Self::mentioned_in(fact).filter(|_| is_own)
+    }
+
+    /// The number or address in a fact, whoever it belongs to.
+    pub(crate) fn mentioned_in(fact: &Fact) -> Option<Self> {
         match fact.kind {
             Kind::Phone if fact.value.starts_with('+') && !is_placeholder(&fact.value) => {
                 Some(Self { phone: Some(fact.value.clone()), ..Self::default() })
@@ -93,6 +102,21 @@ impl Identity {
             Kind::Email => Some(Self { email: Some(email(&fact.value).ok()?), ..Self::default() }),
             _ => None,
         }
+    }
+
+    /// Its own identifiers, and those of `other` where it has none.
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self {
+            phone: self.phone.or(other.phone),
+            customer_id: self.customer_id.or(other.customer_id),
+            email: self.email.or(other.email),
+            profile_id: self.profile_id.or(other.profile_id),
+        }
+    }
+
+    /// Its number and its address.
+    pub(crate) fn contacts(&self) -> impl Iterator<Item = &String> {
+        self.phone.iter().chain(&self.email)
     }
 
     /// Whether it identifies nobody.

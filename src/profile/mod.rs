@@ -2,6 +2,7 @@
 //!
 //! Pure: no clock and no I/O. The store applies these rules inside its transactions.
 
+mod erasure;
 mod filing;
 mod identity;
 mod list;
@@ -16,12 +17,14 @@ mod render;
 mod tests;
 mod update;
 
+pub(crate) use erasure::{AskedErasure, ErasureCause};
+pub use erasure::{ErasureRequest, ErasureRequestState, ReviewReason};
 pub use filing::{Filing, file};
 pub use identity::{Identity, InvalidField, RawIdentity};
 pub use list::{Listed, UnreadableLine, read_list};
 pub use notice::{Notice, Spoken, notice};
 pub use person::Profile;
-pub use policy::{Consent, ConsentState, Objection, Policy, Recognition, Remember};
+pub use policy::{Consent, ConsentState, Objection, Policy, Recognition, Remember, SpokenErasure};
 pub use recognition::{Candidates, Direction, Disclosure, History, Recognised, recognise};
 pub use record::{Action, ActionStatus, CallRecord, EndedCall, FollowUp, Satisfaction};
 pub use render::{render, render_previous_call};

@@ -6,10 +6,35 @@ use unicode_normalization::char::is_combining_mark;
 /// Shorter surnames that differ by a letter are more often two names than one misheard.
 const MISHEARD_SURNAME_CHARS_MIN: usize = 5;
 
+/// Words that are part of a surname, and no name by themselves.
+const PARTICLES: [&str; 22] = [
+    "al", "ben", "d", "da", "de", "del", "den", "der", "des", "di", "du", "el", "l", "la", "le", "mac", "mc", "o",
+    "saint", "st", "van", "von",
+];
+
+/// Whether both are the full name of one person. A surname alone is shared by a household, so it names nobody.
+pub(super) fn same_person(a: &str, b: &str) -> bool {
+    let is_full = |name: &str| {
+        let is_name =
+            |part: &&str| words(part).iter().any(|word| word.len() > 1 && !PARTICLES.contains(&word.as_str()));
+        name.split_whitespace().filter(is_name).count() > 1
+    };
+    let (short, long) = shorter_first(a, b);
+    // Only middle names may be left out.
+    let has_both_ends = short.len() == long.len()
+        || (long.first().is_some_and(|first| short.contains(first))
+            && long.last().is_some_and(|last| short.contains(last)));
+    is_full(a) && is_full(b) && has_both_ends && compatible(a, b)
+}
+
+fn shorter_first(a: &str, b: &str) -> (Vec<String>, Vec<String>) {
+    let (a, b) = (words(a), words(b));
+    if a.len() <= b.len() { (a, b) } else { (b, a) }
+}
+
 /// Whether two names may be one person's: every word of the shorter is in the longer, in any order.
 pub(super) fn compatible(a: &str, b: &str) -> bool {
-    let (a, b) = (words(a), words(b));
-    let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
+    let (short, long) = shorter_first(a, b);
     let Some((last, others)) = short.split_last() else { return false };
     // Only the surname may be off by a letter: first names that close tell relatives apart.
     let misheard = |surname: &String| {

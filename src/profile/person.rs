@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{CallRecord, Consent, ConsentState, Identity, names};
-use crate::speech::{Fact, Kind, Source};
+use crate::speech::{Fact, Kind, Owner, Source};
 
 pub(super) const FACTS_MAX: usize = 200;
 pub(super) const CONTACTS_MAX: usize = 20;
@@ -31,6 +31,9 @@ pub struct Profile {
     pub phones: Vec<String>,
     /// Their e-mail addresses.
     pub emails: Vec<String>,
+    /// Those of `phones` and `emails` that were only overheard, and may be somebody else's. They lead to no profile.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unconfirmed_contacts: Vec<String>,
     /// Their language tag.
     pub locale: Option<String>,
     /// What else is known, oldest first.
@@ -73,10 +76,14 @@ impl Profile {
             || identity.customer_id.as_ref().is_some_and(|id| self.customer_ids().any(|own| own == id))
     }
 
-    /// Whether the identity has one of its numbers or addresses.
+    /// Whether the identity has one of its confirmed numbers or addresses.
     pub fn has_contact_of(&self, identity: &Identity) -> bool {
-        identity.phone.as_ref().is_some_and(|phone| self.phones.contains(phone))
-            || identity.email.as_ref().is_some_and(|email| self.emails.contains(email))
+        identity.contacts().any(|contact| self.has_contact(contact))
+    }
+
+    /// Whether this number or address is confirmed to be the person's.
+    pub(crate) fn has_contact(&self, contact: &String) -> bool {
+        (self.phones.contains(contact) || self.emails.contains(contact)) && !self.unconfirmed_contacts.contains(contact)
     }
 
     /// Its id, then the former ones.
@@ -94,13 +101,27 @@ impl Profile {
         self.name.as_deref().is_some_and(|own| names::compatible(own, name))
     }
 
+    /// Whether this is the person's full name.
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        self.name.as_deref().is_some_and(|own| names::same_person(own, name))
+    }
+
     /// Whether this is a provisional profile of the same person as `other`.
     pub fn is_provisional_for(&self, other: &Self) -> bool {
+        let is_shared = |contact| self.has_contact(contact) && other.has_contact(contact);
         self.is_provisional()
             && !other.is_provisional()
-            && self.name.as_deref().is_some_and(|name| other.answers_to(name))
-            && (self.phones.iter().any(|phone| other.phones.contains(phone))
-                || self.emails.iter().any(|email| other.emails.contains(email)))
+            && self.name.as_deref().is_some_and(|name| other.is_named(name))
+            && self.phones.iter().chain(&self.emails).any(is_shared)
+    }
+
+    /// Whether a call shows that somebody else was speaking: they gave another name or part of one, or spoke of
+    /// this person by name.
+    pub(crate) fn is_not_the_caller_of(&self, record: &CallRecord) -> bool {
+        match record.name() {
+            Some(name) => self.name.is_some() && !self.is_named(name),
+            None => record.facts.iter().any(|fact| fact.kind == Kind::Person && self.answers_to(&fact.value)),
+        }
     }
 
     /// What a CRM may see of it: only the ids while it is restricted.
@@ -129,20 +150,37 @@ impl Profile {
             self.consent = record.consent.clone();
         }
         for fact in record.facts.iter().filter(|fact| !fact.uncertain) {
-            match fact.kind {
-                Kind::Name => self.learn_name(&fact.value, fact.source == Source::Host),
-                // A labelled number may be somebody else's, and must not lead to this profile.
-                Kind::Phone | Kind::Email if fact.label.is_none() && fact.source != Source::Agent => {
-                    self.add_contacts(&Identity::of_fact(fact).unwrap_or_default());
-                }
-                kind if is_lasting(kind) => self.learn_fact(fact.clone()),
+            match (fact.kind, Identity::of_fact(fact)) {
+                (Kind::Name, _) => self.learn_name(&fact.value, fact.source == Source::Host),
+                (_, Some(own)) => self.add_contacts(&own),
+                (Kind::Phone | Kind::Email, None) if fact.source != Source::Host => {}
+                _ if matches!(fact.owner, Owner::Other | Owner::Former) => {}
+                (kind, None) if is_lasting(kind) => self.learn_fact(fact.clone()),
                 _ => {}
             }
         }
     }
 
+    /// Takes in a first proof of identity from a call that had none to give, and replaces nothing.
+    pub(super) fn learn_first_proof(&mut self, record: &CallRecord) {
+        let is_proof = |fact: &&Fact| matches!(fact.kind, Kind::Identifier | Kind::BirthDate) && is_provable(fact);
+        record
+            .facts
+            .iter()
+            .filter(is_proof)
+            .filter(|fact| !fact.uncertain)
+            .for_each(|fact| self.learn_fact(fact.clone()));
+    }
+
     /// Takes in another profile of the same person. Between values of equal rank, its own stay.
     pub fn absorb(&mut self, other: Self) {
+        let mut unconfirmed = [self.unconfirmed_contacts.clone(), other.unconfirmed_contacts.clone()].concat();
+        unconfirmed.retain(|contact| !self.has_contact(contact) && !other.has_contact(contact));
+        unconfirmed.sort();
+        unconfirmed.dedup();
+        self.unconfirmed_contacts = unconfirmed;
+        other.phones.iter().for_each(|phone| add_contact(&mut self.phones, phone));
+        other.emails.iter().for_each(|email| add_contact(&mut self.emails, email));
         self.former_ids.extend(other.ids().cloned());
         self.former_customer_ids.extend(other.customer_ids().cloned());
         if self.customer_id.is_none() && !self.former_customer_ids.is_empty() {
@@ -151,8 +189,6 @@ impl Profile {
         if other.name.is_some() && (self.name.is_none() || (other.name_from_host && !self.name_from_host)) {
             (self.name, self.name_from_host) = (other.name, other.name_from_host);
         }
-        other.phones.iter().for_each(|phone| add_contact(&mut self.phones, phone));
-        other.emails.iter().for_each(|email| add_contact(&mut self.emails, email));
         for own in std::mem::replace(&mut self.facts, other.facts) {
             self.learn_fact(own);
         }
@@ -172,11 +208,33 @@ impl Profile {
     pub fn add_contacts(&mut self, identity: &Identity) {
         identity.phone.iter().for_each(|phone| add_contact(&mut self.phones, phone));
         identity.email.iter().for_each(|email| add_contact(&mut self.emails, email));
+        self.unconfirmed_contacts.retain(|unconfirmed| identity.contacts().all(|contact| contact != unconfirmed));
     }
 
-    /// The references that a caller can state to prove that the profile is theirs.
-    pub(super) fn identifiers(&self) -> impl Iterator<Item = &String> {
-        self.facts.iter().filter(|fact| fact.kind == Kind::Identifier).map(|fact| &fact.value)
+    /// Finds the overheard contacts of a profile from schema version 1, which stored them like any other.
+    /// `records` are all that remain of its calls, oldest first.
+    pub(crate) fn mark_overheard_contacts(&mut self, records: &[CallRecord]) {
+        let all_remain = records.len() >= self.call_count as usize;
+        for list in [&self.phones, &self.emails] {
+            for (place, contact) in list.iter().enumerate() {
+                let mentions = |record: &&CallRecord| {
+                    record.facts.iter().any(|fact| fact.value == *contact && fact.source != Source::Host)
+                };
+                let is_confirmed = match records.iter().find(mentions) {
+                    _ if records.iter().any(|record| record.phone.as_ref() == Some(contact)) => true,
+                    // A call added its line before what it heard, so a contact ahead of that line was there already.
+                    Some(first) => first.phone.as_ref().is_some_and(|line| list[place..].contains(line)),
+                    // An expired call may have heard it, but a list starts with the CRM's entry or the first line.
+                    None => all_remain || place == 0,
+                };
+                self.unconfirmed_contacts.extend((!is_confirmed).then(|| contact.clone()));
+            }
+        }
+    }
+
+    /// The values of this kind that a caller can state to prove that the profile is theirs.
+    pub(super) fn proofs(&self, kind: Kind) -> impl Iterator<Item = &String> {
+        self.facts.iter().filter(move |fact| fact.kind == kind && is_provable(fact)).map(|fact| &fact.value)
     }
 
     fn learn_name(&mut self, name: &str, from_host: bool) {
@@ -201,6 +259,11 @@ impl Profile {
             self.facts.remove(oldest_heard.unwrap_or(0));
         }
     }
+}
+
+/// Somebody else's contract number or birth date proves nothing about the caller.
+pub(super) fn is_provable(fact: &Fact) -> bool {
+    fact.owner != Owner::Other
 }
 
 /// Whether a fact describes the person, rather than one call.

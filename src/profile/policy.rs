@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Deserializer, Serialize};
 use strum::IntoEnumIterator;
 
-use super::{CallRecord, names};
+use super::{CallRecord, Profile, names};
 use crate::speech::{self, Fact, Kind, Locale};
 
 const RETENTION_DAYS_MAX: u32 = 3650;
@@ -29,6 +29,19 @@ pub struct Policy {
     pub stored_kinds: BTreeSet<Kind>,
     /// Whether text that mentions health may be stored.
     pub store_health: bool,
+    /// What a spoken order to erase leads to.
+    pub spoken_erasure: SpokenErasure,
+}
+
+/// What a spoken order to erase leads to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SpokenErasure {
+    /// A plain order from a fully recognised caller is carried out at hang-up. Any other request waits for review.
+    #[default]
+    Erase,
+    /// Every request waits for review.
+    Review,
 }
 
 /// What a caller must show before the model sees their profile.
@@ -102,6 +115,7 @@ impl Default for Policy {
             retention_days: 180,
             stored_kinds: Kind::iter().filter(|kind| *kind != Kind::Iban).collect(),
             store_health: false,
+            spoken_erasure: SpokenErasure::default(),
         }
     }
 }
@@ -114,6 +128,26 @@ impl Policy {
             Remember::WithConsent => answer == ConsentState::Granted,
             Remember::Never => false,
         }
+    }
+
+    /// Whether a call leaves a record, given its answer, the profile it would go to, and any lasting objection.
+    pub(crate) fn keeps_record(
+        &self,
+        answer: ConsentState,
+        target: Option<&Profile>,
+        objection: Option<Objection>,
+    ) -> bool {
+        let answer = match answer {
+            ConsentState::Unknown => target.map(|profile| profile.consent.state).unwrap_or_default(),
+            answer => answer,
+        };
+        let is_allowed = match objection {
+            None => true,
+            // The refusal may be that of someone else on the number, so it stays, but not for one who agreed.
+            Some(Objection::Refused) => answer == ConsentState::Granted,
+            Some(Objection::Restricted) => false,
+        };
+        is_allowed && self.remembers(answer) && !target.is_some_and(|profile| profile.restricted)
     }
 
     /// When something stored at `from` expires.

@@ -2,11 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::person::is_provable;
 use super::{CallRecord, FollowUp, Identity, Objection, Policy, Profile, Recognition, names};
 use crate::speech::{Fact, Kind, Source};
 
 /// A shorter reference could be guessed.
 const PROOF_CHARS_MIN: usize = 4;
+
+/// A caller who tries more birth dates than this is guessing.
+const BIRTH_DATE_TRIES_MAX: usize = 3;
 
 /// What the store holds under a caller's identifiers.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,7 +79,7 @@ pub struct Recognised {
     pub disclosure: Disclosure,
 }
 
-/// Decides who the caller is from the call's facts so far. `vouched` comes from [`Direction::vouches`].
+/// Decides who the caller is from all the call's facts so far. `vouched` comes from [`Direction::vouches`].
 pub fn recognise<'a>(
     policy: &Policy,
     identity: &Identity,
@@ -88,14 +92,17 @@ pub fn recognise<'a>(
         return Recognised::default();
     }
     let mut name = None;
-    let mut stated = Vec::new();
-    for fact in facts.into_iter().filter(|fact| fact.stands()) {
+    let (mut stated, mut birth_dates) = (Vec::new(), Vec::new());
+    for fact in facts.into_iter().filter(|fact| is_provable(fact)) {
         match (fact.kind, fact.source) {
+            (Kind::BirthDate, Source::Caller) => birth_dates.push(fact),
+            _ if !fact.stands() => {}
             (Kind::Name, Source::Caller | Source::Host) => name = Some(fact.value.as_str()),
             (Kind::Identifier, Source::Caller) => stated.push(names::squash(&fact.value)),
             _ => {}
         }
     }
+    birth_dates.truncate(BIRTH_DATE_TRIES_MAX);
     let mut profiles: Vec<&Profile> = candidates.profiles.iter().map(|history| &history.profile).collect();
     let found = |profile: &Profile, disclosure| Recognised { profile_id: Some(profile.id.clone()), disclosure };
 
@@ -117,16 +124,17 @@ pub fn recognise<'a>(
         Recognition::CallerId => by_number,
         Recognition::Confirm | Recognition::Host => None,
     };
-    match (trusted.or(by_identifier), by_name) {
+    let by_birth_date = by_name.filter(|profile| birth_dates.iter().any(|fact| was_born_on(profile, fact)));
+    match (trusted.or(by_identifier).or(by_birth_date), by_name) {
         (Some(profile), _) => found(profile, Disclosure::Full),
         (None, Some(profile)) => found(profile, Disclosure::Greeting),
         (None, None) => Recognised { profile_id: None, disclosure: Disclosure::Number },
     }
 }
 
-/// The one profile that answers to a name. An exact name wins over partial ones, and a tie is nobody.
+/// The one profile with this full name. An exact name wins over a close one, and a tie is nobody.
 pub(super) fn named<'a>(profiles: impl Iterator<Item = &'a Profile>, name: &str) -> Option<&'a Profile> {
-    let matching: Vec<&Profile> = profiles.filter(|profile| profile.answers_to(name)).collect();
+    let matching: Vec<&Profile> = profiles.filter(|profile| profile.is_named(name)).collect();
     let distinct =
         || matching.iter().copied().filter(|one| !matching.iter().any(|other| one.is_provisional_for(other)));
     let exact = |profile: &&Profile| profile.name.as_deref().is_some_and(|own| names::equal(own, name));
@@ -136,8 +144,19 @@ pub(super) fn named<'a>(profiles: impl Iterator<Item = &'a Profile>, name: &str)
 fn holds_any(profile: &Profile, identity: &Identity, stated: &[String]) -> bool {
     // Someone who only claimed a customer id proves nothing by repeating it.
     let customer_ids = profile.customer_ids().filter(|_| profile.has_contact_of(identity));
-    let mut held = profile.identifiers().chain(customer_ids).map(|id| names::squash(id));
+    let mut held = profile.proofs(Kind::Identifier).chain(customer_ids).map(|id| names::squash(id));
     !stated.is_empty() && held.any(|id| id.len() >= PROOF_CHARS_MIN && stated.contains(&id))
+}
+
+/// A CRM's dates are stored as typed. With the year last they count only if day and month cannot be swapped.
+fn was_born_on(profile: &Profile, said: &Fact) -> bool {
+    let Ok(date) = said.value.parse::<jiff::civil::Date>() else { return false };
+    let is_unambiguous = date.day() > 12 || date.day() == date.month();
+    let formats: &[&str] = if is_unambiguous { &["%Y%m%d", "%d%m%Y", "%m%d%Y"] } else { &["%Y%m%d"] };
+    let is_held = |format: &&str| {
+        profile.proofs(Kind::BirthDate).any(|held| names::squash(held) == date.strftime(*format).to_string())
+    };
+    said.stands() && formats.iter().any(is_held)
 }
 
 fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {

@@ -54,6 +54,39 @@ fn names_survive_speech_recognition_but_tell_relatives_apart() {
 }
 
 #[test]
+fn only_a_full_name_names_a_person() {
+    for (a, b, same) in [
+        ("Claire Fontaine", "FONTAINE claire", true),
+        ("Marie Claire Dupont", "Marie Dupont", true),
+        ("Marie Dupont", "Marie Dupond", true),
+        ("Luc Le Gall", "Luc le Gall", true),
+        ("Claire Fontaine", "Fontaine", false),
+        ("Claire de la Fontaine", "de la Fontaine", false),
+        ("Anne Martin Dupont", "Martin Dupont", false),
+        ("Jean-Pierre Roux", "Jean-Pierre", false),
+        ("Le Gall", "Le Gall", false),
+    ] {
+        assert_eq!(names::same_person(a, b), same, "{a} and {b}");
+    }
+}
+
+#[test]
+fn a_contact_from_version_1_is_confirmed_by_a_line_or_by_its_place() {
+    let record = |line: &str, heard: &[&str]| CallRecord {
+        phone: Some(line.into()),
+        facts: heard.iter().map(|number| said(Kind::Phone, number)).collect(),
+        ..CallRecord::default()
+    };
+    let records = [record("line", &["crm", "overheard", "later line"]), record("later line", &[])];
+    let phones = ["crm", "crm 2", "line", "overheard", "later line"].map(String::from).to_vec();
+    for (call_count, expected) in [(2, &["overheard"][..]), (3, &["crm 2", "overheard"])] {
+        let mut profile = Profile { phones: phones.clone(), call_count, ..Profile::default() };
+        profile.mark_overheard_contacts(&records);
+        assert_eq!(profile.unconfirmed_contacts, expected);
+    }
+}
+
+#[test]
 fn disclosure_follows_the_policy_and_what_the_caller_has_shown() {
     use Disclosure::{Full, Greeting, Nothing, Number};
     use Recognition::{CallerId, Confirm, Host};

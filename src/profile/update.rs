@@ -45,9 +45,11 @@ impl ProfileUpdate {
         }
         if let Some(phones) = &self.phones {
             profile.phones = contacts("phones", phones, |phone| identity::phone(phone, region))?;
+            profile.unconfirmed_contacts.retain(|contact| profile.emails.contains(contact));
         }
         if let Some(emails) = &self.emails {
             profile.emails = contacts("emails", emails, identity::email)?;
+            profile.unconfirmed_contacts.retain(|contact| profile.phones.contains(contact));
         }
         if let Some(tag) = &self.locale {
             let locale = present(tag).map(Locale::parse).transpose();
@@ -100,7 +102,13 @@ fn written_fact(fact: &Fact, held: &[Fact]) -> Result<Fact, InvalidField> {
     }
     let value = present(&fact.value).ok_or(InvalidField { field: "facts", cause: "has an empty value" })?;
     let label = fact.label.as_deref().and_then(present).map(|label| text("facts", label)).transpose()?;
-    Ok(Fact { label, status: fact.status, due: fact.due, ..Fact::new(fact.kind, text("facts", value)?, Source::Host) })
+    Ok(Fact {
+        label,
+        status: fact.status,
+        due: fact.due,
+        owner: fact.owner,
+        ..Fact::new(fact.kind, text("facts", value)?, Source::Host)
+    })
 }
 
 fn text(field: &'static str, text: &str) -> Result<String, InvalidField> {

@@ -13,7 +13,7 @@ use super::session::Terms;
 use super::{Error, Party, Result, Service};
 use crate::call::{Call, NAME_BYTES_MAX, Outcome, Turn, Update};
 use crate::config::{self, Agent, Tenant};
-use crate::profile::{Consent, ConsentState, Identity, Recognised};
+use crate::profile::{Consent, ConsentState, Direction, Identity, Recognised};
 use crate::speech::Locale;
 use crate::store::{CallRow, CallState};
 
@@ -213,8 +213,12 @@ impl Service {
         if live.loss.is_some() && live.call.messages().len() == 0 {
             live.call.update(new.setup.clone())?;
             if !live.is_erased() {
-                live.identify(caller.clone(), new.party.verified);
-                live.party.direction = new.party.direction;
+                // What the call has learnt of its caller since its start is newer than a repeat of that start.
+                let identity = live.party.identity.clone().or(caller.clone());
+                live.identify(identity, live.party.verified.or(new.party.verified));
+                if new.party.direction == Direction::Outbound {
+                    live.party.direction = Direction::Outbound;
+                }
             }
         }
         Ok(())
@@ -230,19 +234,13 @@ fn apply(change: &CallChange, live: &mut Live) -> Result<()> {
         let held = &mut live.party.consent;
         held.notice_version = consent.notice_version.clone().or(held.notice_version.take());
         held.notice_heard |= consent.notice_heard;
-        if consent.state != ConsentState::Unknown && consent.state != held.state {
-            (held.state, held.updated_at) = (consent.state, Some(Timestamp::now()));
+        if consent.state != ConsentState::Unknown {
+            live.party.set_answer(consent.state, live.call.messages().len());
             live.show_profile();
         }
     }
     if !live.is_erased() {
-        let (new, known) = (change.identity.clone(), before.identity.clone());
-        let identity = Identity {
-            phone: new.phone.or(known.phone),
-            customer_id: new.customer_id.or(known.customer_id),
-            email: new.email.or(known.email),
-            profile_id: new.profile_id.or(known.profile_id),
-        };
+        let identity = change.identity.clone().or(before.identity.clone());
         // The platform vouched for one person, and not for whoever it names next.
         let ids = |identity: &Identity| [identity.customer_id.clone(), identity.profile_id.clone()];
         let is_same_person =

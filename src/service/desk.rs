@@ -22,7 +22,7 @@ pub struct Desk {
 impl Service {
     /// A desk for a request. The access log names its `actor`.
     pub fn desk(&self, tenant: Arc<Tenant>, actor: &str) -> Desk {
-        let (config, store, calls) = (self.config.clone(), self.store.clone(), self.calls.clone());
+        let (config, store, calls) = (self.config.clone(), self.store.acting_for(actor), self.calls.clone());
         Desk { config, store, calls, tenant, actor: actor.to_owned() }
     }
 }
@@ -30,6 +30,7 @@ impl Service {
 impl Desk {
     /// A desk in a process that serves no call.
     pub fn standalone(config: Config, store: Store, tenant: Arc<Tenant>, actor: &str) -> Self {
+        let store = store.acting_for(actor);
         Self { config: Arc::new(config), store, calls: Arc::default(), tenant, actor: actor.to_owned() }
     }
 

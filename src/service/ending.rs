@@ -10,11 +10,12 @@ use super::calls::key;
 use super::live::Live;
 use super::loading::IfIdle;
 use super::session::Terms;
+use super::writer::Batch;
 use super::{Error, Party, Result, Service};
 use crate::call::{self, Turn};
 use crate::config::Tenant;
 use crate::profile::{self, CallRecord, EndedCall};
-use crate::store::{CallRow, EndOutcome, Ending};
+use crate::store::{CallRow, EndOutcome, Ending, EndingExtras};
 
 /// How many times an end is tried on a call that keeps getting turns from other replicas.
 const ATTEMPTS_MAX: usize = 8;
@@ -72,7 +73,10 @@ impl Service {
             return Ok(());
         };
         let ending = Ending { idle: true, ..ending(key, live, Some(&record)) };
-        if let EndOutcome::Ended { repeated, .. } = self.store.end_call(&key.tenant, ending, Timestamp::now()).await? {
+        let extras =
+            EndingExtras { erasure: live.asked_erasure(&record, false), resumption: Some(Batch::for_resumption(live)) };
+        let outcome = self.store.end_call_with(&key.tenant, ending, &extras, Timestamp::now()).await?;
+        if let EndOutcome::Ended { repeated, .. } = outcome {
             self.report_end(key, held.live.take().filter(|_| !repeated));
         }
         Ok(())
@@ -92,7 +96,8 @@ impl Service {
         let outcome = match (self.play(key, held, terms, last_words).await, held.live.as_deref()) {
             (Ok((record, durable)), Some(live)) if durable || live.is_erased() => {
                 let ending = ending(key, live, Some(&record).filter(|_| !hangup.discard));
-                self.store.end_call(&key.tenant, ending, Timestamp::now()).await?
+                let extras = EndingExtras { erasure: live.asked_erasure(&record, hangup.discard), resumption: None };
+                self.store.end_call_with(&key.tenant, ending, &extras, Timestamp::now()).await?
             }
             (Ok(_), _) => return Err(Error::store_too_slow()),
             (Err(Error::CallEnded), _) => self.end_again(key).await?,

@@ -12,7 +12,7 @@ use super::writer::Backlog;
 use super::{Party, Result};
 use crate::call::{Call, Heard, Turn, Update};
 use crate::config::{self, Agent};
-use crate::profile::{self, CallRecord, ConsentState, Disclosure, Identity, Recognised};
+use crate::profile::{self, CallRecord, Disclosure, Identity, Recognised};
 use crate::speech::{Locale, Source};
 use crate::store::CallRow;
 
@@ -86,12 +86,10 @@ impl Live {
     /// Takes a turn in, and acts on what the caller has shown or refused.
     pub fn hear(&mut self, turn: Turn) -> Result<Heard> {
         let known = self.outcomes();
+        let refused = self.refuses_memory();
         let heard = self.call.hear(turn)?;
         self.act_on_outcomes(&known);
-        if heard.refuses_memory && self.party.consent.state != ConsentState::Refused {
-            self.party.consent.state = ConsentState::Refused;
-            self.party.consent.updated_at = Some(Timestamp::now());
-            self.backlog.party_changed = true;
+        if self.refuses_memory() != refused {
             self.show_profile();
         }
         self.recognise();
@@ -148,23 +146,24 @@ impl Live {
     pub fn erase(&mut self, known_count: usize) {
         self.call.forget(known_count);
         // A refusal outlives an erasure, and the end of the call must know whose it is.
-        self.party =
-            Party { identity: self.party.identity.clone(), consent: self.party.consent.clone(), ..Party::default() };
+        let Party { identity, verified, direction, consent, answered_by, .. } = std::mem::take(&mut self.party);
+        self.party = Party { identity, verified, direction, consent, answered_by, ..Party::default() };
         (self.backlog, self.loss, self.past) = (Backlog::default(), Some(Loss::Erased), Some(Arc::default()));
         self.jobs = Jobs::default();
         self.linked.clear();
         self.profile_lines.clear();
     }
 
-    /// Gives a call that has lost its journal the agent's own instructions, until the client sends others.
-    pub fn restart(&mut self, record: Option<&CallRecord>) {
+    /// Gives a call that timed out the facts of its record. One that kept no protections gets the agent's instructions.
+    pub fn restart(&mut self, record: Option<&CallRecord>, kept_protections: bool) {
         self.call.resume();
         let facts = record.iter().flat_map(|record| &record.facts).take(self.agent.policy.limits.added_facts / 2);
         let facts = facts.map(|fact| crate::speech::Fact { source: Source::Profile, ..fact.clone() }).collect();
+        let instructions = (!kept_protections).then(|| self.agent.instructions.clone());
         // The instructions were checked at start-up, and the facts when they were first kept.
-        self.call
-            .update(Update { instructions: Some(self.agent.instructions.clone()), facts, ..Update::default() })
-            .ok();
+        self.call.update(Update { instructions, facts, ..Update::default() }).ok();
+        self.party.metadata.extend(record.into_iter().flat_map(|record| record.metadata.clone()));
+        self.loss = Some(Loss::TimedOut);
         self.backlog.party_changed = true;
     }
 
@@ -186,7 +185,7 @@ impl Live {
             &party.identity,
             party.is_vouched(),
             &past.candidates,
-            self.earlier_facts().chain(self.call.facts()),
+            self.earlier_facts().chain(self.call.all_facts().map(Arc::as_ref)),
         );
         if recognised != party.recognised {
             if let Some(profile_id) = &recognised.profile_id {
@@ -201,7 +200,7 @@ impl Live {
     pub fn show_profile(&mut self) {
         let crate::speech::Setting { locale, started_at: now, .. } = self.call.setting();
         self.profile_lines.clear();
-        if let Some(past) = self.past.as_ref().filter(|_| self.party.consent.state != ConsentState::Refused) {
+        if let Some(past) = self.past.as_ref().filter(|_| !self.refuses_memory()) {
             self.profile_lines = profile::render(&past.candidates, &self.party.recognised, locale, now);
             let previous = past.previous_call.iter().map(|previous| &previous.record);
             self.profile_lines.extend(previous.flat_map(|record| profile::render_previous_call(record, locale, now)));

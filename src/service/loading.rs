@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::cache::Key;
-use super::live::{Live, Loss};
+use super::live::Live;
 use super::writer::Batch;
 use super::{Error, Party, Result, Service};
 use crate::config::Config;
@@ -50,12 +50,12 @@ impl Service {
         let locale = Locale::parse(&row.locale).unwrap_or_else(|_| agent.locale.clone());
         let mut live =
             Live::new(agent, locale, party.or_else(|| record.map(party_of)).unwrap_or_default(), row.started_at);
-        if batches.is_empty() {
-            live.restart(record);
-            live.loss = Some(Loss::TimedOut);
-        }
+        let (resumes, kept_protections) = (batches.last().is_none_or(|batch| batch.timed_out), !batches.is_empty());
         live.account.read(&batches);
         live.call.replay(batches.into_iter().flat_map(|batch| batch.entries.into_owned()));
+        if resumes {
+            live.restart(record, kept_protections);
+        }
         if row.state == CallState::Erased {
             live.erase(0);
         }
@@ -80,8 +80,8 @@ impl Service {
         live.row = Some(journal.row);
         if let Some(party) = party {
             live.party = party;
-            live.show_profile();
         }
+        live.show_profile();
         Ok(())
     }
 
@@ -116,6 +116,7 @@ impl Service {
                     && stale.party.consent.updated_at >= fresh.party.consent.updated_at
                 {
                     fresh.party.consent = stale.party.consent.clone();
+                    fresh.party.answered_by = stale.party.answered_by;
                 }
                 fresh.backlog.party_changed = true;
                 fresh.show_profile();
@@ -127,12 +128,11 @@ impl Service {
     }
 }
 
-/// What the record of a call that timed out still tells of its caller.
+/// What its record tells of the caller, for a call that version 1 timed out without keeping its protections.
 fn party_of(record: &CallRecord) -> Party {
     Party {
         identity: Identity { phone: record.phone.clone(), ..Identity::default() },
         previous_call_id: record.previous_call_id.clone(),
-        metadata: record.metadata.clone(),
         consent: record.consent.clone(),
         ..Party::default()
     }

@@ -4,6 +4,7 @@
 mod account;
 mod admission;
 mod answering;
+mod asked;
 mod cache;
 mod calls;
 mod desk;
@@ -38,7 +39,7 @@ pub use error::{Error, Result};
 pub use inspection::Inspection;
 pub use keys::Keyring;
 pub use live::Loss;
-pub use party::Party;
+pub use party::{AnsweredBy, Party};
 pub use privacy::UNREACHED_COPIES;
 pub use profiles::ProfileWrite;
 pub use reported::Report;

@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use super::Party;
 use super::live::Live;
+use super::{AnsweredBy, Party};
 use crate::call::{Delivery, Message, Role};
 use crate::profile::{self, ConsentState, Remember, Spoken};
 use crate::speech::{Dialogue, Speaker, Utterance};
@@ -14,6 +14,9 @@ impl Live {
     /// Who is on the line, with what the messages add to the consent that the platform stated.
     pub fn party_now(&self) -> Party {
         let mut party = self.party.clone();
+        if self.refuses_memory() && party.consent.state != ConsentState::Refused {
+            (party.consent.state, party.answered_by) = (ConsentState::Refused, Some(AnsweredBy::Caller));
+        }
         let Some(notice) = profile::notice(&self.agent.privacy, &self.call.setting().locale) else { return party };
         let consent = &mut party.consent;
         let took_place = |message: &&Message| message.delivery != Delivery::Withdrawn && !message.text.is_empty();

@@ -12,7 +12,6 @@ use super::{Error, Service};
 use crate::call::{self, Outcome};
 use crate::config::{Agent, Tenant};
 use crate::llm::{Attempt, Observer};
-use crate::profile::ConsentState;
 use crate::telemetry::notes::{Basis, Bill, ModelNote, Note, TurnNote};
 use crate::telemetry::{self, ModelCall, Purpose, Reporter, Telemetry, TurnResult};
 
@@ -97,6 +96,7 @@ impl Service {
     fn report_prompt(&self, reporter: &Reporter, span: Option<&Context>, live: &mut Live, outcome: &Outcome) {
         live.account.span = span.map(|context| context.span().span_context().clone());
         let Some(built_in) = live.account.unreported.take() else { return };
+        let is_shown = self.config.telemetry.export_content && !live.refuses_memory() && !live.is_erased() && !live.call.is_blind();
         let notes = live.account.notes();
         let mut turns = notes.iter().rev().filter_map(Note::turn);
         let (Some(turn), previous) = (turns.next(), turns.next()) else { return };
@@ -104,10 +104,6 @@ impl Service {
         // Only now is it known that no model will report on the turn before.
         report_estimate(reporter, notes, 1, &live.agent);
         if let Some(span) = span {
-            let is_shown = self.config.telemetry.export_content
-                && live.party.consent.state != ConsentState::Refused
-                && !live.call.is_blind()
-                && live.loss != Some(super::Loss::Erased);
             let said = live.call.messages().skip(previous.map_or(0, |previous| previous.messages as usize));
             reporter.describe_turn(span, turn, outcome, built_in, is_shown.then_some(said));
         }

@@ -1,7 +1,5 @@
 //! Acts on the tool results that the configuration says prove an identity or carry a consent.
 
-use jiff::Timestamp;
-
 use super::live::Live;
 use crate::config::Meaning;
 use crate::profile::{ActionStatus, ConsentState, Identity, RawIdentity};
@@ -59,9 +57,8 @@ impl Live {
 
     /// Only the platform can take a refusal back.
     fn take_answer(&mut self, state: ConsentState) {
-        let consent = &mut self.party.consent;
-        if consent.state != ConsentState::Refused && consent.state != state {
-            (consent.state, consent.updated_at) = (state, Some(Timestamp::now()));
+        if state == ConsentState::Refused || !self.refuses_memory() {
+            self.party.set_answer(state, self.call.messages().len());
             self.backlog.party_changed = true;
             self.show_profile();
         }

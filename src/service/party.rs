@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Result};
-use crate::profile::{Consent, Direction, Identity, Recognised};
+use crate::profile::{Consent, ConsentState, Direction, Disclosure, Identity, Recognised};
 
 const METADATA_PAIRS_MAX: usize = 64;
 const METADATA_BYTES_MAX: usize = 8 << 10;
@@ -32,9 +32,36 @@ pub struct Party {
     pub consent: Consent,
     /// Who the caller was recognised as.
     pub recognised: Recognised,
+    /// Who last answered for the caller about being remembered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answered_by: Option<AnsweredBy>,
+}
+
+/// Where the answer in a call's consent comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AnsweredBy {
+    /// The platform stated it when the call had so many messages. A grant overrules what those messages asked.
+    Platform(usize),
+    /// It was heard.
+    Caller,
 }
 
 impl Party {
+    /// Takes the platform's word on the caller's answer, after so many messages.
+    pub(super) fn set_answer(&mut self, state: ConsentState, message_count: usize) {
+        if state != self.consent.state {
+            (self.consent.state, self.consent.updated_at) = (state, Some(jiff::Timestamp::now()));
+        }
+        self.answered_by = Some(AnsweredBy::Platform(message_count));
+    }
+
+    /// Whether the caller proved who they are, on a line that the platform does not doubt.
+    pub(super) fn is_fully_recognised(&self) -> bool {
+        let is_proven = self.recognised.disclosure == Disclosure::Full || (self.is_vouched() && self.identity.has_id());
+        is_proven && self.verified.unwrap_or(self.direction == Direction::Inbound)
+    }
+
     pub(super) fn is_vouched(&self) -> bool {
         self.direction.vouches(&self.identity, self.verified)
     }

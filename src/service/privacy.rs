@@ -5,10 +5,10 @@ use jiff::Timestamp;
 use super::cache::Key;
 use super::past::Glimpse;
 use super::{Desk, Error, Result};
-use crate::profile::{self, Identity, Notice};
+use crate::profile::{self, ErasureRequest, ErasureRequestState, Identity, Notice, Profile};
 use crate::speech::Locale;
 use crate::store::{
-    Access, ConsentAction, ConsentOutcome, Counts, Deleted, Erasure, Export, Matches, Page, PageRequest, Preview,
+    Access, ConsentAction, ConsentOutcome, Counts, Erasure, Export, Matches, Page, PageRequest, Preview,
 };
 
 /// What every receipt admits that it did not reach.
@@ -24,10 +24,54 @@ impl Desk {
         let (desk, caller) = (self.clone(), caller.clone());
         to_its_end(async move {
             let (erasure, deleted) = desk.store.erase(&desk.tenant().name, &caller, matches, Timestamp::now()).await?;
-            desk.follow_through("EraseCaller", deleted).await;
+            desk.clear_calls(&deleted.call_ids).await;
             Ok(erasure)
         })
         .await
+    }
+
+    /// The profiles in which the number or address was only overheard. No request reaches them but by an id.
+    pub async fn possible_matches(&self, caller: &Identity) -> Result<Vec<Profile>> {
+        let profiles = self.store.possible_matches(&self.tenant().name, caller, Timestamp::now()).await?;
+        self.log_shown("PossibleMatches", profiles.iter().map(|profile| Some(profile.id.clone())).collect()).await?;
+        Ok(profiles)
+    }
+
+    /// The erasure requests in one state, oldest first.
+    pub async fn list_erasure_requests(
+        &self,
+        state: ErasureRequestState,
+        page: PageRequest<'_>,
+    ) -> Result<Page<ErasureRequest>> {
+        let page = self.store.list_erasure_requests(&self.tenant().name, state, page).await?;
+        let pending = page.items.iter().filter(|request| request.state == ErasureRequestState::Pending);
+        self.log_shown("ListErasureRequests", pending.map(|request| request.caller.profile_id.clone()).collect())
+            .await?;
+        Ok(page)
+    }
+
+    /// Erases the caller of a request, or the person named instead, as an objection. A repeat gives no new receipt.
+    pub async fn approve_erasure_request(
+        &self,
+        id: &str,
+        caller: Option<Identity>,
+        matches: Matches,
+    ) -> Result<(ErasureRequest, Option<Erasure>)> {
+        let (desk, id) = (self.clone(), id.to_owned());
+        to_its_end(async move {
+            let (tenant, now) = (&desk.tenant().name, Timestamp::now());
+            let (request, erased) =
+                desk.store.approve_erasure_request(tenant, &id, caller.as_ref(), matches, now).await?;
+            let Some((erasure, deleted)) = erased else { return Ok((request, None)) };
+            desk.clear_calls(&deleted.call_ids).await;
+            Ok((request, Some(erasure)))
+        })
+        .await
+    }
+
+    /// Closes an erasure request, and erases nobody.
+    pub async fn reject_erasure_request(&self, id: &str) -> Result<ErasureRequest> {
+        Ok(self.store.reject_erasure_request(&self.tenant().name, id, Timestamp::now()).await?)
     }
 
     /// What an erasure would delete.
@@ -46,13 +90,15 @@ impl Desk {
             let Some(Glimpse { record, identity }) = Glimpse::of_live(&self.config, &self.store, &key).await? else {
                 continue;
             };
-            // The store also finds the calls of others who only mentioned the person's number.
-            let is_theirs = |profile: &profile::Profile| {
-                profile.has_id_of(&identity)
-                    || profile.has_contact_of(&identity)
-                    || record.profile_id.as_ref() == Some(&profile.id)
+            // The store also finds the calls of others who use the person's line, or gave their number.
+            let is_theirs = |profile: &Profile| {
+                let is_on_their_line =
+                    identity.is_empty() || profile.has_id_of(&identity) || profile.has_contact_of(&identity);
+                record.profile_id.as_ref() == Some(&profile.id)
+                    || (is_on_their_line && !profile.is_not_the_caller_of(&record))
             };
-            if identity.overlaps(caller) || export.profiles.iter().any(is_theirs) {
+            let has_only_a_line = export.profiles.is_empty() && (identity.is_empty() || identity.overlaps(caller));
+            if has_only_a_line || export.profiles.iter().any(is_theirs) {
                 export.live_calls.push(record);
             }
         }
@@ -71,9 +117,13 @@ impl Desk {
         to_its_end(async move {
             let tenant = &desk.tenant().name;
             let outcome = desk.store.update_consent(tenant, &caller, &action, matches, Timestamp::now()).await?;
-            let (profile_ids, call_ids) = (outcome.profile_ids.clone(), outcome.erased_call_ids.clone());
-            let action = format!("UpdateConsent/{action}");
-            desk.follow_through(&action, Deleted { profile_ids, call_ids, ..Deleted::default() }).await;
+            desk.clear_calls(&outcome.erased_call_ids).await;
+            // The store logs an erasure itself. The change is committed, so a failure here does not withhold the answer.
+            if outcome.erasure.is_none()
+                && let Err(error) = desk.log(&format!("UpdateConsent/{action}"), outcome.profile_ids.clone()).await
+            {
+                tracing::error!(%action, %error, "an entry is missing from the access log");
+            }
             Ok(outcome)
         })
         .await
@@ -95,9 +145,7 @@ impl Desk {
         for erasure in erasures {
             let deleted = self.store.replay_erasure(tenant, erasure, Timestamp::now()).await?;
             total += deleted.counts;
-            if deleted.counts != Counts::default() {
-                self.follow_through("ReplayErasures", deleted).await;
-            }
+            self.clear_calls(&deleted.call_ids).await;
         }
         Ok(total)
     }
@@ -115,17 +163,14 @@ impl Desk {
         Ok(profile::notice(&agent.privacy, named.as_ref().unwrap_or(&agent.locale)))
     }
 
-    /// Clears this replica's memory, and logs. The deletion is committed, so nothing here withholds its receipt.
-    async fn follow_through(&self, action: &str, deleted: Deleted) {
-        for call_id in deleted.call_ids {
-            let key = Key { tenant: self.tenant().name.as_str().into(), call_id: call_id.into() };
+    /// Clears erased calls from this replica's memory.
+    async fn clear_calls(&self, call_ids: &[String]) {
+        for call_id in call_ids {
+            let key = Key { tenant: self.tenant().name.as_str().into(), call_id: call_id.as_str().into() };
             let mut held = self.calls.hold(&key).await;
             if let Some(live) = held.live.as_mut().filter(|live| !live.is_erased()) {
                 live.erase(usize::MAX);
             }
-        }
-        if let Err(error) = self.log(action, deleted.profile_ids).await {
-            tracing::error!(action, %error, "an entry is missing from the access log");
         }
     }
 }

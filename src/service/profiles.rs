@@ -81,7 +81,7 @@ impl Desk {
     }
 
     /// Logs a list by the profile of each item. An empty one showed nothing, and polling must not fill the log.
-    async fn log_shown(&self, action: &str, owners: Vec<Option<String>>) -> Result<()> {
+    pub(super) async fn log_shown(&self, action: &str, owners: Vec<Option<String>>) -> Result<()> {
         if owners.is_empty() {
             return Ok(());
         }

@@ -1,6 +1,7 @@
 //! Writes a call's changes to its journal, one write at a time, each in a task that outlives a request's patience.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -11,7 +12,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::cache::Key;
 use super::live::Live;
-use super::{Error, Party, Result, Service};
+use super::{AnsweredBy, Error, Party, Result, Service};
 use crate::call::Entry;
 use crate::profile::Identity;
 use crate::store::{self, CallRow, CallState, Identified, Started, Store, Written};
@@ -36,9 +37,29 @@ pub struct Batch<'a> {
     pub entries: Cow<'a, [Entry]>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Note>,
+    /// The call timed out, and this is all that it kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub timed_out: bool,
 }
 
 impl Batch<'_> {
+    /// The entry that a call leaves when it times out, so that it resumes with all of its protections.
+    pub fn for_resumption(live: &Live) -> String {
+        // The record has the metadata if it may be kept, and positions in the history start again.
+        let answered_by = live.party.answered_by.map(|by| match by {
+            AnsweredBy::Platform(_) => AnsweredBy::Platform(0),
+            AnsweredBy::Caller => by,
+        });
+        let party = Party { metadata: BTreeMap::new(), answered_by, ..live.party.clone() };
+        let (party, entries) = (Some(Cow::Owned(party)), live.call.protections().into());
+        Batch { version: FORMAT_VERSION, party, entries, notes: Vec::new(), timed_out: true }.encode()
+    }
+
+    fn encode(&self) -> String {
+        // These types have no map with a key that is not a string, which is all that could fail.
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
     pub fn decode(text: &str) -> Result<Self> {
         match serde_json::from_str::<Self>(text) {
             Ok(batch) if batch.version <= FORMAT_VERSION => Ok(batch),
@@ -173,12 +194,12 @@ impl Service {
             party: had_party.then_some(Cow::Borrowed(&live.party)),
             entries: if rewrites { live.call.snapshot().into() } else { backlog.entries.as_slice().into() },
             notes: live.account.send(rewrites, backlog.entries.len()),
+            timed_out: false,
         };
         let write = Write {
             store: self.store.clone(),
             key: key.clone(),
-            // These types have no map with a key that is not a string, which is all that could fail.
-            entry: serde_json::to_string(&batch).unwrap_or_default(),
+            entry: batch.encode(),
             links: backlog.links.clone(),
             idle_timeout: live.agent.idle_timeout,
             target: match &live.row {
@@ -188,6 +209,7 @@ impl Service {
                     locale: live.call.setting().locale.tag().to_owned(),
                     caller: live.first_identity().clone(),
                     started_at: live.started_at,
+                    previous_call_id: live.party.previous_call_id.clone(),
                 },
             },
         };
@@ -214,7 +236,7 @@ struct Write {
 }
 
 enum Target {
-    NewCall { agent: String, locale: String, caller: Identity, started_at: Timestamp },
+    NewCall { agent: String, locale: String, caller: Identity, started_at: Timestamp, previous_call_id: Option<String> },
     Journal { head: u64, rewrites: bool },
 }
 
@@ -247,7 +269,7 @@ impl Write {
         let now = Timestamp::now();
         let idle_at = now.checked_add(self.idle_timeout).unwrap_or(now);
         match &self.target {
-            Target::NewCall { agent, locale, caller, started_at } => {
+            Target::NewCall { agent, locale, caller, started_at, previous_call_id } => {
                 let call = store::NewCall {
                     call_id,
                     agent,
@@ -262,6 +284,9 @@ impl Write {
                     Started::Existing { row, .. } if repeated && self.is_next_after(0, &row).await? => row,
                     Started::Existing { row, .. } => return Ok(Outcome::Written(Written::Refused(row))),
                 };
+                if let Some(previous_call_id) = previous_call_id {
+                    self.store.set_previous_call(tenant, call_id, previous_call_id).await?;
+                }
                 Ok(Outcome::Created(self.link(now).await?.unwrap_or(row)))
             }
             Target::Journal { head, rewrites } => {

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::session::Session;
 use super::sql::args;
 use super::{Page, PageRequest, Result, Store};
 
@@ -28,10 +29,7 @@ impl Store {
         profile_ids: &[String],
         now: Timestamp,
     ) -> Result<()> {
-        let profile_ids = if profile_ids.is_empty() { vec![String::new()] } else { profile_ids.to_vec() };
-        let sql = "INSERT INTO accesses (tenant, accessed_at, actor, action, profile_id)
-                   SELECT $1, $2, $3, $4, value FROM unnest($5) AS value";
-        self.database.query(sql, args![tenant, now, actor, action, profile_ids]).await.map(drop)
+        self.session(tenant, now).await?.log_access(actor, action, profile_ids).await
     }
 
     /// Lists the log, or one profile's entries, newest first.
@@ -56,5 +54,15 @@ impl Store {
             ))
         });
         Ok(page.cut(entries.collect::<Result<_>>()?))
+    }
+}
+
+impl Session<'_> {
+    /// Logs within the transaction, so that an erasure and its entry commit together.
+    pub async fn log_access(&mut self, actor: &str, action: &str, profile_ids: &[String]) -> Result<()> {
+        let profile_ids = if profile_ids.is_empty() { vec![String::new()] } else { profile_ids.to_vec() };
+        let sql = "INSERT INTO accesses (tenant, accessed_at, actor, action, profile_id)
+                   SELECT $1, $2, $3, $4, value FROM unnest($5) AS value";
+        self.execute(sql, args![self.tenant, self.now, actor, action, profile_ids]).await
     }
 }

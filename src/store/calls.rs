@@ -12,8 +12,8 @@ use crate::profile::{CallRecord, Identity};
 const ROW_DAYS: i64 = 7;
 
 /// The columns that `CallRow::read` takes.
-pub(super) const COLUMNS: &str =
-    "calls.call_id, agent, locale, state, first_seq, head, started_at, idle_at, record_id, caller_hash";
+pub(super) const COLUMNS: &str = "calls.call_id, agent, locale, state, first_seq, head, started_at, idle_at, record_id,
+                                  caller_hash, coalesce(store_started_at, started_at)";
 
 /// Where a call stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
@@ -51,6 +51,8 @@ pub struct CallRow {
     /// The record that it left.
     pub record_id: Option<String>,
     caller_hash: String,
+    /// When it began by the store's clock, which is what an erasure is compared with.
+    pub(super) store_started_at: Timestamp,
 }
 
 /// A call to start.
@@ -112,6 +114,12 @@ impl Store {
         transact!(self, tenant, now, locks, |session| session.start_call(call, &subjects))
     }
 
+    /// Notes the call that this one continues, so that an erasure of its caller can follow it back.
+    pub(crate) async fn set_previous_call(&self, tenant: &str, call_id: &str, previous_call_id: &str) -> Result<()> {
+        let sql = "UPDATE calls SET previous_call_id = $3 WHERE tenant = $1 AND call_id = $2";
+        self.database.query(sql, args![tenant, call_id, previous_call_id]).await.map(drop)
+    }
+
     /// Reads the row alone.
     pub async fn call(&self, tenant: &str, call_id: &str) -> Result<Option<CallRow>> {
         let sql = format!("SELECT {COLUMNS} FROM calls WHERE tenant = $1 AND call_id = $2");
@@ -134,7 +142,7 @@ impl Store {
         Ok(page.cut(calls.collect::<Result<_>>()?))
     }
 
-    /// Makes a call that timed out live again, with an empty journal. In any other state it is left as it is.
+    /// Makes a call that timed out live again, with what its time-out left in the journal. In any other state it is left as it is.
     pub async fn reopen_call(
         &self,
         tenant: &str,
@@ -189,6 +197,7 @@ impl CallRow {
             idle_at: row.take()?,
             record_id: row.take()?,
             caller_hash: row.take()?,
+            store_started_at: row.take()?,
         })
     }
 }
@@ -222,15 +231,24 @@ impl Session<'_> {
         Ok(())
     }
 
+    /// Gives a call that was just closed as idle the one entry that it resumes from.
+    pub async fn leave_for_resumption(&mut self, call_id: &str, entry: &str) -> Result<()> {
+        let sql = "UPDATE calls SET first_seq = head WHERE tenant = $1 AND call_id = $2 RETURNING head";
+        let head = Row::firsts(self.query(sql, args![self.tenant, call_id]).await?)?.pop();
+        self.insert_entry(call_id, head.ok_or(Error::NotFound("call"))?, entry).await
+    }
+
     async fn start_call(&mut self, call: NewCall<'_>, subjects: &[String]) -> Result<Started> {
         let NewCall { call_id, agent, locale, caller, started_at, idle_at, entry } = call;
         let caller_hash = self.hasher.caller(self.tenant, caller);
         let sql = format!(
             "INSERT INTO calls
-                 (tenant, call_id, agent, locale, caller_hash, state, first_seq, head, started_at, idle_at, check_at)
-             VALUES ($1, $2, $3, $4, $5, 'live', 1, 1, $6, $7, $7) ON CONFLICT DO NOTHING RETURNING {COLUMNS}"
+                 (tenant, call_id, agent, locale, caller_hash, state, first_seq, head, started_at, idle_at, check_at,
+                  store_started_at)
+             VALUES ($1, $2, $3, $4, $5, 'live', 1, 1, $6, $7, $7, $8) ON CONFLICT DO NOTHING RETURNING {COLUMNS}"
         );
-        let args = args![self.tenant, call_id, agent, locale, &caller_hash, started_at, idle_at];
+        let store_started_at = self.in_store_time(started_at).await?;
+        let args = args![self.tenant, call_id, agent, locale, &caller_hash, started_at, idle_at, store_started_at];
         let Some(row) = self.query(&sql, args).await?.first_mut().map(CallRow::read).transpose()? else {
             let row = self.held_call(call_id).await?;
             return Ok(Started::Existing { same_caller: row.caller_hash == caller_hash, row });
@@ -243,7 +261,8 @@ impl Session<'_> {
     }
 
     async fn reopen_call(&mut self, call_id: &str, idle_at: Timestamp) -> Result<Reopened> {
-        let sql = "UPDATE calls SET state = 'live', head = head + 1, first_seq = head + 2,
+        let sql = "UPDATE calls SET state = 'live', head = head + 1,
+                                    first_seq = CASE WHEN first_seq > head THEN head + 2 ELSE first_seq END,
                                     idle_at = $3, check_at = $3, expires_at = NULL
                    WHERE tenant = $1 AND call_id = $2 AND state = 'idle'";
         self.execute(sql, args![self.tenant, call_id, idle_at]).await?;

@@ -9,7 +9,7 @@ use super::profiles::decode_all;
 use super::session::{Session, transact};
 use super::sql::{Row, args};
 use super::{Error, PageRequest, Result, Store};
-use crate::profile::{CallRecord, Profile};
+use crate::profile::{CallRecord, ErasureRequest, Profile};
 
 /// The sorts of change. What happens to a profile happens to its records.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
@@ -29,6 +29,10 @@ pub enum ChangeKind {
     RecordErased,
     /// A record expired.
     RecordExpired,
+    /// An erasure request awaits review.
+    ErasureRequested,
+    /// An erasure request was approved or rejected.
+    ErasureRequestDecided,
 }
 
 /// One change. Only ids are stored, so the feed holds nothing to erase.
@@ -42,6 +46,8 @@ pub struct Change {
     pub record_id: Option<String>,
     /// For a merge, the profile that remains.
     pub merged_into: Option<String>,
+    /// The erasure request concerned.
+    pub erasure_request_id: Option<String>,
     /// When it happened.
     pub changed_at: Timestamp,
     /// For an update, the profile as it is now, unless it has gone.
@@ -94,6 +100,13 @@ impl Session<'_> {
         self.execute(sql, args![self.tenant, <&str>::from(kind), profile_id, record_id, merged_into, self.now]).await
     }
 
+    pub async fn note_request_change(&mut self, kind: ChangeKind, request: &ErasureRequest) -> Result<()> {
+        let sql = "INSERT INTO changes (tenant, kind, profile_id, erasure_request_id, changed_at)
+                   VALUES ($1, $2, $3, $4, $5)";
+        let profile_id = request.caller.profile_id.as_deref();
+        self.execute(sql, args![self.tenant, <&str>::from(kind), profile_id, &request.id, self.now]).await
+    }
+
     /// Numbers up to `count` more changes. Returns the last number pruned and the last number given.
     async fn number_changes(&mut self, count: usize) -> Result<(u64, u64)> {
         let mut feed =
@@ -121,7 +134,7 @@ impl Session<'_> {
         if !(pruned..=last).contains(&cursor) {
             return Err(Error::CursorOutOfRange);
         }
-        let sql = "SELECT kind, profile_id, record_id, merged_into, changed_at FROM changes
+        let sql = "SELECT kind, profile_id, record_id, merged_into, erasure_request_id, changed_at FROM changes
                    WHERE tenant = $1 AND seq > $2 ORDER BY seq LIMIT $3";
         let mut rows = self.query(sql, args![self.tenant, cursor, page.size()]).await?;
         let mut changes = rows.iter_mut().map(read_change).collect::<Result<Vec<_>>>()?;
@@ -154,6 +167,7 @@ fn read_change(row: &mut Row) -> Result<Change> {
         profile_id: row.take()?,
         record_id: row.take()?,
         merged_into: row.take()?,
+        erasure_request_id: row.take()?,
         changed_at: row.take()?,
         profile: None,
         record: None,

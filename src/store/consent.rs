@@ -3,13 +3,13 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::erasure::Person;
+use super::person::Person;
 use super::profiles::ids;
 use super::session::{Session, transact};
 use super::sql::args;
 use super::subject::{is_id, those};
 use super::{Erasure, Matches, Result, Store};
-use crate::profile::{CallRecord, Consent, ConsentState, Identity, Objection, Profile};
+use crate::profile::{CallRecord, Consent, ConsentState, ErasureRequest, Identity, Objection, Profile};
 
 const EXPORT_VERSION: u32 = 1;
 
@@ -50,12 +50,15 @@ pub struct Export {
     pub exported_at: Timestamp,
     /// Their profiles.
     pub profiles: Vec<Profile>,
-    /// Their records, oldest first. Those under a number alone are left out if somebody else shares it.
+    /// Their records, oldest first. One under a number alone is left out if it may be somebody else's.
     pub call_records: Vec<CallRecord>,
     /// A lasting refusal or restriction.
     pub objection: Option<Objection>,
     /// What their calls in progress have noted so far. The store cannot read journals, so it leaves this empty.
     pub live_calls: Vec<CallRecord>,
+    /// Their erasure requests that await review.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub erasure_requests: Vec<ErasureRequest>,
 }
 
 /// What is remembered of a subject even without a profile.
@@ -114,9 +117,12 @@ impl Session<'_> {
         self.execute(sql, args![<&str>::from(mark), subjects]).await
     }
 
-    pub async fn unmark(&mut self, subjects: &[String], marks: &[Mark]) -> Result<()> {
+    /// Returns the subjects that had one of the marks.
+    pub async fn unmark(&mut self, subjects: &[String], marks: &[Mark]) -> Result<Vec<String>> {
         let marks: Vec<String> = marks.iter().map(|mark| <&str>::from(mark).to_owned()).collect();
-        self.execute("DELETE FROM marks WHERE subject = ANY($1) AND mark = ANY($2)", args![subjects, marks]).await
+        let sql = "DELETE FROM marks WHERE subject = ANY($1) AND mark = ANY($2) RETURNING subject";
+        let unmarked = self.texts(sql, args![subjects, marks]).await?;
+        Ok(those(subjects, |subject| unmarked.iter().any(|each| each == subject)))
     }
 
     async fn update_consent(
@@ -130,13 +136,13 @@ impl Session<'_> {
             ConsentOutcome { profile_ids: ids(&person.profiles), erasure: None, erased_call_ids: Vec::new() };
         match action {
             ConsentAction::Refuse => {
-                let (erasure, deleted) = self.erase(person, true).await?;
+                let (erasure, deleted) = self.erase(person, true, self.actor, "UpdateConsent/refuse").await?;
                 (outcome.erasure, outcome.erased_call_ids) = (Some(erasure), deleted.call_ids);
             }
             ConsentAction::Restrict => self.restrict(person, true).await?,
             ConsentAction::Unrestrict => self.restrict(person, false).await?,
             ConsentAction::Grant { notice_version } => {
-                self.unmark(&person.subjects, &[Mark::Refused, Mark::Erased]).await?;
+                self.enter_consent(&person.subjects).await?;
                 for profile in &mut person.profiles {
                     profile.consent = Consent {
                         state: ConsentState::Granted,
@@ -157,7 +163,7 @@ impl Session<'_> {
         } else {
             self.unmark(&person.subjects, &[Mark::Restricted]).await?;
         }
-        let unfiled = self.unfiled_record_ids(&person.subjects, Timestamp::MAX).await?;
+        let unfiled = self.unfiled(&person.profiles, &person.subjects, Timestamp::MAX, |_| true).await?.record_ids();
         let sql = "UPDATE records SET restricted = $1 WHERE profile_id = ANY($2) OR record_id = ANY($3)";
         self.execute(sql, args![i64::from(restricted), ids(&person.profiles), unfiled]).await?;
         for profile in person.profiles.iter_mut().filter(|profile| profile.restricted != restricted) {
@@ -173,37 +179,36 @@ impl Session<'_> {
     async fn export(&mut self, caller: &Identity, matches: Matches) -> Result<(Export, Vec<String>)> {
         let person = self.person(caller, matches).await?;
         let own = person.own_subjects();
-        let unfiled = self.unfiled_record_ids(&own, Timestamp::MAX).await?;
+        let (hasher, tenant, now) = (self.hasher, self.tenant, self.now);
+        let is_own =
+            |identity: Identity| hasher.identity(tenant, &identity).iter().any(|subject| own.contains(subject));
+        let is_theirs = |record: &CallRecord| {
+            let is_another = |profile: &Profile| profile.is_not_the_caller_of(record);
+            !only_mentions(record, is_own) && (person.profiles.is_empty() || !person.profiles.iter().all(is_another))
+        };
+        let unfiled = self.unfiled(&person.profiles, &own, Timestamp::MAX, is_theirs).await?;
         let clauses =
             "expires_at > $1 AND (profile_id = ANY($2) OR record_id = ANY($3)) ORDER BY started_at, record_id";
-        let now = self.now;
-        let mut call_records = self.records(clauses, args![now, ids(&person.profiles), unfiled]).await?;
-        call_records.retain(|record| record.profile_id.is_some() || !self.only_mentions(record, &own));
+        let call_records = self.records(clauses, args![now, ids(&person.profiles), unfiled.record_ids()]).await?;
+        // A request from a line alone may be that of anybody who uses it.
+        let asked_by = if person.profiles.is_empty() { own.clone() } else { those(&own, is_id) };
         let export = Export {
             version: EXPORT_VERSION,
             exported_at: now,
             call_records,
             objection: self.objection(&own, false).await?,
             live_calls: Vec::new(),
+            erasure_requests: self.pending_requests(&asked_by).await?,
             profiles: person.profiles.into_iter().filter(|profile| profile.expires_at > now).collect(),
         };
-        let calls = self.calls_of(&own, Timestamp::MAX).await?;
-        Ok((export, calls.into_iter().filter(|(_, live)| *live).map(|(call_id, _)| call_id).collect()))
-    }
-
-    /// Whether a record is that of somebody else, who gave the person's number or address.
-    fn only_mentions(&self, record: &CallRecord, subjects: &[String]) -> bool {
-        let is_theirs = |identity: Identity| self.subjects(&identity).iter().any(|subject| subjects.contains(subject));
-        let mut mentions = record.facts.iter().filter(|fact| Identity::of_fact(fact).is_some_and(is_theirs)).peekable();
-        !is_theirs(Identity { phone: record.phone.clone(), ..Identity::default() })
-            && mentions.peek().is_some()
-            && (record.phone.is_some() || mentions.all(|fact| fact.label.is_some()))
+        Ok((export, unfiled.live_call_ids()))
     }
 }
 
-impl Person {
-    /// The subjects that nobody else has.
-    fn own_subjects(&self) -> Vec<String> {
-        self.subjects.iter().filter(|subject| !self.shared.contains(subject)).cloned().collect()
-    }
+/// Whether a record is that of somebody else, who gave the person's number or address.
+fn only_mentions(record: &CallRecord, is_own: impl Fn(Identity) -> bool) -> bool {
+    let mut mentions = record.facts.iter().filter(|fact| Identity::mentioned_in(fact).is_some_and(&is_own)).peekable();
+    !is_own(Identity { phone: record.phone.clone(), ..Identity::default() })
+        && mentions.peek().is_some()
+        && (record.phone.is_some() || mentions.all(|fact| Identity::of_fact(fact).is_none()))
 }

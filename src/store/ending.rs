@@ -6,13 +6,13 @@ use jiff::Timestamp;
 
 use super::calls::lock_name;
 use super::consent::Mark;
-use super::erasure::Person;
 use super::session::{Session, transact};
 use super::sql::args;
-use super::subject::{is_id, those};
+use super::subject::{is_id, is_profile_id, those};
 use super::{CallRow, CallState, ChangeKind, Identified, Result, Store, new_id};
 use crate::profile::{
-    self, CallRecord, Consent, ConsentState, Filing, Identity, Objection, Policy, Profile, Recognised,
+    self, AskedErasure, CallRecord, Consent, ConsentState, Disclosure, ErasureCause, ErasureRequest, Filing, Identity,
+    Objection, Policy, Profile, Recognised,
 };
 
 /// How a call ends.
@@ -34,8 +34,17 @@ pub struct Ending<'a> {
     pub recognised: &'a Recognised,
     /// The agent's policy.
     pub policy: &'a Policy,
-    /// The notice and the caller's answer. A refusal erases them, and lasts.
+    /// The notice and the caller's answer. A refusal leaves no record.
     pub consent: &'a Consent,
+}
+
+/// What the service adds to an [`Ending`].
+#[derive(Debug, Clone, Default)]
+pub(crate) struct EndingExtras {
+    /// The erasure that the call asks for.
+    pub erasure: Option<AskedErasure>,
+    /// The journal entry from which a call that timed out resumes.
+    pub resumption: Option<String>,
 }
 
 /// The outcome of ending a call.
@@ -54,16 +63,36 @@ pub enum EndOutcome {
 
 impl Store {
     /// Ends a call. However often and wherever it is repeated, there is one record.
+    ///
+    /// A refusal is taken as the platform's: it erases a fully recognised caller, and otherwise waits for review.
     pub async fn end_call(&self, tenant: &str, ending: Ending<'_>, now: Timestamp) -> Result<EndOutcome> {
+        let erasure = (ending.consent.state == ConsentState::Refused).then(|| AskedErasure {
+            cause: ErasureCause::PlatformRefusal,
+            is_recognised: ending.recognised.disclosure == Disclosure::Full
+                || (ending.vouched && ending.caller.has_id()),
+            is_discarded: false,
+            request: ErasureRequest { caller: ending.caller.clone(), ..ErasureRequest::default() },
+        });
+        self.end_call_with(tenant, ending, &EndingExtras { erasure, resumption: None }, now).await
+    }
+
+    pub(crate) async fn end_call_with(
+        &self,
+        tenant: &str,
+        ending: Ending<'_>,
+        extras: &EndingExtras,
+        now: Timestamp,
+    ) -> Result<EndOutcome> {
         let recognised = ending.recognised.profile_id.as_ref().map(Identity::of_profile).unwrap_or_default();
         let subjects = [ending.caller, &recognised].map(|identity| self.hasher.identity(tenant, identity)).concat();
         let locks = [subjects.as_slice(), &[lock_name(tenant, ending.call_id)]].concat();
-        transact!(self, tenant, now, locks, |session| session.end_call(ending, &subjects))
+        transact!(self, tenant, now, locks, |session| session.end_call(ending, extras, &subjects))
     }
 }
 
 impl Session<'_> {
-    async fn end_call(&mut self, ending: Ending<'_>, subjects: &[String]) -> Result<EndOutcome> {
+    async fn end_call(&mut self, ending: Ending<'_>, extras: &EndingExtras, subjects: &[String]) -> Result<EndOutcome> {
+        let asked = extras.erasure.as_ref();
         let linked = self.call_subjects(ending.call_id).await?;
         self.lock(&linked).await?;
         let call = self.held_call(ending.call_id).await?;
@@ -72,22 +101,32 @@ impl Session<'_> {
                 return Ok(EndOutcome::Behind(call));
             }
             CallState::Ended => (CallState::Ended, self.record(call.record_id.as_deref()).await?),
-            CallState::Erased => self.end_erased(ending, subjects).await?,
-            CallState::Idle => self.end_open(&call, Ending { record: None, ..ending }, &linked, subjects).await?,
-            CallState::Live => self.end_open(&call, ending, &linked, subjects).await?,
+            CallState::Erased => self.end_erased(ending, asked, subjects).await?,
+            CallState::Idle => {
+                self.end_open(&call, Ending { record: None, ..ending }, asked, &linked, subjects).await?
+            }
+            CallState::Live => self.end_open(&call, ending, asked, &linked, subjects).await?,
         };
         let state = if ending.idle { state } else { CallState::Ended };
         if state != call.state {
             let record_id = record.as_ref().map(|record| record.id.as_str());
             self.close_calls(slice::from_ref(&call.call_id), state, record_id).await?;
+            if let Some(entry) = extras.resumption.as_ref().filter(|_| state == CallState::Idle) {
+                self.leave_for_resumption(&call.call_id, entry).await?;
+            }
         }
         let repeated = matches!(call.state, CallState::Ended | CallState::Idle);
         Ok(EndOutcome::Ended { record: record.map(Box::new), repeated })
     }
 
-    /// An erased call leaves nothing, except a refusal.
-    async fn end_erased(&mut self, ending: Ending<'_>, subjects: &[String]) -> Result<(CallState, Option<CallRecord>)> {
-        if ending.consent.state == ConsentState::Refused {
+    /// An erased call leaves nothing, except an objection that needs no review.
+    async fn end_erased(
+        &mut self,
+        ending: Ending<'_>,
+        asked: Option<&AskedErasure>,
+        subjects: &[String],
+    ) -> Result<(CallState, Option<CallRecord>)> {
+        if asked.is_some_and(|asked| asked.review_reason(ending.policy, false).is_none()) {
             self.mark(subjects, Mark::Refused).await?;
         }
         Ok((CallState::Erased, None))
@@ -98,6 +137,7 @@ impl Session<'_> {
         &mut self,
         call: &CallRow,
         ending: Ending<'_>,
+        asked: Option<&AskedErasure>,
         linked: &[String],
         subjects: &[String],
     ) -> Result<(CallState, Option<CallRecord>)> {
@@ -105,7 +145,7 @@ impl Session<'_> {
         let said = facts.filter_map(Identity::of_fact).flat_map(|identity| self.subjects(&identity));
         let all: Vec<String> = subjects.iter().cloned().chain(said).collect();
         if self.link(call, linked, &all).await? == Identified::Erased {
-            return self.end_erased(ending, subjects).await;
+            return self.end_erased(ending, asked, subjects).await;
         }
 
         let earlier = self.record(call.record_id.as_deref()).await?;
@@ -122,12 +162,16 @@ impl Session<'_> {
 
         if ending.consent.state == ConsentState::Refused {
             self.remove_records(call.record_id.as_slice(), ChangeKind::RecordErased).await?;
-            let person = self.expand(subjects.to_vec(), target.cloned().into_iter().collect()).await?;
-            self.erase_refusing(person).await?;
-            return Ok((CallState::Erased, None));
+            let is_erased = match asked {
+                Some(asked) => self.erase_or_refer(call, ending, asked, subjects, target).await?,
+                None => false,
+            };
+            return Ok((if is_erased { CallState::Erased } else { CallState::Idle }, None));
         }
+        // A call that version 1 timed out has forgotten its caller's ids, but is still linked to them.
+        let known = if earlier.is_none() && ending.caller.is_empty() { linked } else { subjects };
         let record = match ending.record {
-            Some(record) if self.may_remember(ending, subjects, target).await? => record,
+            Some(record) if self.may_remember(ending, known, target).await? => record,
             _ => return Ok((CallState::Idle, earlier)),
         };
 
@@ -155,13 +199,39 @@ impl Session<'_> {
         Ok((CallState::Idle, Some(record)))
     }
 
-    async fn erase_refusing(&mut self, person: Person) -> Result<()> {
+    /// Erases the caller, or files a request for review. Tells whether they were erased.
+    async fn erase_or_refer(
+        &mut self,
+        call: &CallRow,
+        ending: Ending<'_>,
+        asked: &AskedErasure,
+        subjects: &[String],
+        target: Option<&Profile>,
+    ) -> Result<bool> {
+        let person = self.expand(subjects.to_vec(), target.cloned().into_iter().collect()).await?;
+        let is_restricted = person.profiles.iter().any(|profile| profile.restricted)
+            || self.objection(subjects, target.is_some()).await? == Some(Objection::Restricted);
+        // On a line of which nothing is stored, the platform's word deletes nothing and only keeps the objection.
+        let is_harmless = asked.cause == ErasureCause::PlatformRefusal
+            && !ending.caller.has_id()
+            && self.profiles(subjects).await?.is_empty()
+            && self.unfiled_records(subjects, Timestamp::MAX).await?.is_empty();
+        if let Some(reason) =
+            asked.review_reason(ending.policy, is_restricted).filter(|_| is_restricted || !is_harmless)
+        {
+            self.file_request(call, ErasureRequest { reason, ..asked.request.clone() }).await?;
+            return Ok(false);
+        }
+        let (actor, action) = match asked.cause {
+            ErasureCause::PlatformRefusal => ("platform", "EndCall/consent_refused"),
+            ErasureCause::SpokenOrder | ErasureCause::LikelyRequest => ("caller", "EndCall/spoken_order"),
+        };
         self.scrub = true;
         // A caller on a withheld number leaves nothing to remember the refusal by.
         if !person.subjects.is_empty() {
-            self.erase(person, true).await?;
+            self.erase(person, true, actor, action).await?;
         }
-        Ok(())
+        Ok(true)
     }
 
     async fn may_remember(
@@ -170,23 +240,12 @@ impl Session<'_> {
         subjects: &[String],
         target: Option<&Profile>,
     ) -> Result<bool> {
-        let answer = match ending.consent.state {
-            ConsentState::Unknown => target.map(|profile| profile.consent.state).unwrap_or_default(),
-            answer => answer,
-        };
-        if !ending.policy.remembers(answer) || target.is_some_and(|profile| profile.restricted) {
-            return Ok(false);
-        }
-        if ending.consent.state == ConsentState::Granted && ending.vouched {
-            self.unmark(&those(subjects, is_id), &[Mark::Refused, Mark::Erased]).await?;
+        let answer = ending.consent.state;
+        if answer == ConsentState::Granted && ending.vouched && ending.policy.keeps_record(answer, target, None) {
+            self.enter_consent(&those(subjects, is_id)).await?;
         }
         let known_by_id = target.is_some_and(|profile| profile.has_id_of(ending.caller));
-        Ok(match self.objection(subjects, known_by_id).await? {
-            None => true,
-            // The refusal may be that of someone else on the number, so it stays, but not for one who agreed.
-            Some(Objection::Refused) => answer == ConsentState::Granted,
-            Some(Objection::Restricted) => false,
-        })
+        Ok(ending.policy.keeps_record(answer, target, self.objection(subjects, known_by_id).await?))
     }
 
     /// Merges a record into its profile, and returns the profile's id.
@@ -198,19 +257,8 @@ impl Session<'_> {
         profiles: &[Profile],
         earlier_profile: Option<&str>,
     ) -> Result<Option<String>> {
-        let (mut target, trusted) = match filing {
-            Filing::Unfiled => return Ok(None),
-            Filing::Into { profile, trusted } => (profile.clone(), trusted),
-            Filing::New { trusted } => {
-                let customer_id = ending.caller.customer_id.clone();
-                let mut profile = Profile { id: new_id(), customer_id, created_at: self.now, ..Profile::default() };
-                profile.add_contacts(ending.caller);
-                (profile, trusted)
-            }
-        };
-        if trusted {
-            target.learn(ending.caller, record);
-        }
+        let new = Profile { id: new_id(), created_at: self.now, ..Profile::default() };
+        let Some(mut target) = filing.merged(ending.caller, record, new) else { return Ok(None) };
         let mut counted = earlier_profile == Some(&target.id);
         for other in profiles.iter().filter(|other| !other.restricted) {
             let had_record = earlier_profile == Some(&other.id);
@@ -230,12 +278,12 @@ impl Session<'_> {
         Ok(Some(target.id))
     }
 
-    /// Makes a record without a profile reachable by every number and address of its call.
+    /// Makes a record without a profile reachable by every identifier of its call.
     async fn index_record(&mut self, record: &CallRecord, continued: bool, subjects: &[String]) -> Result<()> {
         if record.profile_id.is_none() {
             let sql = "INSERT INTO record_subjects (record_id, subject)
                        SELECT $1, value FROM unnest($2) AS value WHERE true ON CONFLICT DO NOTHING";
-            self.execute(sql, args![&record.id, those(subjects, |subject| !is_id(subject))]).await?;
+            self.execute(sql, args![&record.id, those(subjects, |subject| !is_profile_id(subject))]).await?;
         } else if continued {
             self.execute("DELETE FROM record_subjects WHERE record_id = $1", args![&record.id]).await?;
         }

@@ -1,13 +1,14 @@
-//! Erasure: finding all of a person, and deleting it under their locks.
+//! Erasure: deleting all of a person under their locks.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::consent::Mark;
+use super::person::Person;
 use super::profiles::ids;
 use super::session::{Session, transact};
 use super::sql::{Row, args};
-use super::subject::{is_customer_id, is_id, those};
+use super::subject::{is_customer_id, those};
 use super::{CallState, ChangeKind, Erasure, Error, Result, Store, ledger, new_id};
 use crate::profile::{Identity, Profile};
 
@@ -69,14 +70,6 @@ pub struct Preview {
     pub people_to_choose_from: Option<usize>,
 }
 
-/// Everything that identifies the person whom a request is about.
-pub(super) struct Person {
-    pub profiles: Vec<Profile>,
-    pub subjects: Vec<String>,
-    /// The numbers and addresses that somebody else has too.
-    pub shared: Vec<String>,
-}
-
 impl Store {
     /// Erases a person and returns the ledger's entry, which is the receipt. It also bars one who is not yet known.
     pub async fn erase(
@@ -89,7 +82,7 @@ impl Store {
         let locks = [self.hasher.identity(tenant, caller), vec![ledger::lock_name(tenant)]].concat();
         transact!(self, tenant, now, locks, |session| async {
             let person = session.person(caller, matches).await?;
-            session.erase(person, false).await
+            session.erase(person, false, session.actor, "EraseCaller").await
         })
     }
 
@@ -109,8 +102,8 @@ impl Store {
         let filed =
             session.query("SELECT count(*) FROM records WHERE profile_id = ANY($1)", args![ids(&profiles)]).await?;
         let filed = Row::firsts::<u64>(filed)?.pop().unwrap_or(0) as usize;
-        let records = filed + session.unfiled_record_ids(&subjects, Timestamp::MAX).await?.len();
-        let live_calls = session.calls_of(&subjects, Timestamp::MAX).await?.iter().filter(|(_, live)| *live).count();
+        let unfiled = session.unfiled(&profiles, &subjects, Timestamp::MAX, |_| true).await?;
+        let (records, live_calls) = (filed + unfiled.records.len(), unfiled.live_call_ids().len());
         Ok(Preview {
             counts: Counts { profiles: profiles.len(), records, live_calls },
             profiles,
@@ -120,49 +113,18 @@ impl Store {
 }
 
 impl Session<'_> {
-    /// Finds and locks the person whom a request is about.
-    pub async fn person(&mut self, caller: &Identity, matches: Matches) -> Result<Person> {
-        let caller = self.with_stored_case(caller).await?;
-        let subjects = self.subjects(&caller);
-        let mut profiles = self.locked_profiles(&subjects).await?;
-        // An id makes the choice on a shared number. A repeat of the request must not move on to the neighbour.
-        if caller.has_id() && matches == Matches::One {
-            let settled = caller.profile_id.is_some()
-                || profiles.iter().any(|profile| profile.has_id_of(&caller))
-                || self.customer_was_erased(&caller).await?;
-            profiles.retain(|profile| profile.has_id_of(&caller) || (!settled && profile.is_provisional()));
-        }
-        let people = profiles.iter().filter(|one| !profiles.iter().any(|other| one.is_provisional_for(other))).count();
-        if people > 1 && matches == Matches::One {
-            return Err(Error::Ambiguous(people));
-        }
-        self.expand(subjects, profiles).await
-    }
-
-    /// Adds the other identifiers of locked profiles, and their provisional doubles, and locks them all.
-    pub async fn expand(&mut self, mut subjects: Vec<String>, mut profiles: Vec<Profile>) -> Result<Person> {
-        loop {
-            subjects.extend(profiles.iter().flat_map(|profile| self.hasher.profile(self.tenant, profile)));
-            subjects.sort();
-            subjects.dedup();
-            let mut others = self.locked_profiles(&subjects).await?;
-            others.retain(|other| !profiles.iter().any(|own| own.id == other.id));
-            let (doubles, others): (Vec<_>, Vec<_>) =
-                others.into_iter().partition(|other| profiles.iter().any(|own| other.is_provisional_for(own)));
-            if doubles.is_empty() {
-                let theirs: Vec<_> = others.iter().flat_map(|other| self.hasher.profile(self.tenant, other)).collect();
-                // An id that somebody else holds is not this person's, even if a call claimed it.
-                subjects.retain(|subject| !(is_id(subject) && theirs.contains(subject)));
-                let shared = subjects.iter().filter(|subject| theirs.contains(subject)).cloned().collect();
-                return Ok(Person { profiles, subjects, shared });
-            }
-            profiles.extend(doubles);
-        }
-    }
-
-    pub async fn erase(&mut self, person: Person, refused: bool) -> Result<(Erasure, Deleted)> {
+    /// Deletes the person, and enters that in the ledger and, under this actor and action, in the access log.
+    pub async fn erase(
+        &mut self,
+        person: Person,
+        refused: bool,
+        actor: &str,
+        action: &str,
+    ) -> Result<(Erasure, Deleted)> {
+        self.fulfil_requests(&person.own_subjects(), Timestamp::MAX).await?;
         let Person { profiles, subjects, .. } = person;
         let deleted = self.delete_person(&profiles, &subjects, Timestamp::MAX).await?;
+        self.log_access(actor, action, &deleted.profile_ids).await?;
         let erasure = Erasure {
             id: self.hasher.seal(self.tenant, &new_id(), &subjects),
             erased_at: self.now,
@@ -171,7 +133,8 @@ impl Session<'_> {
             subjects,
             refused,
         };
-        self.enter_in_ledger(&erasure).await?;
+        let erased_at = self.store_now().await?;
+        self.enter_erasure(&erasure, erased_at).await?;
         Ok((erasure, deleted))
     }
 
@@ -182,12 +145,10 @@ impl Session<'_> {
         subjects: &[String],
         until: Timestamp,
     ) -> Result<Deleted> {
-        let calls = self.calls_of(subjects, until).await?;
-        let live_calls = calls.iter().filter(|(_, live)| *live).count();
-        let call_ids: Vec<_> = calls.into_iter().map(|(call_id, _)| call_id).collect();
+        let unfiled = self.unfiled(profiles, subjects, until, |_| true).await?;
+        let (call_ids, live_calls) = (unfiled.call_ids(), unfiled.live_call_ids().len());
         self.close_calls(&call_ids, CallState::Erased, None).await?;
-        let unfiled = self.unfiled_record_ids(subjects, until).await?;
-        let records = self.remove_records(&unfiled, ChangeKind::RecordErased).await?
+        let records = self.remove_records(&unfiled.record_ids(), ChangeKind::RecordErased).await?
             + self.remove_profiles(&ids(profiles), ChangeKind::ProfileErased).await?;
         // Earlier deletions, such as the journals of the person's ended calls, may still be in SQLite's log.
         self.scrub = true;

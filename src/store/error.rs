@@ -1,6 +1,6 @@
 //! Why a store operation failed.
 
-use crate::profile::InvalidField;
+use crate::profile::{ErasureRequestState, InvalidField};
 
 /// The result of a store operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -23,6 +23,12 @@ pub enum Error {
     /// The identifiers lead to this many people, and the request must choose.
     #[error("{0} profiles match: name one by its profile id or customer id")]
     Ambiguous(usize),
+    /// The id is one person's, and the number or address another's.
+    #[error("the id is one person's and the number or address another's: correct one, or give only one")]
+    Conflict,
+    /// The erasure request was already decided the other way.
+    #[error("the erasure request was already {0}")]
+    Decided(ErasureRequestState),
     /// The profile has changed since it was read.
     #[error("the etag is stale: read the profile again")]
     StaleEtag,

@@ -1,13 +1,19 @@
 //! The erasure ledger: proof of each erasure without the person's identifiers, and its replay after a restore.
+//!
+//! It also lists each consent that lifted an erasure's marks, so that a replay in order does not bar the person again.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::consent::Mark;
 use super::session::{Session, transact};
 use super::sql::{Row, args};
 use super::subject::{is_customer_id, is_id, is_profile_id, those};
-use super::{Counts, Deleted, Error, Page, PageRequest, Result, Store, document};
+use super::{Counts, Deleted, Error, Page, PageRequest, Result, Store, document, new_id};
 use crate::profile::Identity;
+
+/// How the id of a consent starts. The id is sealed, so no copy of the ledger can turn a consent into an erasure.
+const CONSENT_PREFIX: &str = "consent-";
 
 /// One entry of the ledger.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +30,13 @@ pub struct Erasure {
     pub refused: bool,
     /// What was deleted.
     pub counts: Counts,
+}
+
+impl Erasure {
+    /// Whether the entry is no erasure, but the consent of a person who had been erased or had objected.
+    pub fn is_consent(&self) -> bool {
+        self.id.starts_with(CONSENT_PREFIX)
+    }
 }
 
 impl Store {
@@ -70,17 +83,38 @@ impl Store {
 }
 
 impl Session<'_> {
-    /// Adds an entry and its marks, unless the ledger has it.
-    pub async fn enter_in_ledger(&mut self, erasure: &Erasure) -> Result<()> {
-        self.lock(&[lock_name(self.tenant)]).await?;
-        let sql = "INSERT INTO erasures (tenant, erasure_id, document) VALUES ($1, $2, $3)
-                   ON CONFLICT DO NOTHING RETURNING id";
-        let inserted = self.query(sql, args![self.tenant, &erasure.id, document::encode(erasure)?]).await?;
-        let Some(id) = Row::firsts::<u64>(inserted)?.pop() else { return Ok(()) };
+    /// Adds an erasure and its marks. The calls that began by `erased_at`, on the store's clock, fall under it.
+    pub async fn enter_erasure(&mut self, erasure: &Erasure, erased_at: Timestamp) -> Result<()> {
+        let id = self.append_to_ledger(erasure).await?;
         let sql =
             "INSERT INTO erased_subjects (erasure, erased_at, subject) SELECT $1, $2, value FROM unnest($3) AS value";
-        self.execute(sql, args![id, erasure.erased_at, erasure.subjects.as_slice()]).await?;
+        self.execute(sql, args![id, erased_at, erasure.subjects.as_slice()]).await?;
         self.mark_erased(erasure).await
+    }
+
+    /// Lifts the marks of an erasure or an objection, and enters that in the ledger if there were any.
+    pub async fn enter_consent(&mut self, subjects: &[String]) -> Result<()> {
+        let subjects = self.unmark(subjects, &[Mark::Refused, Mark::Erased]).await?;
+        if subjects.is_empty() {
+            return Ok(());
+        }
+        let consent = Erasure {
+            id: self.hasher.seal(self.tenant, &format!("{CONSENT_PREFIX}{}", new_id()), &subjects),
+            erased_at: self.now,
+            hash_key_id: self.hasher.key_id(),
+            subjects,
+            refused: false,
+            counts: Counts::default(),
+        };
+        self.append_to_ledger(&consent).await.map(drop)
+    }
+
+    /// Returns the entry's number.
+    async fn append_to_ledger(&mut self, entry: &Erasure) -> Result<u64> {
+        self.lock(&[lock_name(self.tenant)]).await?;
+        let sql = "INSERT INTO erasures (tenant, erasure_id, document) VALUES ($1, $2, $3) RETURNING id";
+        let inserted = self.query(sql, args![self.tenant, &entry.id, document::encode(entry)?]).await?;
+        Row::firsts(inserted)?.pop().ok_or_else(|| Error::damaged("ledger"))
     }
 
     pub async fn customer_was_erased(&mut self, caller: &Identity) -> Result<bool> {
@@ -90,6 +124,16 @@ impl Session<'_> {
     }
 
     async fn replay(&mut self, erasure: &Erasure) -> Result<Deleted> {
+        // The entry committed with its effects, so a store that has it has lost nothing of them.
+        let sql = "SELECT erasure_id FROM erasures WHERE erasure_id = $1 AND tenant = $2";
+        if !self.texts(sql, args![&erasure.id, self.tenant]).await?.is_empty() {
+            return Ok(Deleted::default());
+        }
+        if erasure.is_consent() {
+            self.unmark(&erasure.subjects, &[Mark::Refused, Mark::Erased]).await?;
+            return self.append_to_ledger(erasure).await.map(|_| Deleted::default());
+        }
+        self.fulfil_requests(&erasure.subjects, erasure.erased_at).await?;
         // Profiles are matched by id alone, as others may share the number.
         let mut profiles = self.locked_profiles(&those(&erasure.subjects, is_id)).await?;
         profiles.retain(|profile| {
@@ -97,7 +141,10 @@ impl Session<'_> {
             profile.created_at < erasure.erased_at || own_ids.iter().any(|id| erasure.subjects.contains(id))
         });
         let deleted = self.delete_person(&profiles, &erasure.subjects, erasure.erased_at).await?;
-        self.enter_in_ledger(erasure).await?;
+        self.log_access(self.actor, "ReplayErasures", &deleted.profile_ids).await?;
+        // A clock that ran ahead must not reach the calls that begin after this replay.
+        let erased_at = erasure.erased_at.min(self.store_now().await?);
+        self.enter_erasure(erasure, erased_at).await?;
         Ok(deleted)
     }
 }

@@ -57,7 +57,7 @@ impl Session<'_> {
             return Ok(Identified::Linked);
         }
         self.lock(&new).await?;
-        if self.erased_since(call.started_at, linked, &new).await? {
+        if self.erased_since(call.store_started_at, linked, &new).await? {
             self.close_calls(slice::from_ref(&call.call_id), CallState::Erased, None).await?;
             return Ok(Identified::Erased);
         }

@@ -3,7 +3,7 @@
 use super::session::lock_key;
 use super::sql::{Connection, Database, Row, args};
 use super::subject::Hasher;
-use super::{Error, Result};
+use super::{Error, Result, overheard};
 
 const HASH_KEY_CHARS_MIN: usize = 32;
 
@@ -13,10 +13,16 @@ struct Migration {
 }
 
 /// In order. A migration's version is its place in the list, from 1.
-const MIGRATIONS: [Migration; 1] = [Migration {
-    shared: include_str!("../../migrations/0001_schema.sql"),
-    postgres_only: include_str!("../../migrations/0001_schema.postgres.sql"),
-}];
+const MIGRATIONS: [Migration; 2] = [
+    Migration {
+        shared: include_str!("../../migrations/0001_schema.sql"),
+        postgres_only: include_str!("../../migrations/0001_schema.postgres.sql"),
+    },
+    Migration {
+        shared: include_str!("../../migrations/0002_erasure_requests.sql"),
+        postgres_only: include_str!("../../migrations/0002_erasure_requests.postgres.sql"),
+    },
+];
 
 /// Migrates and settles the hash key in one transaction, under a lock, so that replicas may start together.
 pub(super) async fn prepare(database: &Database, hash_key: Option<&str>) -> Result<Hasher> {
@@ -39,6 +45,9 @@ pub(super) async fn prepare(database: &Database, hash_key: Option<&str>) -> Resu
         connection.query("INSERT INTO migrations (version) VALUES ($1)", args![version]).await?;
     }
     let hasher = settle_hash_key(&mut connection, hash_key.map(str::trim)).await?;
+    if current == 1 {
+        overheard::unindex(&mut connection, &hasher).await?;
+    }
     connection.commit(true).await?;
     Ok(hasher)
 }

@@ -15,13 +15,16 @@ mod crm;
 mod document;
 mod ending;
 mod erasure;
+mod erasure_requests;
 mod error;
 mod journal;
 mod keys;
 mod ledger;
 mod links;
 mod migrate;
+mod overheard;
 mod page;
+mod person;
 mod profiles;
 mod records;
 mod session;
@@ -38,6 +41,7 @@ pub use calls::{CallRow, CallState, IdleCall, NewCall, Reopened, Started};
 pub use changes::{Change, ChangeKind, Changes};
 pub use consent::{ConsentAction, ConsentOutcome, Export};
 pub use crm::{Upsert, Upserted};
+pub(crate) use ending::EndingExtras;
 pub use ending::{EndOutcome, Ending};
 pub use erasure::{Counts, Deleted, Matches, Preview};
 pub use error::{Error, Result};
@@ -56,6 +60,8 @@ pub use sweep::Swept;
 pub struct Store {
     database: Arc<Database>,
     hasher: Hasher,
+    /// Who the access log names for the erasures made through this handle.
+    actor: Arc<str>,
 }
 
 /// Where the data lives.
@@ -117,7 +123,12 @@ impl Store {
             Location::Sqlite(directory) => Database::sqlite(directory).await?,
         };
         let hasher = migrate::prepare(&database, options.hash_key.as_deref()).await?;
-        Ok(Self { database: Arc::new(database), hasher })
+        Ok(Self { database: Arc::new(database), hasher, actor: "library".into() })
+    }
+
+    /// A handle whose erasures are logged under this actor.
+    pub(crate) fn acting_for(&self, actor: &str) -> Self {
+        Self { actor: actor.into(), ..self.clone() }
     }
 
     /// `postgres` or `sqlite`.

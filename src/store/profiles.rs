@@ -47,6 +47,19 @@ impl Store {
         session.history(profiles.pop().ok_or(Error::NotFound("profile"))?.for_crm()).await
     }
 
+    /// The profiles in which the caller's number or address was only overheard.
+    pub(crate) async fn possible_matches(
+        &self,
+        tenant: &str,
+        caller: &Identity,
+        now: Timestamp,
+    ) -> Result<Vec<Profile>> {
+        let subjects: Vec<_> = caller.contacts().map(|contact| self.hasher.unconfirmed(tenant, contact)).collect();
+        let mut profiles = self.session(tenant, now).await?.current_profiles(&subjects).await?;
+        profiles.retain(|profile| !profile.has_id_of(caller) && !profile.has_contact_of(caller));
+        Ok(profiles)
+    }
+
     /// Lists a tenant's profiles, or those that an identifier leads to, in the order of their ids.
     pub async fn list_profiles(
         &self,
@@ -137,9 +150,8 @@ impl Session<'_> {
 
     /// Writes a profile and its subjects.
     pub async fn save_profile(&mut self, profile: &mut Profile) -> Result<()> {
-        let mut subjects = self.hasher.profile(self.tenant, profile);
-        self.lock(&subjects).await?;
-        subjects.extend(profile.customer_ids().map(|id| self.hasher.any_case_customer(self.tenant, id)));
+        self.lock(&self.hasher.profile(self.tenant, profile)).await?;
+        let subjects = self.hasher.profile_index(self.tenant, profile);
         profile.revision += 1;
         profile.updated_at = self.now;
         let sql = "INSERT INTO profiles (profile_id, tenant, expires_at, document) VALUES ($1, $2, $3, $4)

@@ -119,10 +119,9 @@ impl Session<'_> {
         Ok(records)
     }
 
-    /// The ids of the records without a profile that have any of the subjects, and began by `until`.
-    pub async fn unfiled_record_ids(&mut self, subjects: &[String], until: Timestamp) -> Result<Vec<String>> {
-        let sql = format!("SELECT record_id FROM records WHERE started_at <= $1 AND {UNFILED}");
-        self.texts(&sql, args![until, subjects]).await
+    /// The records without a profile that have any of the subjects, and began by `until`.
+    pub async fn unfiled_records(&mut self, subjects: &[String], until: Timestamp) -> Result<Vec<CallRecord>> {
+        self.records(&format!("started_at <= $1 AND {UNFILED}"), args![until, subjects]).await
     }
 
     pub async fn save_record(&mut self, record: &CallRecord) -> Result<()> {

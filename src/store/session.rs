@@ -6,6 +6,7 @@
 //! identifier needs the lock of that identifier.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
@@ -21,6 +22,10 @@ pub(super) struct Session<'a> {
     pub tenant: &'a str,
     pub now: Timestamp,
     pub hasher: &'a Hasher,
+    /// Who the access log names for an erasure.
+    pub actor: &'a str,
+    /// When `now` was true.
+    opened: Instant,
     /// Whether the commit must clear what was deleted from SQLite's files.
     pub scrub: bool,
     connection: Connection,
@@ -53,8 +58,18 @@ pub(super) use transact;
 
 impl Store {
     pub(super) async fn session<'a>(&'a self, tenant: &'a str, now: Timestamp) -> Result<Session<'a>> {
+        let opened = Instant::now();
         let connection = self.database.connect().await?;
-        Ok(Session { tenant, now, hasher: &self.hasher, scrub: false, connection, locks: None })
+        Ok(Session {
+            tenant,
+            now,
+            hasher: &self.hasher,
+            actor: &self.actor,
+            opened,
+            scrub: false,
+            connection,
+            locks: None,
+        })
     }
 }
 
@@ -70,6 +85,17 @@ impl Session<'_> {
     /// The first column of each row.
     pub async fn texts(&mut self, sql: &str, args: Vec<Value>) -> Result<Vec<String>> {
         Row::firsts(self.query(sql, args).await?)
+    }
+
+    /// The store's own clock, which all replicas share.
+    pub async fn store_now(&mut self) -> Result<Timestamp> {
+        self.connection.now().await
+    }
+
+    /// A past time of this replica's clock, by the store's clock.
+    pub async fn in_store_time(&mut self, time: Timestamp) -> Result<Timestamp> {
+        let age = self.now.duration_since(time).saturating_add(self.opened.elapsed().try_into().unwrap_or_default());
+        Ok(self.store_now().await?.checked_sub(age).unwrap_or(time))
     }
 
     pub fn subjects(&self, identity: &Identity) -> Vec<String> {

@@ -15,6 +15,7 @@ const CUSTOMER: &str = "customer:";
 const ANY_CASE_CUSTOMER: &str = "anycase:";
 const PHONE: &str = "phone:";
 const EMAIL: &str = "email:";
+const UNCONFIRMED: &str = "unconfirmed:";
 
 #[derive(Clone)]
 pub(super) struct Hasher(Hmac<Sha256>);
@@ -49,14 +50,27 @@ impl Hasher {
         self.subject(tenant, ANY_CASE_CUSTOMER, &id.to_lowercase())
     }
 
-    /// Every identifier of a profile.
+    /// For a number or address that was only overheard. It only ever finds possible matches.
+    pub fn unconfirmed(&self, tenant: &str, contact: &str) -> String {
+        self.subject(tenant, UNCONFIRMED, contact)
+    }
+
+    /// Every identifier that is known to be the person's.
     pub fn profile(&self, tenant: &str, profile: &Profile) -> Vec<String> {
         (profile.ids().map(|id| (PROFILE, id)))
             .chain(profile.customer_ids().map(|id| (CUSTOMER, id)))
-            .chain(profile.phones.iter().map(|phone| (PHONE, phone)))
-            .chain(profile.emails.iter().map(|email| (EMAIL, email)))
+            .chain(profile.phones.iter().filter(|phone| profile.has_contact(phone)).map(|phone| (PHONE, phone)))
+            .chain(profile.emails.iter().filter(|email| profile.has_contact(email)).map(|email| (EMAIL, email)))
             .map(|(kind, value)| self.subject(tenant, kind, value))
             .collect()
+    }
+
+    /// Every subject under which a profile is indexed.
+    pub fn profile_index(&self, tenant: &str, profile: &Profile) -> Vec<String> {
+        let mut subjects = self.profile(tenant, profile);
+        subjects.extend(profile.customer_ids().map(|id| self.any_case_customer(tenant, id)));
+        subjects.extend(profile.unconfirmed_contacts.iter().map(|contact| self.unconfirmed(tenant, contact)));
+        subjects
     }
 
     /// Binds a ledger entry's id to its tenant and subjects.

@@ -94,8 +94,10 @@ impl Store {
             let sql =
                 "DELETE FROM calls WHERE tenant = $1 AND call_id = ANY($2) AND expires_at <= $3 RETURNING call_id";
             let ids = session.texts(sql, args![tenant, ids, now]).await?;
-            let sql = "DELETE FROM call_subjects WHERE tenant = $1 AND call_id = ANY($2)";
-            session.execute(sql, args![tenant, ids.as_slice()]).await?;
+            for table in ["call_subjects", "journal"] {
+                let sql = format!("DELETE FROM {table} WHERE tenant = $1 AND call_id = ANY($2)");
+                session.execute(&sql, args![tenant, ids.as_slice()]).await?;
+            }
             Ok(ids.len())
         })
     }
@@ -109,6 +111,8 @@ impl Store {
                            SELECT id FROM accesses WHERE accessed_at < $1 ORDER BY accessed_at LIMIT $2 FOR UPDATE SKIP LOCKED
                        ) RETURNING id";
             let accesses = session.query(sql, args![days_from(now, -ACCESS_DAYS), batch]).await?.len();
+            let sql = "DELETE FROM erasure_requests WHERE decided_at < $1";
+            session.execute(sql, args![days_from(now, -ACCESS_DAYS)]).await?;
             let sql = "SELECT DISTINCT tenant
                        FROM (SELECT tenant FROM changes WHERE changed_at < $1 ORDER BY changed_at LIMIT $2) AS oldest";
             Ok((accesses, session.texts(sql, args![cutoff, batch]).await?))

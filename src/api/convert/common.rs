@@ -6,7 +6,7 @@ use crate::config::Tenant;
 use crate::profile::{self, CallRecord, Consent, ConsentState, FollowUp, Identity, RawIdentity};
 use crate::proto;
 use crate::service::{Error, Result};
-use crate::speech::{Fact, Kind, Source, Status};
+use crate::speech::{Fact, Kind, Owner, Source, Status};
 
 same_variants!(Kind, proto::FactKind: Name, Phone, Email, Address, Postcode, Identifier, Iban, BirthDate, Date, Time, Amount,
     Person, Reason, Problem, Decision, Commitment, Preference, Sentiment);
@@ -41,9 +41,15 @@ pub fn host_facts(facts: Vec<proto::Fact>, list: &str) -> Result<Vec<Fact>> {
         let kind = read_enum::<proto::FactKind, Kind>(fact.kind, || field("kind"))?;
         let kind = kind.ok_or_else(|| Error::invalid(field("kind"), "is required"))?;
         let status = if fact.status() == proto::FactStatus::Confirmed { Status::Confirmed } else { Status::Stated };
+        let owner = match fact.owner() {
+            proto::FactOwner::Unspecified => Owner::Unknown,
+            proto::FactOwner::Caller => Owner::Caller,
+            proto::FactOwner::Other => Owner::Other,
+            proto::FactOwner::Former => Owner::Former,
+        };
         let due = present(fact.due_date).map(|date| date.parse()).transpose();
         let due = due.map_err(|_| Error::invalid(field("due_date"), "is not a date such as 2026-03-10"))?;
-        Ok(Fact { label: present(fact.label), status, due, ..Fact::new(kind, fact.value.trim(), Source::Host) })
+        Ok(Fact { label: present(fact.label), status, due, owner, ..Fact::new(kind, fact.value.trim(), Source::Host) })
     };
     facts.into_iter().enumerate().map(read).collect()
 }
@@ -78,6 +84,12 @@ impl From<Fact> for proto::Fact {
             message_index: fact.message,
             status: number::<proto::FactStatus>(fact.status),
             uncertain: fact.uncertain,
+            owner: i32::from(match fact.owner {
+                Owner::Unknown => proto::FactOwner::Unspecified,
+                Owner::Caller => proto::FactOwner::Caller,
+                Owner::Other => proto::FactOwner::Other,
+                Owner::Former => proto::FactOwner::Former,
+            }),
             due_date: fact.due.map(|due| due.to_string()).unwrap_or_default(),
         }
     }
@@ -151,6 +163,7 @@ impl From<profile::Profile> for proto::Profile {
             name: profile.name.unwrap_or_default(),
             phones: profile.phones,
             emails: profile.emails,
+            unconfirmed_contacts: profile.unconfirmed_contacts,
             locale: profile.locale.unwrap_or_default(),
             facts: profile.facts.into_iter().map(Into::into).collect(),
             attributes: profile.attributes,

@@ -3,19 +3,24 @@
 use super::{common, count, number, present, timestamp};
 use crate::call::NAME_BYTES_MAX;
 use crate::config::Tenant;
-use crate::profile::{Identity, Profile, ProfileUpdate, RawIdentity};
+use crate::profile::{
+    ErasureRequest, ErasureRequestState, Identity, Profile, ProfileUpdate, RawIdentity, ReviewReason,
+};
 use crate::proto;
 use crate::service::{Error, ProfileWrite, Result, UNREACHED_COPIES};
 use crate::speech::{Fact, Source};
 use crate::store::{Access, Change, ChangeKind, ConsentAction, Counts, Erasure, Page, PageRequest, Preview};
 
 same_variants!(ChangeKind => proto::ChangeKind: ProfileUpdated, ProfileMerged, ProfileErased, ProfileExpired,
-    RecordUpdated, RecordErased, RecordExpired);
+    RecordUpdated, RecordErased, RecordExpired, ErasureRequested, ErasureRequestDecided);
+same_variants!(ReviewReason => proto::ReviewReason: UnclearWords, NotRecognised, Restricted, Discarded, Policy);
+same_variants!(ErasureRequestState, proto::ErasureRequestState: Pending, Approved, Rejected);
 
 const WRITABLE: [&str; 7] = ["customer_id", "name", "phones", "emails", "locale", "facts", "attributes"];
 
 /// A mask may name these, as one made from a whole profile does, and they are left alone.
-const READ_ONLY: [&str; 10] = [
+const READ_ONLY: [&str; 11] = [
+    "unconfirmed_contacts",
     "profile_id",
     "provisional",
     "consent",
@@ -119,6 +124,7 @@ impl From<Change> for proto::Change {
             profile_id: change.profile_id.unwrap_or_default(),
             record_id: change.record_id.unwrap_or_default(),
             merged_into_profile_id: change.merged_into.unwrap_or_default(),
+            erasure_request_id: change.erasure_request_id.unwrap_or_default(),
             change_time: Some(timestamp(change.changed_at)),
             profile: change.profile.map(Into::into),
             record: change.record.map(Into::into),
@@ -138,18 +144,45 @@ impl From<Erasure> for proto::EraseCallerResponse {
     }
 }
 
-impl From<Preview> for proto::EraseCallerResponse {
-    fn from(preview: Preview) -> Self {
-        let matched = |profile: Profile| proto::ProfileMatch {
+impl From<ErasureRequest> for proto::ErasureRequest {
+    fn from(request: ErasureRequest) -> Self {
+        let caller = Some(request.caller).filter(|caller| !caller.is_empty()).map(|caller| proto::Caller {
+            phone: caller.phone.unwrap_or_default(),
+            customer_id: caller.customer_id.unwrap_or_default(),
+            email: caller.email.unwrap_or_default(),
+            profile_id: caller.profile_id.unwrap_or_default(),
+        });
+        Self {
+            request_id: request.id,
+            call_id: request.call_id,
+            request_time: Some(timestamp(request.requested_at)),
+            reason: number::<proto::ReviewReason>(request.reason),
+            state: number::<proto::ErasureRequestState>(request.state),
+            decide_time: request.decided_at.map(timestamp),
+            caller,
+            name: request.name.unwrap_or_default(),
+            words: request.words.unwrap_or_default(),
+        }
+    }
+}
+
+impl From<Profile> for proto::ProfileMatch {
+    fn from(profile: Profile) -> Self {
+        Self {
             profile_id: profile.id,
             customer_id: profile.customer_id.unwrap_or_default(),
             name: profile.name.unwrap_or_default(),
             call_count: profile.call_count,
-        };
+        }
+    }
+}
+
+impl From<Preview> for proto::EraseCallerResponse {
+    fn from(preview: Preview) -> Self {
         Self {
             counts: Some(preview.counts.into()),
             needs_choice: preview.people_to_choose_from.is_some(),
-            matches: preview.profiles.into_iter().map(matched).collect(),
+            matches: preview.profiles.into_iter().map(Into::into).collect(),
             unreached_copies: UNREACHED_COPIES.map(str::to_owned).into(),
             ..Self::default()
         }
@@ -165,6 +198,7 @@ impl From<Counts> for proto::ErasureCounts {
 impl From<Erasure> for proto::Erasure {
     fn from(erasure: Erasure) -> Self {
         Self {
+            consent: erasure.is_consent(),
             erasure_id: erasure.id,
             erase_time: Some(timestamp(erasure.erased_at)),
             hash_key_id: erasure.hash_key_id,

@@ -141,7 +141,7 @@ fn warnings(warnings: &[Warning], standing: &Standing) -> Vec<proto::Warning> {
     let of_loss = standing.loss.map(|loss| match loss {
         Loss::TimedOut => (
             proto::WarningKind::Resumed,
-            "the call timed out and lost its history: send its instructions, tools, pins, caller and payment mode again",
+            "the call timed out and lost its history; its instructions, tools, pins, caller and payment mode still hold",
         ),
         Loss::Erased => {
             (proto::WarningKind::Erased, "the caller was erased: the call lost its memory and its pins, and nothing more is stored")

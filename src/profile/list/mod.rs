@@ -23,6 +23,8 @@ pub struct Listed {
     pub possible_ids: Vec<String>,
     /// A phone number had lost its leading zero, and was read with it.
     pub zero_restored: bool,
+    /// No heading says what the identifier is, and it could as well be a contract number.
+    pub is_guessed: bool,
 }
 
 /// A line that cannot be read. The message never repeats a cell.
@@ -113,7 +115,7 @@ fn read_by_heading(row: &Row, columns: &[(usize, Column)], region: &str) -> Resu
         }
         _ => true,
     });
-    Ok(Listed { possible_ids, ..listed(row.line, &given, region)? })
+    Ok(Listed { possible_ids, is_guessed: !is_sure, ..listed(row.line, &given, region)? })
 }
 
 /// Without a header, a short code beside other cells may be a postcode or a line number as well as a customer id.
@@ -140,7 +142,9 @@ fn read_by_shape(row: &Row, list_has_contacts: bool, region: &str) -> Result<Lis
         }
         _ => return Err("has no phone number or e-mail address; for customer ids, add a header `customer_id`".into()),
     }
-    Ok(Listed { possible_ids, ..listed(row.line, &given, region)? })
+    let listed = listed(row.line, &given, region)?;
+    let is_guessed = matches!(given[..], [(Column::CustomerId, _)]) || (given.len() == 1 && listed.zero_restored);
+    Ok(Listed { possible_ids, is_guessed, ..listed })
 }
 
 fn listed(line: u64, given: &[(Column, &str)], region: &str) -> Result<Listed, String> {
@@ -170,5 +174,5 @@ fn listed(line: u64, given: &[(Column, &str)], region: &str) -> Result<Listed, S
     let lost_zero =
         |(cell, identity): (&&str, &Identity)| cells::lost_its_zero(cell, identity.phone.as_deref(), region);
     let zero_restored = phones.iter().zip(&identities).any(lost_zero);
-    Ok(Listed { line, identities, possible_ids: Vec::new(), zero_restored })
+    Ok(Listed { line, identities, zero_restored, ..Listed::default() })
 }

@@ -58,6 +58,7 @@ impl Writer<'_> {
 
     fn full(&self, history: &History) -> Vec<String> {
         let profile = &history.profile;
+        let is_confirmed = |contact: &&String| profile.has_contact(contact);
         let mut lines = Vec::from_iter(profile.name.iter().map(|name| self.words.name.with(&[name])));
         lines.extend(profile.customer_id.iter().map(|id| self.words.customer_id.with(&[id])));
         lines.extend(self.call_count(history));
@@ -66,8 +67,8 @@ impl Writer<'_> {
         lines.extend(latest.iter().map(|record| self.call(record)));
         lines.extend(profile.facts.iter().rev().map(fact));
         lines.extend(profile.attributes.iter().map(|(key, value)| format!("{key}: {value}")));
-        lines.extend(profile.emails.iter().map(|email| format!("email: {email}")));
-        lines.extend(profile.phones.iter().map(|phone| format!("phone: {phone}")));
+        lines.extend(profile.emails.iter().filter(is_confirmed).map(|email| format!("email: {email}")));
+        lines.extend(profile.phones.iter().filter(is_confirmed).map(|phone| format!("phone: {phone}")));
         lines.extend(latest.iter().take(1).flat_map(|record| self.actions(record)));
         lines.extend(older.iter().map(|record| self.call(record)));
         lines

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use super::Job;
 use crate::call::Turn;
 use crate::llm::jobs::{self, JobError, Material, RecordDraft};
-use crate::profile::{CallRecord, ConsentState, FollowUp, Remember, Satisfaction};
+use crate::profile::{CallRecord, FollowUp, Remember, Satisfaction};
 use crate::service::Service;
 use crate::service::cache::Key;
 use crate::service::live::Live;
@@ -67,7 +67,7 @@ impl Service {
 fn leaves_no_record(live: &Live) -> bool {
     live.is_erased()
         || live.agent.privacy.remember == Remember::Never
-        || live.party.consent.state == ConsentState::Refused
+        || live.refuses_memory()
         || live.past.as_ref().is_some_and(|past| past.candidates.objection.is_some())
 }
 

@@ -9,6 +9,8 @@ mod value;
 use std::path::Path;
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 pub(super) use appender::{Append, Appender};
 pub(super) use sqlite::FILE_NAME as SQLITE_FILE_NAME;
 pub(super) use value::{Row, Value, args};
@@ -68,6 +70,13 @@ impl Connection {
             Self::Postgres(connection) => connection.query(sql, &args).await,
             Self::Sqlite(connection) => connection.query(sql, args).await,
         }
+    }
+
+    /// The database's clock. SQLite runs on this machine, so its clock is ours.
+    pub async fn now(&mut self) -> Result<Timestamp> {
+        let Self::Postgres(connection) = self else { return Ok(Timestamp::now()) };
+        let sql = "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint";
+        Row::firsts(connection.query(sql, &[]).await?)?.pop().ok_or_else(|| Error::damaged("clock"))
     }
 
     /// Runs statements that take no arguments.

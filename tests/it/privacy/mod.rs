@@ -5,8 +5,11 @@ mod commands;
 mod consent;
 mod crm;
 mod erasure;
+mod lapses;
+mod overheard;
 mod races;
 mod recognition;
+mod spoken;
 mod tls;
 
 use std::process::Command;
@@ -92,6 +95,10 @@ impl Client {
     async fn preload(&self, customer_id: &str, name: &str, phone: &str) -> Value {
         let profile = json!({"customerId": customer_id, "name": name, "phones": [phone]});
         self.crm("UpdateProfile", json!({"profile": profile, "allowMissing": true})).await["profile"].take()
+    }
+
+    async fn pending_requests(&self) -> Vec<Value> {
+        items(&self.dpo("ListErasureRequests", json!({})).await["requests"]).to_vec()
     }
 
     async fn exported(&self, request: Value) -> Value {

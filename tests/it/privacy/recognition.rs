@@ -24,7 +24,7 @@ async fn a_profile_opens_by_number_then_name_then_identifier(database: TestDatab
 
     let started = server.talk("c2", by_phone("06 39 98 12 34"), &[]).await;
     assert!(disclosure(&started) == "NUMBER" && !has(&started, "Guillemot"));
-    let greeted = prompt_text(&server.exchange("c2", 0, NAME.0, "C'est madame Guillemot.").await);
+    let greeted = prompt_text(&server.exchange("c2", 0, NAME.0, NAME.1).await);
     assert!(greeted.contains("Martine Guillemot") && greeted.contains("remboursement"), "{greeted}");
     assert!(!greeted.contains("HB00472916") && !greeted.contains("rappelle"), "{greeted}");
     let opened = prompt_text(&server.exchange("c2", 1, CONTRACT.0, CONTRACT.1).await);

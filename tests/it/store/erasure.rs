@@ -1,6 +1,7 @@
 //! Erasure, objection, restriction and export.
 
 use callmem::profile::{ConsentState, Objection};
+use callmem::speech::Owner;
 use callmem::store::{ConsentAction, Counts, Error, Identified, Matches, Options, Written};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -46,7 +47,8 @@ async fn a_live_call_carries_on_unstored(database: TestDatabase) {
     let caller = who(PHONE, "");
     let call = |id, caller| Call::new(id, caller, 0).says(Kind::Reason, "zanzibar");
     let [known, said, late] = [call("known", caller.clone()), call("said", who("", "")), call("late", who("", ""))];
-    let silent = call("silent", who("", "")).says(Kind::Phone, PHONE);
+    let mut silent = call("silent", who("", ""));
+    silent.facts.push(Fact { owner: Owner::Caller, ..Fact::new(Kind::Phone, PHONE, Source::Caller) });
     for call in [&known, &said, &late, &silent] {
         call.start(&store).await;
     }
@@ -58,7 +60,9 @@ async fn a_live_call_carries_on_unstored(database: TestDatabase) {
     assert_eq!(erase(&store, &caller, 1).await, Ok(Counts { profiles: 0, records: 1, live_calls: 2 }));
     assert_eq!(identify("late").await, Identified::Erased);
     let delayed = call("delayed", caller.clone());
-    assert!(matches!(delayed.start(&store).await, Started::Created(row) if row.state == CallState::Erased));
+    assert!(
+        matches!(delayed.start_written_at(&store, 2).await, Started::Created(row) if row.state == CallState::Erased)
+    );
     assert_eq!(store.reopen_call(TENANT, "idle", at(20), at(2)).await.unwrap().row.state, CallState::Erased);
     for head in [1, 2] {
         let write = store.append(TENANT, "known", head, "zanzibar", at(20)).await;

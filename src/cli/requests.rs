@@ -1,0 +1,90 @@
+//! `callmem requests`: the erasures that callers asked for, and that wait for review.
+
+use std::io::Write;
+
+use callmem::profile::{ErasureRequest, ErasureRequestState, Identity};
+use callmem::service::Desk;
+use callmem::store::{Matches, PageRequest};
+
+use super::desk::{CallerFlags, DeskFlags, describe, inert};
+
+/// Review the erasures that callers asked for during a call
+#[derive(clap::Args)]
+pub struct Requests {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    desk: DeskFlags,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the pending requests, oldest first. This is the default
+    List,
+    /// Erase the request's caller, or the person that the flags name, and keep them from being remembered again
+    Approve {
+        /// The request's id
+        id: String,
+        #[command(flatten)]
+        caller: CallerFlags,
+        /// Erase everyone who shares the number or address
+        #[arg(long)]
+        all_matches: bool,
+    },
+    /// Close a request, and erase nobody
+    Reject {
+        /// The request's id
+        id: String,
+    },
+}
+
+impl Requests {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let desk = self.desk.open().await?;
+        let outcome = match self.action.unwrap_or(Action::List) {
+            Action::List => return list(&desk).await,
+            Action::Approve { id, caller, all_matches } => {
+                let caller = caller.is_given().then(|| caller.identity(&desk)).transpose()?;
+                match desk.approve_erasure_request(id.trim(), caller, Matches::all_if(all_matches)).await? {
+                    (_, Some(erasure)) => format!("Erased {}; receipt {}", describe(erasure.counts), erasure.id),
+                    (_, None) => "The request was already approved.".to_owned(),
+                }
+            }
+            Action::Reject { id } => {
+                desk.reject_erasure_request(id.trim()).await?;
+                "Rejected. Nobody was erased.".to_owned()
+            }
+        };
+        Ok(writeln!(std::io::stdout(), "{outcome}")?)
+    }
+}
+
+async fn list(desk: &Desk) -> anyhow::Result<()> {
+    let mut next_token = Some(String::new());
+    while let Some(token) = next_token {
+        let page = PageRequest { size: usize::MAX, token: &token };
+        let page = desk.list_erasure_requests(ErasureRequestState::Pending, page).await?;
+        if page.items.is_empty() && token.is_empty() {
+            eprintln!("No request is pending.");
+        }
+        page.items.into_iter().flat_map(lines).try_for_each(|line| writeln!(std::io::stdout(), "{}", inert(&line)))?;
+        next_token = page.next_token;
+    }
+    Ok(())
+}
+
+fn lines(request: ErasureRequest) -> impl Iterator<Item = String> {
+    let Identity { phone, customer_id, email, profile_id } = request.caller;
+    let details = [
+        ("call", Some(request.call_id)),
+        ("said", request.words),
+        ("name given", request.name),
+        ("phone", phone),
+        ("customer id", customer_id),
+        ("email", email),
+        ("profile", profile_id),
+    ];
+    let heading = format!("{}  {:.0}  {}", request.id, request.requested_at, request.reason);
+    std::iter::once(heading)
+        .chain(details.into_iter().filter_map(|(name, value)| Some(format!("  {name}: {}", value?))))
+}
