@@ -77,8 +77,8 @@ async fn a_call_that_resumes_keeps_its_settings_and_its_caller(database: TestDat
 async fn a_replayed_ledger_keeps_a_later_consent(backup: TestDatabase) {
     let options = Options { hash_key: Some("k".repeat(32)), ..Options::default() };
     let original = TestDatabase::sqlite();
-    let (store, restored) = (Store::open(&original.location(), &options), Store::open(&backup.location(), &options));
-    let (store, restored) = (store.await.unwrap(), restored.await.unwrap());
+    let store = Store::open(&original.location(), &options).await.unwrap();
+    let restored = Store::open(&backup.location(), &options).await.unwrap();
     let who = |id: &str| Identity { customer_id: Some(id.into()), ..Identity::default() };
     let (refuse, grant) = (ConsentAction::Refuse, ConsentAction::Grant { notice_version: None });
     let actions = [("C-1", &refuse), ("C-1", &grant), ("C-2", &refuse), ("C-2", &grant), ("C-2", &refuse)];

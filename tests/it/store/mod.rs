@@ -67,10 +67,6 @@ impl Call {
     }
 
     async fn start(&self, store: &Store) -> Started {
-        self.start_written_at(store, self.minute).await
-    }
-
-    async fn start_written_at(&self, store: &Store, minute: i64) -> Started {
         let (started_at, idle_at) = (at(self.minute), at(self.minute + 10));
         let entry = &format!("start {:?}", self.facts);
         let call = NewCall {
@@ -82,7 +78,7 @@ impl Call {
             idle_at,
             entry,
         };
-        store.start_call(self.tenant, call, at(minute)).await.unwrap()
+        store.start_call(self.tenant, call, started_at).await.unwrap()
     }
 
     async fn outcome(&self, store: &Store) -> EndOutcome {

@@ -249,7 +249,7 @@ class Call:
             self._settled_count = position
         is_resumed = "WARNING_KIND_RESUMED" in warnings
         if is_resumed and not self._is_resumed:
-            # A call that timed out has lost its caller, its pins and its payment mode along with its history.
+            # An older server loses the caller, the pins and the payment mode when a call times out.
             self._steps += [self._identity, *(step for step in self._steps if isinstance(step, dict))]
         if "prompt" in response:
             self._is_resumed = is_resumed
