@@ -210,7 +210,7 @@ impl Service {
         if !started_by.unwrap_or_else(|| live.first_identity() == caller) {
             return Err(Error::CallIdTaken);
         }
-        if live.loss.is_some() && live.call.messages().len() == 0 {
+        if live.loss.is_some() && live.call.messages().all(|message| message.role.is_operator()) {
             live.call.update(new.setup.clone())?;
             if !live.is_erased() {
                 // What the call has learnt of its caller since its start is newer than a repeat of that start.

@@ -6,6 +6,7 @@ use super::cache::Key;
 use super::live::Live;
 use super::writer::Batch;
 use super::{Error, Party, Result, Service};
+use crate::call::Entry;
 use crate::config::Config;
 use crate::profile::{CallRecord, ConsentState, Identity};
 use crate::speech::Locale;
@@ -106,8 +107,8 @@ impl Service {
         fresh.shared = fresh.loss.is_none();
         if is_same_call && !fresh.is_erased() {
             let mut unsaved = std::mem::take(&mut stale.backlog.entries);
-            // A start that was only a retry must not put the first settings back.
-            unsaved.retain(|entry| stale.row.is_some() || matches!(entry, crate::call::Entry::Message(..)));
+            // A start that was only a retry must not put the first settings back. A payment is never lost that way.
+            unsaved.retain(|entry| stale.row.is_some() || matches!(entry, Entry::Message(..) | Entry::Payment(true)));
             fresh.call.adopt(&stale.call, unsaved, known_count);
             if stale.backlog.party_changed && stale.row.is_some() {
                 fresh.identify(stale.party.identity.clone(), stale.party.verified);

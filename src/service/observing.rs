@@ -96,7 +96,10 @@ impl Service {
     fn report_prompt(&self, reporter: &Reporter, span: Option<&Context>, live: &mut Live, outcome: &Outcome) {
         live.account.span = span.map(|context| context.span().span_context().clone());
         let Some(built_in) = live.account.unreported.take() else { return };
-        let is_shown = self.config.telemetry.export_content && !live.refuses_memory() && !live.is_erased() && !live.call.is_blind();
+        let is_shown = self.config.telemetry.export_content
+            && !live.refuses_memory()
+            && !live.is_erased()
+            && !live.call.is_blind();
         let notes = live.account.notes();
         let mut turns = notes.iter().rev().filter_map(Note::turn);
         let (Some(turn), previous) = (turns.next(), turns.next()) else { return };

@@ -162,6 +162,7 @@ impl Session<'_> {
 
         if ending.consent.state == ConsentState::Refused {
             self.remove_records(call.record_id.as_slice(), ChangeKind::RecordErased).await?;
+            self.scrub = true;
             let is_erased = match asked {
                 Some(asked) => self.erase_or_refer(call, ending, asked, subjects, target).await?,
                 None => false,
@@ -226,7 +227,6 @@ impl Session<'_> {
             ErasureCause::PlatformRefusal => ("platform", "EndCall/consent_refused"),
             ErasureCause::SpokenOrder | ErasureCause::LikelyRequest => ("caller", "EndCall/spoken_order"),
         };
-        self.scrub = true;
         // A caller on a withheld number leaves nothing to remember the refusal by.
         if !person.subjects.is_empty() {
             self.erase(person, true, actor, action).await?;

@@ -51,7 +51,7 @@ impl Session<'_> {
         let caller = self.with_stored_case(caller).await?;
         let subjects = self.subjects(&caller);
         let mut profiles = self.locked_profiles(&subjects).await?;
-        if is_conflicting(&caller, &profiles) {
+        if is_conflicting(&caller, &profiles) && !self.one_call_has_all(&subjects).await? {
             return Err(Error::Conflict);
         }
         // An id makes the choice on a shared number. A repeat of the request must not move on to the neighbour.
@@ -66,6 +66,12 @@ impl Session<'_> {
             return Err(Error::Ambiguous(people));
         }
         self.expand(subjects, profiles).await
+    }
+
+    /// Whether the identifiers came together on a call, which its end has yet to add to the profile.
+    async fn one_call_has_all(&mut self, subjects: &[String]) -> Result<bool> {
+        let sql = "SELECT call_id FROM call_subjects WHERE subject = ANY($1) GROUP BY call_id HAVING count(*) = $2";
+        Ok(!self.texts(sql, args![subjects, subjects.len()]).await?.is_empty())
     }
 
     /// Adds the other identifiers of locked profiles, and their provisional doubles, and locks them all.

@@ -8,7 +8,7 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use sha2::{Digest, Sha256};
 
 use super::sql::{Connection, Row, Value};
@@ -17,6 +17,9 @@ use super::{Error, Result, Store};
 use crate::profile::Identity;
 
 const ATTEMPTS_MAX: u32 = 16;
+
+/// A `now` further than this from the store's clock is not skew but simulated time, and is taken as given.
+const SKEW_MAX: SignedDuration = SignedDuration::from_hours(24);
 
 pub(super) struct Session<'a> {
     pub tenant: &'a str,
@@ -87,15 +90,20 @@ impl Session<'_> {
         Row::firsts(self.query(sql, args).await?)
     }
 
-    /// The store's own clock, which all replicas share.
-    pub async fn store_now(&mut self) -> Result<Timestamp> {
-        self.connection.now().await
+    /// A time of this replica's clock, by the store's clock, which all replicas share.
+    pub async fn in_store_time(&mut self, time: Timestamp) -> Result<Timestamp> {
+        let replica_now = self.replica_now();
+        let skew = self.connection.now().await?.duration_since(replica_now);
+        Ok(if skew.abs() < SKEW_MAX { time.checked_add(skew).unwrap_or(time) } else { time })
     }
 
-    /// A past time of this replica's clock, by the store's clock.
-    pub async fn in_store_time(&mut self, time: Timestamp) -> Result<Timestamp> {
-        let age = self.now.duration_since(time).saturating_add(self.opened.elapsed().try_into().unwrap_or_default());
-        Ok(self.store_now().await?.checked_sub(age).unwrap_or(time))
+    /// The present by the store's clock.
+    pub async fn store_now(&mut self) -> Result<Timestamp> {
+        self.in_store_time(self.replica_now()).await
+    }
+
+    fn replica_now(&self) -> Timestamp {
+        self.now.checked_add(self.opened.elapsed()).unwrap_or(self.now)
     }
 
     pub fn subjects(&self, identity: &Identity) -> Vec<String> {

@@ -35,6 +35,7 @@ async fn an_objector_s_call_that_resumes_leaves_no_record(database: TestDatabase
         assert!(has(&server.exchange(call_id, 1, NAME.0, NAME.1).await["warnings"], "RESUMED"));
         assert!(server.hang_up(call_id).await.is_null(), "{call_id}");
     }
+    server.service.sweep(in_hours(1)).await.unwrap();
     assert!(!database.holds("Guillemot").await && server.pending_requests().await.is_empty());
 }
 

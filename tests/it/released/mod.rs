@@ -16,6 +16,7 @@ on_both_stores!(
     calls_that_timed_out_go_on,
     objectors_leave_no_record,
     the_ledger_is_replayed,
+    a_contact_that_was_only_heard_is_a_possible_match,
 );
 
 /// How lists are compared.
@@ -166,4 +167,35 @@ async fn the_ledger_is_replayed(database: TestDatabase) {
     for answer in answers("ListErasures").chain(answers("UpdateProfile")) {
         assert_same_answer(&released, &server, answer).await;
     }
+}
+
+async fn a_contact_that_was_only_heard_is_a_possible_match(database: TestDatabase) {
+    let server = load(&database).await.serve(&database).await;
+    let claire = async || server.rpc("ProfileService/GetProfile", json!({"caller": {"customerId": "C-CLAIRE"}})).await;
+    let before = claire().await;
+    let id = &before["profile"]["profileId"];
+    assert_eq!(before["profile"]["unconfirmedContacts"], json!(["+33639987710", "billing@example.org"]));
+    for own in
+        [json!({"phone": "+33199001234"}), json!({"phone": "+33639985550"}), json!({"email": "claire@example.org"})]
+    {
+        assert_eq!(server.rpc("ProfileService/GetProfile", json!({"caller": own})).await, before);
+    }
+
+    let durand = json!({"phone": "+33639987710"});
+    let started = server.rpc("StartCall", json!({"callId": "his", "caller": durand})).await;
+    assert_eq!(started["recognition"]["disclosure"], "DISCLOSURE_NONE");
+    server.rpc("EndCall", json!({"callId": "his", "discard": true})).await;
+    for other in [&durand, &json!({"email": "billing@example.org"})] {
+        let export = server.rpc("PrivacyService/ExportCaller", json!({"caller": other, "allMatches": true})).await;
+        let document: Value = serde_json::from_str(export["json"].as_str().unwrap()).unwrap();
+        assert_eq!((&document["profiles"], &document["call_records"]), (&json!([]), &json!([])));
+        assert_eq!(export["possibleProfileIds"], json!([id]));
+        let receipt = server.rpc("PrivacyService/EraseCaller", json!({"caller": other, "allMatches": true})).await;
+        assert_eq!((&receipt["counts"], &receipt["possibleMatches"][0]["profileId"]), (&json!({}), id));
+    }
+    assert_eq!(claire().await, before);
+
+    let written = json!({"profile": {"customerId": "C-CLAIRE", "phones": [durand["phone"]]}});
+    server.rpc("ProfileService/UpdateProfile", written).await;
+    assert_eq!(&server.rpc("ProfileService/GetProfile", json!({"caller": durand})).await["profile"]["profileId"], id);
 }

@@ -60,9 +60,7 @@ async fn a_live_call_carries_on_unstored(database: TestDatabase) {
     assert_eq!(erase(&store, &caller, 1).await, Ok(Counts { profiles: 0, records: 1, live_calls: 2 }));
     assert_eq!(identify("late").await, Identified::Erased);
     let delayed = call("delayed", caller.clone());
-    assert!(
-        matches!(delayed.start_written_at(&store, 2).await, Started::Created(row) if row.state == CallState::Erased)
-    );
+    assert!(matches!(delayed.start(&store).await, Started::Created(row) if row.state == CallState::Erased));
     assert_eq!(store.reopen_call(TENANT, "idle", at(20), at(2)).await.unwrap().row.state, CallState::Erased);
     for head in [1, 2] {
         let write = store.append(TENANT, "known", head, "zanzibar", at(20)).await;
