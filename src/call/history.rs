@@ -347,13 +347,15 @@ impl History {
 
 /// A caller has one name, but a second date or amount is another question, and so is an identifier of another label.
 fn answers(fact: &Fact, ask: &speech::Ask) -> bool {
-    use speech::Kind::{Address, BirthDate, Email, Iban, Identifier, Name, Phone, Postcode};
+    use speech::Kind::{Address, BirthDate, Email, Iban, Identifier, Name, NationalId, Phone, Postcode};
     let same_label = || ask.label.is_some() && fact.label == ask.label;
     fact.kind == ask.kind
         && fact.stands()
         && !fact.uncertain
         && match ask.kind {
-            Name | Phone | Email | Address | Postcode | Iban | BirthDate => ask.label.is_none() || same_label(),
+            Name | Phone | Email | Address | Postcode | Iban | NationalId | BirthDate => {
+                ask.label.is_none() || same_label()
+            }
             Identifier => same_label(),
             _ => false,
         }

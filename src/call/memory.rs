@@ -149,7 +149,14 @@ fn from_both_ends(position: usize, count: usize) -> usize {
 fn rank(fact: &Fact, place: usize, is_in_history: bool) -> usize {
     let of_kind = match fact.kind {
         Kind::Name | Kind::Identifier | Kind::Commitment => 0,
-        Kind::Reason | Kind::BirthDate | Kind::Phone | Kind::Email | Kind::Address | Kind::Postcode | Kind::Iban => 1,
+        Kind::Reason
+        | Kind::BirthDate
+        | Kind::Phone
+        | Kind::Email
+        | Kind::Address
+        | Kind::Postcode
+        | Kind::Iban
+        | Kind::NationalId => 1,
         Kind::Person | Kind::Amount | Kind::Decision => 2,
         Kind::Problem | Kind::Date | Kind::Time | Kind::Preference | Kind::Sentiment => 3,
     };

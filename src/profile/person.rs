@@ -268,8 +268,8 @@ pub(super) fn is_provable(fact: &Fact) -> bool {
 
 /// Whether a fact describes the person, rather than one call.
 fn is_lasting(kind: Kind) -> bool {
-    use Kind::{Address, BirthDate, Email, Iban, Identifier, Phone, Postcode, Preference};
-    matches!(kind, Phone | Email | Address | Postcode | Identifier | Iban | BirthDate | Preference)
+    use Kind::{Address, BirthDate, Email, Iban, Identifier, NationalId, Phone, Postcode, Preference};
+    matches!(kind, Phone | Email | Address | Postcode | Identifier | Iban | NationalId | BirthDate | Preference)
 }
 
 /// Whether only one of two facts can be current.

@@ -25,7 +25,7 @@ pub struct Policy {
     /// How long a record outlives its call, and a profile its last call.
     #[serde(deserialize_with = "retention_days")]
     pub retention_days: u32,
-    /// The kinds of fact that may be stored. By default, all but `iban`.
+    /// The kinds of fact that may be stored. By default, all but `iban` and `national_id`.
     pub stored_kinds: BTreeSet<Kind>,
     /// Whether text that mentions health may be stored.
     pub store_health: bool,
@@ -113,7 +113,7 @@ impl Default for Policy {
             recognition: Recognition::default(),
             remember: Remember::default(),
             retention_days: 180,
-            stored_kinds: Kind::iter().filter(|kind| *kind != Kind::Iban).collect(),
+            stored_kinds: Kind::iter().filter(|kind| !matches!(kind, Kind::Iban | Kind::NationalId)).collect(),
             store_health: false,
             spoken_erasure: SpokenErasure::default(),
         }

@@ -90,6 +90,8 @@ pub enum Kind {
     Identifier,
     /// An IBAN, without spaces.
     Iban,
+    /// A social security or national insurance number, without spaces.
+    NationalId,
     /// The caller's date of birth.
     BirthDate,
     /// Any other date.

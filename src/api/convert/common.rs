@@ -9,7 +9,7 @@ use crate::service::{Error, Result};
 use crate::speech::{Fact, Kind, Owner, Source, Status};
 
 same_variants!(Kind, proto::FactKind: Name, Phone, Email, Address, Postcode, Identifier, Iban, BirthDate, Date, Time, Amount,
-    Person, Reason, Problem, Decision, Commitment, Preference, Sentiment);
+    Person, Reason, Problem, Decision, Commitment, Preference, Sentiment, NationalId);
 same_variants!(Source => proto::FactSource: Caller, Agent, Tool, Host, Profile);
 same_variants!(Status => proto::FactStatus: Stated, Confirmed, Superseded);
 same_variants!(profile::ActionStatus, proto::ActionStatus: Pending, Done, Failed);

@@ -3,15 +3,16 @@
 use std::ops::Range;
 
 use super::ledger::clipped;
-use super::owner::{asks_for_another, names_a_thing, owns};
+use super::owner::{asks_for_another, names_a_thing, owns, party_named};
+use super::possession::asked_owners;
 use super::privacy::DataTalk;
 use super::read_back::ReadBack;
 use super::unfinished::Unfinished;
-use super::{State, Turn, tone};
+use super::{State, Turn, national_id, tone};
 use crate::speech::cue::{Want, asks};
 use crate::speech::find::{self, Candidate, Context};
 use crate::speech::words::{Line, Tag};
-use crate::speech::{Ask, Fact, Kind, Reading};
+use crate::speech::{Ask, Fact, Kind, Owner, Reading};
 
 const WANTS_MAX: usize = 4;
 /// "Et votre code postal ?" asks by naming alone; a longer question must hold a request.
@@ -22,6 +23,8 @@ const ELLIPSIS_TOKENS_MAX: usize = 10;
 pub struct Question {
     pub sort: Sort,
     pub wants: Vec<Want>,
+    /// Whose value of each kind is wanted, where the words say.
+    pub owners: Vec<(Kind, Owner)>,
     /// The caller has given what was wanted.
     pub answered: bool,
     /// The agent asks again for the same thing.
@@ -81,12 +84,19 @@ impl State {
         let asking: Vec<Range<usize>> = line.sentences().filter(|sentence| asks(line, sentence)).collect();
         let mut wants = wants(turn, &asking, &found, &read_back);
         self.attribute(turn, &asking, &mut wants);
-        let asks = wants.iter().map(|want| Ask { kind: want.kind, label: want.label.clone() }).collect();
+        let kind =
+            |want: &Want| if want.label.as_deref() == Some(national_id::LABEL) { Kind::NationalId } else { want.kind };
+        let asks = wants.iter().map(|want| Ask { kind: kind(want), label: want.label.clone() }).collect();
         let offered = found.iter().map(|candidate| turn.fact(candidate.kind, candidate.value.as_str())).collect();
-        let asked = Question { wants, read_back, offered, ..Question::default() };
+        let owners = if wants.is_empty() { Vec::new() } else { asked_owners(turn, &asking) };
+        let asked = Question { wants, owners, read_back, offered, ..Question::default() };
         let is_another = self.question.answered && asking.iter().any(|sentence| asks_for_another(turn, sentence));
+        let (was_answered, earlier_owners) = (self.question.answered, std::mem::take(&mut self.question.owners));
         self.question = asked.completed(line, &asking, &self.question, courtesy);
         self.question.repeated &= !is_another;
+        if self.question.repeated && self.question.owners.is_empty() && (!was_answered || line.has(Tag::Again)) {
+            self.question.owners = earlier_owners;
+        }
         if !self.question.repeated {
             self.attempts.clear();
         }
@@ -201,7 +211,8 @@ fn wanted_in(turn: Turn<'_>, sentence: &Range<usize>) -> Vec<Want> {
     let cues =
         turn.cues.within(sentence).iter().filter(|cue| names_count && !cue.is_topic && !is_means(cue.span.start));
     let owner = line.hits(sentence.clone(), Tag::Role).find(|role| owns(line, role)).map(|role| role.value.to_owned());
-    let cues = cues.filter(|cue| cue.want.kind != Kind::Name || owner.is_some() || !names_a_thing(line, &cue.span));
+    let named = owner.clone().or_else(|| party_named(turn, sentence).map(str::to_owned));
+    let cues = cues.filter(|cue| cue.want.kind != Kind::Name || named.is_some() || !names_a_thing(line, &cue.span));
     let mut wants: Vec<Want> = cues.map(|cue| cue.want.clone()).collect();
     let implying = line.hits(sentence.clone(), Tag::Asks).filter(|hit| !line.is(hit.start, Tag::Idiom));
     for implied in implying.filter(|_| !has(Tag::OpenQuestion)).filter_map(|hit| Want::parse(hit.value)).take(WANTS_MAX)
@@ -218,7 +229,7 @@ fn wanted_in(turn: Turn<'_>, sentence: &Range<usize>) -> Vec<Want> {
     let topic = line.hits(sentence.clone(), Tag::Topic).next().map(|hit| hit.value.to_owned());
     for want in &mut wants {
         match want.kind {
-            Kind::Name if owner.is_some() => (want.kind, want.label) = (Kind::Person, owner.clone()),
+            Kind::Name if named.is_some() => (want.kind, want.label) = (Kind::Person, named.clone()),
             Kind::BirthDate => want.label.clone_from(&owner),
             Kind::Phone if owner.is_some() => want.label.clone_from(&owner),
             Kind::Date | Kind::Time | Kind::Amount | Kind::Identifier if want.label.is_none() => {

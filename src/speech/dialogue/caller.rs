@@ -1,6 +1,8 @@
 //! The caller's turn, and their answer to what the agent read back or offered.
 
 use super::agent::Sort;
+use super::ledger::clipped_before;
+use super::owner::attribute_names;
 use super::unfinished::Unfinished;
 use super::{Parsed, State, Turn, tone};
 use crate::speech::cue::Want;
@@ -89,6 +91,7 @@ impl State {
 
     fn take_values(&mut self, turn: Turn<'_>, found: &mut Vec<Candidate>, wants: &[Want]) {
         let before = self.ledger.clone();
+        attribute_names(turn.line, found, wants);
         let corrected = self.complete_part(turn, found) || self.correct_part(turn, found);
         if turn.keypad && found.is_empty() && wants.is_empty() && !corrected {
             found.extend(keyed(turn.line));
@@ -109,6 +112,7 @@ impl State {
                 (_, None) => self.record(turn, candidate, found),
             }
         }
+        self.mark_owners(turn, found);
         self.question.answered |= found.iter().any(|candidate| wants.iter().any(|want| want.kind == candidate.kind));
         self.unfinished = if corrected { None } else { Unfinished::of(turn.line, found, wants, before) };
     }
@@ -146,9 +150,17 @@ impl State {
             }
         }
         if let Some(proposal) = question.proposal.take().filter(|_| agrees || refuses) {
-            let label = Some(if agrees { "accepted" } else { "declined" }.to_owned());
-            self.record_statement(Fact { label, ..turn.fact(Kind::Decision, proposal) });
+            self.record_decision(turn, &proposal, agrees);
         }
+    }
+
+    /// Keeps a proposal with its answer, which is part of the value so that nothing can show the one without the other.
+    fn record_decision(&mut self, turn: Turn<'_>, proposal: &str, agrees: bool) {
+        let [yes, no] = turn.line.language.answers;
+        let (label, answer, opposite) = if agrees { ("accepted", yes, no) } else { ("declined", no, yes) };
+        self.ledger.supersede(&turn.fact(Kind::Decision, clipped_before(proposal, opposite)));
+        let decision = turn.fact(Kind::Decision, clipped_before(proposal, answer));
+        self.record_statement(Fact { label: Some(label.to_owned()), ..decision });
     }
 }
 

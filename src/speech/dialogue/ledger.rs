@@ -59,13 +59,14 @@ impl Ledger {
         self.update(fact, |fact| fact.status = Status::Superseded);
     }
 
-    /// Puts `new` in the place of `old`, whose label it inherits.
+    /// Puts `new` in the place of `old`, whose label and owner it inherits.
     pub fn replace(&mut self, old: &Fact, mut new: Fact) {
         if old.value == new.value {
             return self.update(old, |fact| fact.uncertain = new.uncertain);
         }
         self.supersede(old);
         new.label = new.label.or_else(|| old.label.clone());
+        new.owner = old.owner;
         self.add(new);
     }
 }
@@ -86,11 +87,17 @@ fn importance(fact: &Fact) -> u8 {
 
 /// The start of a text, cut at a word if it is too long to keep.
 pub fn clipped(text: &str) -> String {
-    if text.len() <= TEXT_BYTES_MAX {
-        return text.to_owned();
+    clipped_before(text, "")
+}
+
+/// The same, followed by an ending that is never cut.
+pub fn clipped_before(text: &str, ending: &str) -> String {
+    let room = TEXT_BYTES_MAX - ending.len();
+    if text.len() <= room {
+        return format!("{text}{ending}");
     }
-    let head = text.get(..text.floor_char_boundary(TEXT_BYTES_MAX - '…'.len_utf8())).unwrap_or_default();
-    format!("{}…", head.rsplit_once(' ').map_or(head, |(words, _)| words))
+    let head = text.get(..text.floor_char_boundary(room - '…'.len_utf8())).unwrap_or_default();
+    format!("{}…{ending}", head.rsplit_once(' ').map_or(head, |(words, _)| words))
 }
 
 impl Turn<'_> {

@@ -7,7 +7,9 @@ mod completion;
 mod correction;
 mod ledger;
 mod names;
+mod national_id;
 mod owner;
+mod possession;
 mod privacy;
 mod read_back;
 mod statements;
@@ -37,6 +39,8 @@ const MASKING_PASSES_MAX: usize = 4;
 pub struct Dialogue {
     setting: Arc<Setting>,
     state: Arc<State>,
+    /// The facts as they are shown, where that differs from the ledger.
+    shown: Option<Arc<[Arc<Fact>]>>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -72,7 +76,7 @@ struct Turn<'a> {
 impl Dialogue {
     /// A conversation in which nothing has been said.
     pub fn new(setting: Arc<Setting>) -> Self {
-        Self { setting, state: Arc::default() }
+        Self { setting, state: Arc::default(), shown: None }
     }
 
     /// Takes in the next message.
@@ -94,6 +98,7 @@ impl Dialogue {
         };
         state.guard.note(line, utterance, &reading, state.question.moves_on);
         let moment = state.moment(turn, &reading, utterance.mask_digits);
+        self.shown = national_id::set_apart(state.ledger.facts(), self.shown.as_deref().unwrap_or_default());
         let outline = Some(Outline::of(line));
         let Reading { masked, with_secret, overwrites, .. } = hidden;
         Reading { masked, with_secret, overwrites, moment, outline, ..reading }
@@ -101,7 +106,7 @@ impl Dialogue {
 
     /// Every fact so far, oldest first, superseded ones included. A fact that has not changed keeps its `Arc`.
     pub fn facts(&self) -> &[Arc<Fact>] {
-        self.state.ledger.facts()
+        self.shown.as_deref().unwrap_or(self.state.ledger.facts())
     }
 
     /// What the caller has asked about their data, and not taken back.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::{State, Turn};
 use crate::speech::Kind;
 use crate::speech::cue::{Cue, SOMEONE_ELSE, Want};
+use crate::speech::find::Candidate;
 use crate::speech::words::{Hit, Line, Tag};
 
 impl State {
@@ -100,4 +101,40 @@ pub fn owns(line: &Line<'_>, role: &Hit) -> bool {
     line.has_in(line.back(role.start, 3), Tag::Of)
         || line.follows(article, Tag::Named)
         || line.is(line.skip(role.end, Tag::Is), Tag::Field)
+}
+
+/// The party whose name a question asks for: "le nom de l'assuré", "the policyholder's name".
+pub fn party_named(turn: Turn<'_>, sentence: &Range<usize>) -> Option<&'static str> {
+    let line = turn.line;
+    let mut names = turn.cues.within(sentence).iter().filter(|cue| cue.want.kind == Kind::Name);
+    if names.any(|name| whose(line, name) == Some("caller")) {
+        return None;
+    }
+    let is_named = |party: &Hit| owns(line, party) || line.is(party.start, Tag::Field);
+    line.hits(sentence.clone(), Tag::Party).find(is_named).map(|party| party.value)
+}
+
+/// Makes a name given as a party's that party's, and the caller's only if they say that it is them.
+pub fn attribute_names(line: &Line<'_>, found: &mut [Candidate], wants: &[Want]) {
+    let asks_own = wants.iter().any(|want| want.kind == Kind::Name);
+    let asked = wants.iter().find(|want| want.kind == Kind::Person && !asks_own);
+    let is_name = |value: &Candidate| matches!(value.kind, Kind::Name | Kind::Person);
+    let says_self = line.all(Tag::Owner).any(|hit| hit.value == "self");
+    let is_self = says_self && !line.has(Tag::Role) && found.iter().filter(|value| is_name(value)).count() == 1;
+    for name in found.iter_mut().filter(|value| is_name(value)) {
+        let before = line.back(name.span.start, 10);
+        let intro = line.hits(before.clone(), Tag::Intro).last().map(|intro| intro.value);
+        let is_introduced = matches!(intro, Some("sure" | "self")) || line.is(name.span.end, Tag::Outro);
+        let holds_contract = intro == Some("booking")
+            && !asks_own
+            && line.hits(before, Tag::Topic).any(|topic| matches!(topic.value, "contract" | "policy" | "account"));
+        (name.kind, name.label) = match (name.kind, asked) {
+            (Kind::Person, Some(_)) if is_self => (Kind::Name, None),
+            (Kind::Person, Some(want)) => (Kind::Person, name.label.take().or_else(|| want.label.clone())),
+            _ if is_self || is_introduced => continue,
+            (Kind::Name, Some(want)) => (Kind::Person, want.label.clone()),
+            (Kind::Name, None) if holds_contract => (Kind::Person, Some("holder".to_owned())),
+            _ => continue,
+        };
+    }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::agent::Sort;
 use super::ledger::clipped;
+use super::national_id::is_national_id;
 use super::{State, Turn};
 use crate::speech::find::{self, Candidate};
 use crate::speech::search::{clauses, keywords_in};
@@ -164,7 +165,14 @@ pub fn is_negated(line: &Line<'_>, at: usize) -> bool {
 }
 
 /// The words of a statement, without the greeting and the name that may open it.
-fn value(line: &Line<'_>, clause: Range<usize>, cue: usize, found: &[Candidate]) -> String {
+fn value(line: &Line<'_>, mut clause: Range<usize>, cue: usize, found: &[Candidate]) -> String {
+    // A statement is stored, so it stops short of a national id, in whatever words that was said.
+    for id in found.iter().filter(|id| id.kind == Kind::Identifier) {
+        let is_inside = id.span.start < clause.end && clause.start < id.span.end;
+        if is_inside && is_national_id(&id.value, id.label.as_deref(), line.said(id.span.clone())) {
+            clause = if id.span.start > cue { clause.start..id.span.start } else { id.span.end..clause.end };
+        }
+    }
     let after_name =
         found.iter().rfind(|name| name.kind == Kind::Name && name.span.end <= cue).map_or(0, |name| name.span.end);
     let mut start = after_name.max(clause.start);

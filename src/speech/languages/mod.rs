@@ -23,6 +23,7 @@ static LANGUAGES: [Language; 2] = [
         twelve_hour_clock: false,
         hundreds_max: 19,
         past_endings: &["é", "ée", "és", "ées", "ait"],
+        answers: [" ? Oui", " ? Non"],
         files: files!("fr"),
         lexicon: OnceLock::new(),
     },
@@ -33,6 +34,7 @@ static LANGUAGES: [Language; 2] = [
         twelve_hour_clock: true,
         hundreds_max: 99,
         past_endings: &["ed"],
+        answers: ["? Yes", "? No"],
         files: files!("en"),
         lexicon: OnceLock::new(),
     },
@@ -46,6 +48,7 @@ static NEUTRAL: Language = Language {
     twelve_hour_clock: false,
     hundreds_max: 9,
     past_endings: &[],
+    answers: ["? Yes", "? No"],
     files: &[include_str!("neutral.txt")],
     lexicon: OnceLock::new(),
 };
@@ -62,6 +65,8 @@ pub(super) struct Language {
     pub hundreds_max: u64,
     /// How the regular verbs that the lexicon does not list end in the past.
     pub past_endings: &'static [&'static str],
+    /// Yes and no, as they are written after a question.
+    pub answers: [&'static str; 2],
     pub files: &'static [&'static str],
     lexicon: OnceLock<Lexicon>,
 }

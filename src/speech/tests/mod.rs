@@ -3,6 +3,7 @@
 mod cards;
 mod conversation;
 mod labelled;
+mod owners;
 mod privacy;
 mod properties;
 mod text;

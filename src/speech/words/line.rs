@@ -171,6 +171,8 @@ impl<'a> Line<'a> {
             | StreetAfter.bit()
             | Particle.bit()
             | Privacy.bit()
+            | Owner.bit()
+            | Party.bit()
             | Holiday.bit();
         self.marks.get(at).is_some_and(|marks| marks.covers & !ALSO_PROPER != 0)
     }

@@ -147,6 +147,11 @@ pub enum Tag {
     Role,
     /// Whose fact a question or a name is about: the `caller`'s, an `other`'s, the `speaker`'s, or one in `reported` speech.
     Whose,
+    /// Whose a number or an address is: the `speaker`'s, the `listener`'s, an `other`'s, a `former` or a `current` one.
+    /// A `link` may stand before the value, and `self` says that the person asked about is the caller.
+    Owner,
+    /// A party to a contract or a case, who may or may not be the caller; the value is the label.
+    Party,
     /// What may stand between a possessive and a field without making it another: "your *full* postcode".
     Whole,
     Particle,
