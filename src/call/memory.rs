@@ -105,12 +105,12 @@ impl Lines {
     }
 
     fn fact_candidates(&self, facts: &[&Arc<Fact>], evicted: usize) -> Vec<Candidate<'_>> {
-        let group = |fact: &Fact| 2 * fact.kind as usize + usize::from(fact.source == Source::Agent);
+        let group = |fact: &Fact| (fact.kind, fact.source == Source::Agent);
         // For each group: how many facts it has, and how many of them have been seen.
-        let mut groups = vec![(0, 0); facts.iter().map(|fact| group(fact) + 1).max().unwrap_or(0)];
-        facts.iter().for_each(|fact| groups[group(fact)].0 += 1);
+        let mut groups = rustc_hash::FxHashMap::<_, (usize, usize)>::default();
+        facts.iter().for_each(|fact| groups.entry(group(fact)).or_default().0 += 1);
         let each = facts.iter().filter_map(|fact| {
-            let (count, seen) = &mut groups[group(fact)];
+            let (count, seen) = groups.entry(group(fact)).or_default();
             let place = from_both_ends(*seen, *count);
             *seen += 1;
             let rank = rank(fact, place, fact.message.is_some_and(|index| index as usize >= evicted));

@@ -11,7 +11,7 @@ use super::history::History;
 use super::kept::Kept;
 use super::summariser::details;
 use super::wording::Wording;
-use crate::speech::{self, Kind, Locale, Outline};
+use crate::speech::{self, Locale, Outline};
 
 /// A long message is indexed in passages of about this size.
 const PASSAGE_BYTES: usize = 420;
@@ -278,7 +278,7 @@ impl Passage {
 /// How much a caller's words tell that the memory does not: answers more than asides, and above all the answer to a
 /// request for a fact from which none was understood.
 fn detail(words: &str, index: usize, question: Option<(&str, bool)>, history: &History) -> f32 {
-    let understood = history.facts().filter(|fact| fact.message == Some(index as u32) && fact.kind < Kind::Reason);
+    let understood = history.facts().filter(|fact| fact.message == Some(index as u32) && !fact.kind.is_statement());
     let understood: f32 = understood.map(|fact| 1.0 + details(&fact.said)).sum();
     let asked = match question {
         Some((_, true)) if understood == 0.0 => 8.0,

@@ -1,7 +1,9 @@
 //! The words that tell a caller that they will be remembered.
 
+use serde::Deserialize;
+
 use super::{Policy, Remember, names};
-use crate::speech::Locale;
+use crate::speech::{Locale, Translated};
 
 /// Goes up whenever a wording changes, so that a stored version always names the words that were spoken.
 const REVISION: u32 = 1;
@@ -13,31 +15,14 @@ const OPENING_LETTERS: usize = 40;
 const DAYS_LETTERS_MAX: usize = 48;
 
 /// The notice in one language. `{days}` stands for the retention.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Wording {
-    language: &'static str,
-    unless_refused: &'static str,
-    with_consent: &'static str,
+    unless_refused: String,
+    with_consent: String,
 }
 
-const ENGLISH: Wording = Wording {
-    language: "en",
-    unless_refused: "I am an automated assistant. To help you next time, a summary of this call is kept for {days} \
-                     days. You can refuse, or ask to see or delete it, at any time.",
-    with_consent: "I am an automated assistant. To help you next time, may I keep a summary of this call for {days} \
-                   days? You can change your mind, or ask to see or delete it, at any time.",
-};
-
-const FRENCH: Wording = Wording {
-    language: "fr",
-    unless_refused: "Je suis un assistant automatique. Pour mieux vous aider la prochaine fois, un résumé de cet appel \
-                     est conservé {days} jours. Vous pouvez à tout moment refuser, ou demander à le consulter ou à \
-                     l'effacer.",
-    with_consent: "Je suis un assistant automatique. Pour mieux vous aider la prochaine fois, acceptez-vous qu'un \
-                   résumé de cet appel soit conservé {days} jours ? Vous pourrez à tout moment changer d'avis, ou \
-                   demander à le consulter ou à l'effacer.",
-};
-
-const WORDINGS: [&Wording; 2] = [&ENGLISH, &FRENCH];
+static WORDINGS: Translated<Wording> = Translated::new(|files| files.notice);
 
 /// A notice to speak.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -79,16 +64,24 @@ impl Notice {
 
 /// The notice for a policy, in English where the language has none. An agent that never remembers needs none.
 pub fn notice(policy: &Policy, locale: &Locale) -> Option<Notice> {
-    let wording = WORDINGS.into_iter().find(|wording| wording.language == locale.language()).unwrap_or(&ENGLISH);
+    let wording = WORDINGS.of(locale);
     let (basis, text) = match policy.remember {
-        Remember::UnlessRefused => ("unless_refused", wording.unless_refused),
-        Remember::WithConsent => ("with_consent", wording.with_consent),
+        Remember::UnlessRefused => ("unless_refused", &wording.unless_refused),
+        Remember::WithConsent => ("with_consent", &wording.with_consent),
         Remember::Never => return None,
     };
     let days = policy.retention_days.to_string();
     Some(Notice {
         text: text.replace("{days}", &days),
-        version: format!("{REVISION}/{}/{basis}/{days}", wording.language),
+        version: format!("{REVISION}/{}/{basis}/{days}", locale.wording_language()),
         letters: <[_; 2]>::from(text.split_once("{days}")?).map(names::squash),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_language_has_both_notices() {
+        super::WORDINGS.assert_valid();
+    }
 }

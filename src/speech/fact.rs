@@ -56,7 +56,7 @@ impl Fact {
     }
 }
 
-/// The sorts of fact.
+/// The kinds of fact. The order of the variants has no meaning.
 #[derive(
     Debug,
     Clone,
@@ -114,6 +114,49 @@ pub enum Kind {
     Preference,
     /// How the caller feels: `positive`, `neutral` or `negative`.
     Sentiment,
+}
+
+// These matches have no wildcard, so that the compiler lists the choices to make for a new kind.
+impl Kind {
+    /// Whether it is a clause or a mood, as opposed to a value such as a name or a date.
+    pub(crate) fn is_statement(self) -> bool {
+        use Kind::*;
+        match self {
+            Reason | Problem | Decision | Commitment | Preference | Sentiment => true,
+            Name | Phone | Email | Address | Postcode | Identifier | Iban | NationalId | BirthDate | Date | Time
+            | Amount | Person => false,
+        }
+    }
+
+    /// Whether callers dictate or spell it. The dialogue handles a national id as an identifier, so it is not listed.
+    pub(crate) fn is_dictated(self) -> bool {
+        use Kind::*;
+        match self {
+            Name | Phone | Email | Address | Postcode | Identifier | Iban => true,
+            NationalId | BirthDate | Date | Time | Amount | Person | Reason | Problem | Decision | Commitment
+            | Preference | Sentiment => false,
+        }
+    }
+
+    /// Whether a caller can correct a part of it, as in "no, 68 at the end".
+    pub(crate) fn is_correctable(self) -> bool {
+        use Kind::*;
+        match self {
+            Name | Phone | Email | Address | Postcode | Identifier | Iban | NationalId | BirthDate | Date | Time
+            | Amount => true,
+            Person | Reason | Problem | Decision | Commitment | Preference | Sentiment => false,
+        }
+    }
+
+    /// Whether its number or address belongs to someone, so that the dialogue looks for its [`Owner`].
+    pub(crate) fn has_owner(self) -> bool {
+        use Kind::*;
+        match self {
+            Phone | Email | BirthDate | Identifier | Iban => true,
+            Name | Address | Postcode | NationalId | Date | Time | Amount | Person | Reason | Problem | Decision
+            | Commitment | Preference | Sentiment => false,
+        }
+    }
 }
 
 /// Who gave a fact.

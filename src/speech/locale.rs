@@ -1,6 +1,10 @@
 //! A language and a region, and what the region decides: currency, postcodes, the order of a date.
 
-use super::languages::{self, Language};
+use icu_locale_core::extensions::private;
+use icu_locale_core::subtags;
+
+use super::languages;
+use super::words::Language;
 
 const TAG_BYTES_MAX: usize = 35;
 
@@ -17,27 +21,15 @@ impl Locale {
     /// Reads a BCP 47 tag, in any case, with `-` or `_`. A language without rules is still a locale.
     pub fn parse(tag: &str) -> Result<Self, InvalidLocale> {
         let tag = tag.trim();
-        let mut subtags = tag.split(['-', '_']);
-        let language = subtags.next().unwrap_or_default();
-        if tag.len() > TAG_BYTES_MAX || !(2..=3).contains(&language.len()) || !is_letters(language) {
+        if tag.len() > TAG_BYTES_MAX {
             return Err(InvalidLocale);
         }
-        let mut usual = language.to_ascii_lowercase();
-        for subtag in subtags {
-            if !(1..=8).contains(&subtag.len()) || !subtag.bytes().all(|b| b.is_ascii_alphanumeric()) {
-                return Err(InvalidLocale);
-            }
-            let capitals = match subtag.len() {
-                2 => 2,
-                4 if is_letters(subtag) => 1,
-                _ => 0,
-            };
-            let case =
-                |(i, c): (usize, char)| if i < capitals { c.to_ascii_uppercase() } else { c.to_ascii_lowercase() };
-            usual.push('-');
-            usual.extend(subtag.chars().enumerate().map(case));
-        }
-        Ok(Self(usual))
+        // Subtags are parsed one by one, because platforms also send tags that BCP 47 would refuse as a whole.
+        let mut subtags = tag.split(['-', '_']);
+        let language: subtags::Language = subtags.next().unwrap_or_default().parse().map_err(|_| InvalidLocale)?;
+        let rest = subtags.map(|subtag| canonical_subtag(subtag).ok_or(InvalidLocale));
+        let subtags: Vec<_> = std::iter::once(Ok(language.to_string())).chain(rest).collect::<Result<_, _>>()?;
+        Ok(Self(subtags.join("-")))
     }
 
     /// The tag in its usual form: `fr-FR`.
@@ -52,15 +44,21 @@ impl Locale {
 
     /// The region in the tag, else the usual one of the language, else the empty string.
     pub fn region(&self) -> &str {
-        self.0.split('-').skip(1).find(|subtag| subtag.len() == 2 && is_letters(subtag)).unwrap_or(self.rules().region)
+        let is_country = |subtag: &&str| subtag.parse::<subtags::Region>().is_ok_and(|region| region.is_alphabetic());
+        self.0.split('-').skip(1).find(is_country).unwrap_or(&self.speech_language().rules.region)
     }
 
     /// Whether there are rules for the language. Without them only language-neutral facts are found.
     pub fn is_supported(&self) -> bool {
-        !self.rules().code.is_empty()
+        !self.speech_language().code.is_empty()
     }
 
-    pub(super) fn rules(&self) -> &'static Language {
+    /// The language that callmem writes in for this locale: its own if it is supported, else English.
+    pub(crate) fn wording_language(&self) -> &'static str {
+        languages::FOLDERS[languages::wording_index(self.language())].code
+    }
+
+    pub(super) fn speech_language(&self) -> &'static Language {
         languages::of(self.language())
     }
 
@@ -89,8 +87,13 @@ impl Locale {
     }
 }
 
-fn is_letters(text: &str) -> bool {
-    text.bytes().all(|b| b.is_ascii_alphabetic())
+/// A subtag after the language, in its usual case: `Hant`, `TW`, `posix`.
+fn canonical_subtag(text: &str) -> Option<String> {
+    if let Ok(script) = text.parse::<subtags::Script>() {
+        return Some(script.to_string());
+    }
+    let subtag = text.parse::<private::Subtag>().ok()?.to_string();
+    Some(if subtag.len() == 2 { subtag.to_ascii_uppercase() } else { subtag })
 }
 
 /// How a region writes things.

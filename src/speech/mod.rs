@@ -22,6 +22,7 @@ mod rule;
 mod search;
 #[cfg(test)]
 mod tests;
+mod translated;
 mod words;
 
 use std::sync::Arc;
@@ -35,6 +36,7 @@ pub use reading::{Ask, Moment, Overwrite, Reading, Signal, Speaker, Utterance};
 pub(crate) use reading::{PrivacyRequest, PrivacyWish};
 pub use rule::IdentifierRule;
 pub use search::{Outline, keywords, mentions_health};
+pub(crate) use translated::Translated;
 
 /// Builds the tables that are otherwise built at first use.
 pub fn warm_up() {

@@ -27,7 +27,7 @@ pub struct Outline {
 impl Outline {
     /// Reads a text. A message's [`Reading`](super::Reading) has its outline already.
     pub fn new(text: &str, locale: &Locale) -> Self {
-        Self::of(&Line::new(text, locale.rules()))
+        Self::of(&Line::new(text, locale.speech_language()))
     }
 
     pub(super) fn of(line: &Line<'_>) -> Self {
@@ -62,7 +62,7 @@ impl Outline {
 
 /// Hashes of the stems of the words that carry meaning, in order, for searching. The same in every process.
 pub fn keywords(text: &str, locale: &Locale) -> Vec<u32> {
-    let line = Line::new(text, locale.rules());
+    let line = Line::new(text, locale.speech_language());
     keywords_in(&line, 0..line.len())
 }
 
@@ -88,7 +88,7 @@ fn keyword(line: &Line<'_>, at: usize) -> Option<u32> {
     let word = line.word(at);
     // Without its accents the stemmer leaves an "e" on "réservée" that it takes off "réservé".
     let of_stem = |stem: &str| hash(Some(stem.trim_end_matches('e')).filter(|bare| bare.len() > 2).unwrap_or(stem));
-    Some(match line.language.stemmer.filter(|_| word.len() <= STEMMED_BYTES_MAX && !in_code) {
+    Some(match line.language.rules.stemmer.filter(|_| word.len() <= STEMMED_BYTES_MAX && !in_code) {
         Some(rules) => memo::remembered(line.language.code, word, || of_stem(&Stemmer::create(rules).stem(word))),
         None => of_stem(word),
     })

@@ -1,11 +1,15 @@
 //! The words that the checks know. All languages apply at once, since a model may answer in the wrong one.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::LazyLock;
+use std::collections::HashMap;
 
 use serde::Deserialize;
 
-#[derive(Deserialize)]
+use crate::speech::Translated;
+
+static VOCABULARIES: Translated<Vocabulary> = Translated::new(|files| files.grounding);
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Vocabulary {
     /// Words and phrases of someone who talks, apologises or reports an error, instead of taking notes.
     pub conversation: Vec<String>,
@@ -21,9 +25,7 @@ pub struct Vocabulary {
 }
 
 pub fn languages() -> impl Iterator<Item = &'static Vocabulary> {
-    static LANGUAGES: LazyLock<BTreeMap<String, Vocabulary>> =
-        LazyLock::new(|| toml::from_str(include_str!("vocabulary.toml")).unwrap_or_default());
-    LANGUAGES.values()
+    VOCABULARIES.all()
 }
 
 /// Whether some language has `word` in this list.
@@ -49,4 +51,15 @@ pub fn is_ordinary(word: &str, folded: &str) -> bool {
     lower.len() < capitalised.len()
         || (lower.len() == 1 && lower < capitalised)
         || languages().flat_map(|language| &language.endings).any(|end| folded.len() > 5 && folded.ends_with(end))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_language_has_every_list() {
+        VOCABULARIES.assert_valid();
+        assert!(languages().all(|language| language.weekdays.len() == 7 && language.months.len() == 12));
+    }
 }

@@ -1,16 +1,12 @@
 //! The profile's own words, in the call's language.
 
 use std::fmt::Display;
-use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use crate::speech::Locale;
+use crate::speech::{Locale, Translated};
 
-/// The first language serves those that have no file.
-const FILES: [(&str, &str); 2] = [("en", include_str!("en.toml")), ("fr", include_str!("fr.toml"))];
-
-/// One language's phrases: see `en.toml`.
+/// One language's phrases: see `speech/languages/en/profile.toml`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Wording {
@@ -47,11 +43,11 @@ impl Phrase {
     }
 }
 
+static WORDINGS: Translated<Wording> = Translated::new(|files| files.profile);
+
 impl Wording {
     pub fn of(locale: &Locale) -> &'static Self {
-        static ALL: LazyLock<[Wording; FILES.len()]> =
-            LazyLock::new(|| FILES.map(|(_, file)| toml::from_str(file).unwrap_or_default()));
-        &ALL[FILES.iter().position(|(language, _)| *language == locale.language()).unwrap_or(0)]
+        WORDINGS.of(locale)
     }
 }
 
@@ -60,12 +56,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_language_has_every_phrase_with_the_same_values() {
-        let places = |file: &str| {
-            toml::from_str::<Wording>(file).unwrap();
-            let table: toml::Table = toml::from_str(file).unwrap();
-            table.into_iter().map(|(key, text)| (key, text.to_string().matches("{}").count())).collect::<Vec<_>>()
-        };
-        FILES.iter().for_each(|(language, file)| assert_eq!(places(file), places(FILES[0].1), "{language}"));
+    fn every_language_has_every_key() {
+        WORDINGS.assert_valid();
     }
 }

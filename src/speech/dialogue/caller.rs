@@ -156,7 +156,7 @@ impl State {
 
     /// Keeps a proposal with its answer, which is part of the value so that nothing can show the one without the other.
     fn record_decision(&mut self, turn: Turn<'_>, proposal: &str, agrees: bool) {
-        let [yes, no] = turn.line.language.answers;
+        let [yes, no] = &turn.line.language.rules.answers;
         let (label, answer, opposite) = if agrees { ("accepted", yes, no) } else { ("declined", no, yes) };
         self.ledger.supersede(&turn.fact(Kind::Decision, clipped_before(proposal, opposite)));
         let decision = turn.fact(Kind::Decision, clipped_before(proposal, answer));

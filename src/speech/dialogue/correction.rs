@@ -74,7 +74,7 @@ impl State {
     /// The facts that the correction may be about, likeliest first, each with what the agent made of it.
     fn targets(&self, turn: Turn<'_>, edit: &Edit) -> Vec<(Arc<Fact>, Option<String>)> {
         let line = turn.line;
-        let told = || self.ledger.standing().filter(|fact| fact.source == Source::Caller && fact.kind <= Kind::Amount);
+        let told = || self.ledger.standing().filter(|fact| fact.source == Source::Caller && fact.kind.is_correctable());
         let marker = (0..line.len()).find(|&at| line.is_any(at, &[Tag::No, Tag::Correction, Tag::Not]));
         let named = turn.cues.0.iter().rev().filter_map(|cue| {
             let is_named = |fact: &&Arc<Fact>| {
@@ -318,8 +318,8 @@ fn email(line: &Line<'_>, own: &str) -> Option<String> {
 
 fn date(line: &Line<'_>, fact: &Fact, edit: &Edit) -> Option<String> {
     let own: Date = fact.value.parse().ok()?;
-    let month =
-        line.all(Tag::Month).find(|month| !line.follows(month.start, Tag::Not) && line.word(month.start) != "may");
+    let is_ambiguous = |at| line.language.rules.ambiguous_months.iter().any(|month| month == line.word(at));
+    let month = line.all(Tag::Month).find(|month| !line.follows(month.start, Tag::Not) && !is_ambiguous(month.start));
     let ordinal = line
         .numbers
         .iter()

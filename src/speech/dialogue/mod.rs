@@ -153,7 +153,7 @@ struct Parsed<'a> {
 
 impl<'a> Parsed<'a> {
     fn new(text: &'a str, setting: &Setting) -> Self {
-        let line = Line::new(text, setting.locale.rules());
+        let line = Line::new(text, setting.locale.speech_language());
         Self { cues: Cues::of(&line, &setting.identifiers), line }
     }
 }

@@ -82,7 +82,9 @@ fn is_of_something(line: &Line<'_>, cue: &Range<usize>) -> bool {
     let is_noun = |at| line.is_word(at) && !line.within(at, &[Stop, The, Whole, Request, Lead, Filler, Yes, Courtesy]);
     let of = line.skip(cue.end, Tag::Of);
     (of > cue.end && is_noun(line.skip(of, The)))
-        || (line.language.twelve_hour_clock && !line.gap(cue.start).is_break() && is_noun(cue.start.wrapping_sub(1)))
+        || (line.language.rules.modifier_before_noun
+            && !line.gap(cue.start).is_break()
+            && is_noun(cue.start.wrapping_sub(1)))
 }
 
 /// Whether "name" is that of something: "le nom de la rue", "the company name".
@@ -90,7 +92,8 @@ pub fn names_a_thing(line: &Line<'_>, name: &Range<usize>) -> bool {
     let is_thing = |at| line.is_word(at) && !line.is_any(at, &[Tag::Topic, Tag::Field, Tag::Stop, Tag::Measure]);
     let of = line.skip(name.end, Tag::Of);
     let before = name.start.wrapping_sub(1);
-    let is_compound = line.language.twelve_hour_clock && line.is(before, Tag::Common) && line.follows(before, Tag::The);
+    let is_compound =
+        line.language.rules.modifier_before_noun && line.is(before, Tag::Common) && line.follows(before, Tag::The);
     (of > name.end && is_thing(line.skip(of, Tag::The)) && !line.is(line.skip(of, Tag::The) + 1, Tag::Topic))
         || (is_compound && is_thing(before))
 }

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
+use strum::IntoEnumIterator;
+
 use super::{State, Turn};
 use crate::speech::cue::{Cue, Want};
 use crate::speech::find::Candidate;
 use crate::speech::words::{Hit, Line, Tag};
 use crate::speech::{Fact, Kind, Owner, Source, Speaker};
 
-/// The kinds that have an owner.
-const OWNED: [Kind; 5] = [Kind::Phone, Kind::Email, Kind::BirthDate, Kind::Identifier, Kind::Iban];
 /// How many tokens around a value may tell whose it is.
 const REACH: usize = 24;
 /// After more words than this, a value is part of a story and no longer the answer.
@@ -35,13 +35,13 @@ pub fn asked_owners(turn: Turn<'_>, asking: &[Range<usize>]) -> Vec<(Kind, Owner
         let direct = [Owner::Other, Owner::Former, Owner::Caller].into_iter().find(is_direct);
         Some((kind, direct.or(clues.last().map(|clue| clue.owner))?))
     };
-    OWNED.into_iter().filter_map(of_kind).collect()
+    Kind::iter().filter(|kind| kind.has_owner()).filter_map(of_kind).collect()
 }
 
 impl State {
     /// Marks the facts that the values of a caller's message gave. With no clue, a correction keeps the old value's owner.
     pub(super) fn mark_owners(&mut self, turn: Turn<'_>, found: &[Candidate]) {
-        let owned: Vec<&Candidate> = found.iter().filter(|value| OWNED.contains(&value.kind)).collect();
+        let owned: Vec<&Candidate> = found.iter().filter(|value| value.kind.has_owner()).collect();
         if owned.is_empty() {
             return self.disown_last(turn);
         }
@@ -169,7 +169,7 @@ fn names(want: &Want, kind: Kind) -> bool {
 /// "Celui de ma fille", "my wife's".
 fn is_possessor(line: &Line<'_>, role: Hit) -> bool {
     let article = line.hit_before(role.start, Tag::The).map_or(role.start, |the| the.start);
-    line.follows(article, Tag::Of) || line.follows(role.start, Tag::Of) || line.word(role.end) == "s"
+    line.follows(article, Tag::Of) || line.follows(role.start, Tag::Of) || line.is_possessive(role.end)
 }
 
 /// Whose the fact that a cue names is: "mon ancien numéro", "her date of birth", "le contrat de mon père".
@@ -184,7 +184,7 @@ fn of_cue(turn: Turn<'_>, cue: &Cue) -> Option<Clue> {
     let is_modifier = |at| line.within(at, &[Tag::Field, Tag::And, Tag::Reference, Tag::Topic, Tag::Whole, Tag::Owner]);
     let before = line.back(cue.span.start, 8);
     let head = before.clone().rfind(|&at| line.is(at, Tag::Whose) || !is_modifier(at))?;
-    if line.word(head) == "s" && line.follows(head, Tag::Role) {
+    if line.is_possessive(head) && line.follows(head, Tag::Role) {
         return clue(cue.span.end, Owner::Other);
     }
     let own = if turn.speaker == Speaker::Caller { "speaker" } else { "caller" };

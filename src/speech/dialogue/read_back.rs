@@ -64,7 +64,7 @@ impl State {
             })
         };
         let likeness = |fact: &Fact| {
-            if fact.kind <= Kind::Iban && fold(&fact.value) == fold(&run.text) {
+            if fact.kind.is_dictated() && fold(&fact.value) == fold(&run.text) {
                 return Some(1.0);
             }
             let may_be_misheard = self.recent.contains(&fact.message) && !is_other(fact);

@@ -143,16 +143,14 @@ impl State {
     pub(super) fn moment(&self, turn: Turn<'_>, reading: &Reading, in_payment: bool) -> Moment {
         let (line, question) = (turn.line, &self.question);
         let by_agent = turn.speaker == Speaker::Agent;
-        let is_dictated = |kind| kind <= Kind::Iban;
-        let dictates =
-            question.wants.iter().any(|want| is_dictated(want.kind))
-                || question.spelling
-                || (!by_agent
-                    && self.unfinished.as_ref().is_some_and(|unfinished| unfinished.is_short() && line.len() <= 12))
-                || (!by_agent
-                    && self.ledger.standing().take(4).any(|fact| {
-                        fact.message == Some(turn.index) && is_dictated(fact.kind) && fact.kind != Kind::Name
-                    }));
+        let dictates = question.wants.iter().any(|want| want.kind.is_dictated())
+            || question.spelling
+            || (!by_agent
+                && self.unfinished.as_ref().is_some_and(|unfinished| unfinished.is_short() && line.len() <= 12))
+            || (!by_agent
+                && self.ledger.standing().take(4).any(|fact| {
+                    fact.message == Some(turn.index) && fact.kind.is_dictated() && fact.kind != Kind::Name
+                }));
         let has_mask = (0..line.len()).any(|at| line.shape(at) == Shape::Mask);
         let confirms = !question.read_back.is_empty()
             || (question.sort == Sort::Closed && (question.proposal.is_some() || line.has(Tag::ReadBack)));

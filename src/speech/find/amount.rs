@@ -91,7 +91,7 @@ fn bare(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     if let Some(cents) = line.number(sum.end).filter(|n| n.width == 2 && !n.ordinal && !sum.has_decimals)
         && line.gap(sum.end) == Gap::Space
     {
-        uncertain = cents.value % 50 == 0 && line.language.hundreds_max > 19;
+        uncertain = cents.value % 50 == 0 && line.language.rules.hundreds_max > 19;
         sum = Quantity { cents: sum.cents + cents.value, end: cents.end, has_decimals: true };
     }
     let opens_clause = line.gap(at).is_break()

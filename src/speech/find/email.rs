@@ -231,7 +231,7 @@ fn piece_at<'l>(line: &'l Line<'_>, at: usize) -> (Piece<'l>, usize) {
         return (Piece::Fixed(""), end);
     }
     // "Deux T" doubles a letter in the middle of a spelling, and is 2T elsewhere.
-    let in_spelling = line.word(at.wrapping_sub(1)).len() == 1 && !line.language.twelve_hour_clock;
+    let in_spelling = line.word(at.wrapping_sub(1)).len() == 1 && line.language.rules.counts_double_letters;
     let two = line
         .number(at)
         .filter(|two| in_spelling && !two.written && two.value == 2 && letter_at(line, two.end).is_some());

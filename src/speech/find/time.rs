@@ -83,7 +83,7 @@ fn reads_as_time(scan: &Scan<'_>, at: usize, clock: Clock, suffix: Option<Hit>, 
         // "Two nights" and "one evening" count; "two pm" and "two in the night" do not.
         let counts = is_lone_number
             && (line.is(end, Tag::Measure) || (part.end == end + 1 && line.word(end).len() > 2 && !is_placed));
-        return clock.sure || has_hour_word || (line.language.twelve_hour_clock && !counts);
+        return clock.sure || has_hour_word || (line.language.rules.twelve_hour_clock && !counts);
     }
     if scan.is_counted(end) {
         return false;
@@ -128,7 +128,7 @@ fn render(scan: &Scan<'_>, clock: Clock, part: Option<&str>) -> (String, bool) {
     let minutes = (hour * 60 + clock.minutes).rem_euclid(DAY_MINUTES);
     let (hour, minutes) = (minutes / 60, minutes % 60);
     let unsettled = open && part.is_none() && clock.hour != 12;
-    match (unsettled, scan.line.language.twelve_hour_clock) {
+    match (unsettled, scan.line.language.rules.twelve_hour_clock) {
         // "02:30" would say that it is in the night.
         (true, true) if clock.hour < 7 => (format!("{}:{minutes:02}", if hour == 0 { 12 } else { hour }), true),
         (true, true) => (format!("{hour:02}:{minutes:02}"), true),
@@ -175,7 +175,7 @@ fn hour_first(scan: &Scan<'_>, at: usize) -> Option<Clock> {
         return (!is_part).then_some(Clock { hour: noon.number, minutes, end, settled: true, sure: true });
     }
     let number = line.number(at)?;
-    if (3..=4).contains(&number.width) && line.language.twelve_hour_clock && !number.ordinal {
+    if (3..=4).contains(&number.width) && line.language.rules.twelve_hour_clock && !number.ordinal {
         let (hour, minutes) = (i32::try_from(number.value / 100).ok()?, i32::try_from(number.value % 100).ok()?);
         let is_clock = hour <= 23
             && minutes < 60

@@ -1,92 +1,92 @@
-//! The languages. Adding one takes a folder of data files and a row here; `words::Lexicon` gives their format.
+//! The supported languages. Everything that callmem reads or writes in one language is in that language's folder.
+//!
+//! To add a language, copy `en`, translate it, and add its code to [`FOLDERS`]. `docs/recognition.md` describes the
+//! files. `neutral` holds what is written the same way everywhere, and serves the languages that have no folder.
 
-use std::sync::OnceLock;
+#[cfg(test)]
+mod tests;
 
-use rust_stemmers::Algorithm;
+use std::sync::LazyLock;
 
-use super::words::Lexicon;
+use super::words::{DataFile, Language};
 
-macro_rules! files {
+/// Embeds one file of this directory.
+macro_rules! embed {
+    ($folder:literal, $name:literal) => {
+        DataFile { path: concat!($folder, "/", $name), text: include_str!(concat!($folder, "/", $name)) }
+    };
+}
+
+/// Embeds a language's folder, so that a missing file is a compile error.
+macro_rules! folder {
     ($code:literal) => {
-        files!($code: "numbers" "spelling" "time" "fields" "names" "dialogue" "privacy" "statements" "cards" "health" "common")
+        Folder {
+            code: $code,
+            rules: embed!($code, "language.toml"),
+            // The order matters: a phrase keeps the first value that it is given in a section.
+            lexicon: &[
+                NEUTRAL_LEXICON,
+                embed!($code, "numbers.txt"),
+                embed!($code, "spelling.txt"),
+                embed!($code, "time.txt"),
+                embed!($code, "fields.txt"),
+                embed!($code, "names.txt"),
+                embed!($code, "dialogue.txt"),
+                embed!($code, "privacy.txt"),
+                embed!($code, "statements.txt"),
+                embed!($code, "cards.txt"),
+                embed!($code, "health.txt"),
+                embed!($code, "common.txt"),
+            ],
+            prompt: embed!($code, "prompt.toml"),
+            profile: embed!($code, "profile.toml"),
+            notice: embed!($code, "notice.toml"),
+            grounding: embed!($code, "grounding.toml"),
+        }
     };
-    ($code:literal: $($name:literal)*) => {
-        &[include_str!("neutral.txt"), $(include_str!(concat!($code, "/", $name, ".txt"))),*]
-    };
 }
 
-static LANGUAGES: [Language; 2] = [
-    Language {
-        code: "fr",
-        region: "FR",
-        stemmer: Some(Algorithm::French),
-        twelve_hour_clock: false,
-        hundreds_max: 19,
-        past_endings: &["é", "ée", "és", "ées", "ait"],
-        answers: [" ? Oui", " ? Non"],
-        files: files!("fr"),
-        lexicon: OnceLock::new(),
-    },
-    Language {
-        code: "en",
-        region: "US",
-        stemmer: Some(Algorithm::English),
-        twelve_hour_clock: true,
-        hundreds_max: 99,
-        past_endings: &["ed"],
-        answers: ["? Yes", "? No"],
-        files: files!("en"),
-        lexicon: OnceLock::new(),
-    },
-];
+/// The only list of languages. A call in any other language gets the wording of the first.
+pub(super) static FOLDERS: &[Folder] = &[folder!("en"), folder!("fr")];
 
-/// What serves a language without rules: digits and symbols.
-static NEUTRAL: Language = Language {
-    code: "",
-    region: "",
-    stemmer: None,
-    twelve_hour_clock: false,
-    hundreds_max: 9,
-    past_endings: &[],
-    answers: ["? Yes", "? No"],
-    files: &[include_str!("neutral.txt")],
-    lexicon: OnceLock::new(),
-};
+const NEUTRAL_RULES: DataFile = embed!("neutral", "language.toml");
+const NEUTRAL_LEXICON: DataFile = embed!("neutral", "symbols.txt");
 
-/// All that is known of one language.
-pub(super) struct Language {
-    pub code: &'static str,
-    /// The region assumed when a locale names none.
-    pub region: &'static str,
-    pub stemmer: Option<Algorithm>,
-    /// An hour up to twelve may be in either half of the day.
-    pub twelve_hour_clock: bool,
-    /// The largest number that multiplies "hundred": "nineteen hundred".
-    pub hundreds_max: u64,
-    /// How the regular verbs that the lexicon does not list end in the past.
-    pub past_endings: &'static [&'static str],
-    /// Yes and no, as they are written after a question.
-    pub answers: [&'static str; 2],
-    pub files: &'static [&'static str],
-    lexicon: OnceLock<Lexicon>,
+static LANGUAGES: LazyLock<Vec<Language>> =
+    LazyLock::new(|| FOLDERS.iter().map(|folder| Language::new(folder.code, folder.rules, folder.lexicon)).collect());
+static NEUTRAL: LazyLock<Language> = LazyLock::new(|| Language::new("", NEUTRAL_RULES, &[NEUTRAL_LEXICON]));
+
+/// The files of one language.
+pub(crate) struct Folder {
+    pub(super) code: &'static str,
+    rules: DataFile,
+    lexicon: &'static [DataFile],
+    /// The headings and markers of a prompt.
+    pub prompt: DataFile,
+    /// The lines that describe earlier calls.
+    pub profile: DataFile,
+    /// What the caller is told about being remembered.
+    pub notice: DataFile,
+    /// The words used to check a light model's notes.
+    pub grounding: DataFile,
 }
 
-impl Language {
-    pub fn lexicon(&self) -> &Lexicon {
-        self.lexicon.get_or_init(|| Lexicon::build(self.files))
-    }
-}
-
+/// The language with this code, or the neutral one.
 pub(super) fn of(code: &str) -> &'static Language {
-    LANGUAGES.iter().find(|language| language.code == code).unwrap_or(&NEUTRAL)
+    all().iter().find(|language| language.code == code).unwrap_or_else(|| &NEUTRAL)
 }
 
 pub(super) fn all() -> &'static [Language] {
     &LANGUAGES
 }
 
+/// The position in [`FOLDERS`] of the wording that a call in this language gets.
+pub(super) fn wording_index(code: &str) -> usize {
+    FOLDERS.iter().position(|folder| folder.code == code).unwrap_or(0)
+}
+
 pub(super) fn warm_up() {
-    for language in LANGUAGES.iter().chain([&NEUTRAL]) {
+    for language in all().iter().chain([&*NEUTRAL]) {
         language.lexicon();
     }
 }

@@ -3,16 +3,14 @@
 use std::ops::Range;
 
 use super::{CARD_MASK, is_card_number, replace};
-use crate::speech::words::fold;
+use crate::speech::languages;
+use crate::speech::words::{Rules, fold};
 
 /// How far back a label is looked for.
 const LABEL_BYTES_MAX: usize = 40;
 const QUOTED_MASK: &str = "\"••••\"";
-/// How the labels of a security code end, folded.
-const CODE_LABELS: [&str; 10] =
-    ["cvv", "cvv2", "cvc", "cvc2", "cvvcode", "cvccode", "securitycode", "cardcode", "cryptogramme", "codedesecurite"];
-/// How the labels of a card number end. Such a number is masked even if it was misheard.
-const CARD_LABELS: [&str; 6] = ["cardnumber", "cardno", "ccnumber", "creditcard", "numerodecarte", "numerocarte"];
+/// How the label of a security code ends in any language, folded. Each language lists its own endings too.
+const CODE_LABELS: [&str; 4] = ["cvv", "cvv2", "cvc", "cvc2"];
 /// Other numbers that have Luhn's check digit, or have it by chance.
 const OTHER_LABELS: [&str; 4] = ["siret", "imei", "iban", "iccid"];
 
@@ -76,11 +74,17 @@ fn card_spans(text: &str, groups: &[Range<usize>], bare: bool) -> Vec<Range<usiz
         .get(text.floor_char_boundary(first.start.saturating_sub(LABEL_BYTES_MAX))..first.start)
         .unwrap_or_default();
     let label = fold(before);
+    // A tool may name its keys in any language, whatever the call's is.
+    let is_listed = |keys: fn(&Rules) -> &Vec<String>| {
+        languages::all().iter().flat_map(|language| keys(&language.rules)).any(|end| label.ends_with(end))
+    };
     let whole = first.start..last.end;
     if count < 12 {
-        return Vec::from_iter(CODE_LABELS.iter().any(|end| label.ends_with(end)).then(|| first.clone()));
+        let is_code = CODE_LABELS.iter().any(|end| label.ends_with(end)) || is_listed(|rules| &rules.card_code_keys);
+        return Vec::from_iter(is_code.then(|| first.clone()));
     }
-    if count <= 19 && CARD_LABELS.iter().any(|end| label.ends_with(end)) {
+    // A number that is labelled as a card is masked even if it was misheard.
+    if count <= 19 && is_listed(|rules| &rules.card_number_keys) {
         return vec![whole];
     }
     let key = before.trim_end_matches(['"', '\\', ':', ' ']);

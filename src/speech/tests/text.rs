@@ -18,6 +18,14 @@ fn a_tag_is_read_in_any_case_and_says_whether_it_has_rules() {
 }
 
 #[test]
+fn a_tag_with_unusual_subtags_is_accepted() {
+    for tag in ["es-419", "en-US-posix", "fr-FR-u-CA-gregory", "zh-yue-HK", "en-US-US", "fr-x", "fr-A1", "und"] {
+        assert_eq!(locale(&tag.to_uppercase()).tag(), tag);
+    }
+    assert_eq!(locale("es-419").region(), "");
+}
+
+#[test]
 fn keywords_ignore_case_accents_endings_and_empty_words() {
     let (fr, en) = (locale("fr"), locale("en"));
     assert_eq!(keywords("Euh, les CHAMBRES sont réservées", &fr), keywords("chambre reserve", &fr));

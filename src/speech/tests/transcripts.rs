@@ -52,7 +52,7 @@ fn holds(call: &Call, expected: &[&str]) -> bool {
         let head = written(fact, false);
         let head = head.split_inclusive(' ').take(if fact.source == Source::Agent { 2 } else { 1 }).collect::<String>();
         let is_checked = expected.iter().any(|item| item.replace('(', " ").starts_with(&head));
-        !(is_checked || (fact.source == Source::Caller && fact.kind <= Kind::Amount))
+        !(is_checked || (fact.source == Source::Caller && fact.kind.is_correctable()))
             || expected.iter().any(|item| matches(fact, item))
     };
     let transcript = call.transcript();
@@ -63,7 +63,7 @@ fn holds(call: &Call, expected: &[&str]) -> bool {
 
 fn matches(fact: &Fact, item: &str) -> bool {
     let whole = written(fact, item.split(' ').take(2).any(|word| word.contains('(')));
-    match whole.split_once(&fact.value).filter(|_| fact.kind > Kind::Person) {
+    match whole.split_once(&fact.value).filter(|_| fact.kind.is_statement()) {
         Some((head, tail)) => item
             .strip_prefix(head)
             .and_then(|rest| rest.strip_suffix(tail))

@@ -206,9 +206,9 @@ fn written_apart(line: &Line<'_>, at: usize) -> Vec<(usize, String)> {
         return Vec::new();
     };
     let zeros = line.word(at).bytes().rev().take_while(|&digit| digit == b'0').count();
-    let counts_in_scores = !line.language.twelve_hour_clock;
+    let counts_in_twenties = line.language.rules.counts_in_twenties;
     let mut sums = Vec::new();
-    if counts_in_scores && (first.value, second.value) == (4, 20) {
+    if counts_in_twenties && (first.value, second.value) == (4, 20) {
         sums.push((second.end, 80));
         sums.extend(
             line.number(second.end)
@@ -217,7 +217,7 @@ fn written_apart(line: &Line<'_>, at: usize) -> Vec<(usize, String)> {
         );
     } else if second.value > 0 && first.width > second.width && zeros >= second.width {
         sums.push((second.end, first.value.saturating_add(second.value)));
-    } else if counts_in_scores && matches!(first.value, 60 | 80) && (10..20).contains(&second.value) {
+    } else if counts_in_twenties && matches!(first.value, 60 | 80) && (10..20).contains(&second.value) {
         sums.push((second.end, first.value + second.value));
     }
     sums.into_iter().map(|(end, sum)| (end, format!("{sum:0width$}", width = first.width.min(GROUPS_MAX)))).collect()

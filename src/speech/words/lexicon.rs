@@ -13,8 +13,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Tag;
 use super::token::{fold, tokenize};
+use super::{DataFile, Tag};
 
 /// A word's place in the trie, which is also the node of the phrase made of that word alone.
 pub type WordId = u32;
@@ -46,9 +46,9 @@ pub struct Sense {
 }
 
 impl Lexicon {
-    pub fn build(files: &[&'static str]) -> Self {
+    pub fn build(files: &[DataFile]) -> Self {
         let mut lexicon = Self::default();
-        for (tag, value, phrases) in files.iter().flat_map(|file| entries(file)) {
+        for (tag, value, phrases) in files.iter().flat_map(|file| entries(file.text)) {
             let Some(tag) = tag else { continue };
             let sense = Sense { tag, value, number: value.parse().unwrap_or(0) };
             for phrase in phrases.split(',').flat_map(expand) {
@@ -155,7 +155,9 @@ mod tests {
 
     #[test]
     fn every_line_of_data_is_well_formed() {
-        for (tag, _, phrases) in languages::all().iter().flat_map(|l| l.files).flat_map(|file| entries(file)) {
+        for (tag, _, phrases) in
+            languages::all().iter().flat_map(|l| l.lexicon_files).flat_map(|file| entries(file.text))
+        {
             assert!(tag.is_some(), "no known section holds {phrases}");
             for phrase in phrases.split(',').flat_map(expand) {
                 assert!(!phrase.contains(['(', ')', '|', '=']) && !phrase.trim().is_empty(), "{phrases}");

@@ -6,8 +6,7 @@ use std::ops::Range;
 use super::lexicon::{Node, WordId};
 use super::number::{self, Number};
 use super::token::{Token, tokenize};
-use super::{Gap, Shape, Tag};
-use crate::speech::languages::Language;
+use super::{Gap, Language, Shape, Tag};
 
 /// No phrase of a lexicon is looked for further back than this.
 const PHRASE_TOKENS_MAX: usize = 10;
@@ -156,6 +155,11 @@ impl<'a> Line<'a> {
     /// Whether the token has a capital that the start of a sentence does not explain.
     pub fn is_proper(&self, at: usize) -> bool {
         self.shape(at) == Shape::Capital && self.gap(at) != Gap::Sentence
+    }
+
+    /// Whether the token is the language's possessive ending, as the "s" of "my wife's".
+    pub fn is_possessive(&self, at: usize) -> bool {
+        self.is_word(at) && self.word(at) == self.language.rules.possessive
     }
 
     /// Whether the token is a function word or an everyday one.

@@ -1,6 +1,8 @@
 //! The first stage: tokens, what the lexicon says of them, and the numbers and spellings that they make.
 
+mod data_file;
 mod dictation;
+mod language;
 mod lexicon;
 mod line;
 mod number;
@@ -8,7 +10,9 @@ mod spelling;
 mod tag;
 mod token;
 
+pub use data_file::DataFile;
 pub use dictation::{Mode, Run};
+pub use language::{Language, Rules};
 pub use lexicon::Lexicon;
 pub use line::{Hit, Line};
 pub use number::{Number, readings};

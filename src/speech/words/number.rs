@@ -162,8 +162,8 @@ fn hundreds(line: &Line<'_>, at: usize, found: Found<'_>) {
     tens(line, at, &mut |count| {
         found(count);
         // Where "ten hundred" and, in French, "un cent" would be needed, these are two numbers.
-        let least = if line.language.hundreds_max > 19 { 1 } else { 2 };
-        let counts = (least..=line.language.hundreds_max).contains(&count.value) && count.value % 10 != 0;
+        let least = if line.language.rules.hundreds_max > 19 { 1 } else { 2 };
+        let counts = (least..=line.language.rules.hundreds_max).contains(&count.value) && count.value % 10 != 0;
         if counts && !count.ordinal && joins(line, count.end) {
             multiply(count, found);
         }

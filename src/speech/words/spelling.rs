@@ -27,10 +27,13 @@ pub fn letter_at(line: &Line<'_>, at: usize) -> Option<Letter> {
     let (letter, end, doubtful) = if let Some(hit) = named {
         (hit.value.chars().next()?, hit.end, false)
     } else if word.len() == 1 && !line.is(at, Tag::Alphabet) {
-        if line.gap(at + 1) == Gap::Apostrophe || line.gap(at) == Gap::Apostrophe || line.said(at..at + 1) == "à" {
+        let rules = &line.language.rules;
+        let is_never_letter = rules.never_letters.iter().any(|word| word == line.said(at..at + 1));
+        if line.gap(at + 1) == Gap::Apostrophe || line.gap(at) == Gap::Apostrophe || is_never_letter {
             return None;
         }
-        let is_word = line.is(at, Tag::WordLetter) && (line.shape(at) == Shape::Lower || word == "i");
+        let takes_capital = rules.capital_words.iter().any(|capital| capital.eq_ignore_ascii_case(word));
+        let is_word = line.is(at, Tag::WordLetter) && (line.shape(at) == Shape::Lower || takes_capital);
         // Without its apostrophe, the "c" of "c est" is still no letter.
         let in_phrase = line.hit(at, Tag::Lead).is_some_and(|hit| hit.end > at + 1 && line.word(at + 1).len() > 1);
         if in_phrase {
@@ -101,7 +104,8 @@ impl Spelling {
             }
             // A last "a" or "I" after a pause opens the next sentence.
             let opens_sentence = doubtful && line.is_word(at) && !line.gap(at).is_break() && {
-                line.gap(at - 1).is_break() || line.said(at - 1..at) == "I"
+                line.gap(at - 1).is_break()
+                    || line.language.rules.capital_words.iter().any(|word| word == line.said(at - 1..at))
             };
             if !opens_sentence {
                 (spelling.end, kept) = (at, spelling.text.len());
@@ -172,6 +176,8 @@ pub struct Hint {
     count: usize,
     /// `start`, `end` or nothing.
     position: &'static str,
+    /// The letter may end a name without being heard.
+    may_be_silent: bool,
     pub end: usize,
 }
 
@@ -186,7 +192,10 @@ impl Hint {
         let article =
             line.hit(with.end, Tag::Article).filter(|hit| line.word(hit.end).len() == 1).map(|hit| (1, hit.end));
         let (count, at) = counted.or(repeated).or(article).unwrap_or((1, with.end));
-        let plural = line.word(at).strip_suffix('s').filter(|letter| letter.len() == 1 && count == 2);
+        let plural = line
+            .word(at)
+            .strip_suffix(&line.language.rules.letter_plural)
+            .filter(|letter| letter.len() == 1 && count == 2);
         let before_apostrophe = Some(line.word(at)).filter(|word| word.len() == 1 && count == 2);
         let (letter, end) = match plural.or(before_apostrophe) {
             Some(letter) => (letter.chars().next()?, at + 1),
@@ -195,8 +204,13 @@ impl Hint {
         let spells_on = letter_at(line, end).is_some_and(|next| !next.doubtful) && line.gap(end) != Gap::Sentence;
         let position = line.hit(end, Tag::Position);
         let count = if with.number < 0 { 0 } else { count };
-        let hint =
-            Self { letter, count, position: position.map_or("", |p| p.value), end: position.map_or(end, |p| p.end) };
+        let hint = Self {
+            letter,
+            count,
+            may_be_silent: line.language.rules.silent_endings.contains(letter),
+            position: position.map_or("", |p| p.value),
+            end: position.map_or(end, |p| p.end),
+        };
         (!spells_on).then_some(hint)
     }
 
@@ -227,7 +241,7 @@ impl Hint {
                 (Some(at), _) => *chars.get_mut(at)? = self.letter,
                 (None, "start") => chars.insert(0, self.letter),
                 (None, "end") => chars.push(self.letter),
-                (None, _) if "esxtd".contains(self.letter) => chars.push(self.letter),
+                (None, _) if self.may_be_silent => chars.push(self.letter),
                 (None, _) => return None,
             },
             (_, at, None) => chars.insert(at.filter(|&at| at > 0)?, self.letter),

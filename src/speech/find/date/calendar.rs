@@ -55,7 +55,7 @@ pub fn tense_in(line: &Line<'_>, span: Range<usize>) -> Option<i32> {
         let word = line.said(at..at + 1);
         word.len() > 4
             && !line.is(at, Tag::Stop)
-            && line.language.past_endings.iter().any(|ending| word.ends_with(ending))
+            && line.language.rules.past_endings.iter().any(|ending| word.ends_with(ending))
     };
     listed_tense(line, span.clone()).or_else(|| span.clone().any(is_past).then_some(-1))
 }

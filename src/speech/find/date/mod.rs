@@ -167,11 +167,11 @@ fn bare_day(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     let article = line.hit_before(at, Tag::The).filter(|the| the.value == "day");
     let is_written_ordinal = day.ordinal && day.written;
     let is_day = match article {
-        Some(_) if is_asked(scan) => day.ordinal || !line.language.twelve_hour_clock,
+        Some(_) if is_asked(scan) => day.ordinal || !line.language.rules.ordinal_days,
         // "The second" and "le deux" have too many other uses.
         Some(the) if scan.context.wants.is_empty() && (day.written || day.value > 3) => {
             is_written_ordinal
-                || (!line.language.twelve_hour_clock
+                || (!line.language.rules.ordinal_days
                     && (line.follows(the.start, Tag::Tense) || line.follows(at, Tag::Tense)))
         }
         _ => is_written_ordinal && is_asked(scan),

@@ -68,7 +68,7 @@ fn nearest_weekday(scan: &Scan<'_>, named: Hit, weekday: Weekday) -> Option<Cand
     let (line, today) = (scan.line, today(scan));
     let after = line
         .hit(named.end, Tag::Which)
-        .filter(|which| which.number != 0 && (!line.language.twelve_hour_clock || scan.closes(which.end)));
+        .filter(|which| which.number != 0 && (!line.language.rules.modifier_before_noun || scan.closes(which.end)));
     let span = named.start..after.map_or(named.end, |which| which.end);
     let which = after.or_else(|| line.hit_before(named.start, Tag::Which)).map(|which| which.number);
     let is_habit = line.hit_before(named.start, Tag::Duration).is_some_and(|hit| hit.value == "habit")
@@ -115,7 +115,8 @@ fn counted(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     // "Il y a trois semaines" is no more than roughly when, unless a date was asked for.
     let is_exact = period.number < 2 * DAY_MINUTES || (sign > 0 && period.number < MONTH_MINUTES) || is_asked(scan);
     // "I haven't heard in three days" and "il y a deux jours de retard" are lengths.
-    let is_negated = sign > 0 && line.language.twelve_hour_clock && line.has_in(line.back(at, 6), Tag::Negation);
+    let is_negated =
+        sign > 0 && line.language.rules.negated_offset_is_duration && line.has_in(line.back(at, 6), Tag::Negation);
     let is_length = after.is_none() && (is_negated || line.is(period.end, Tag::Of));
     let date = add_periods(today(scan), i64::try_from(count).ok()? * i64::from(sign), period.number)?;
     (is_exact && !is_length).then(|| plain(scan, date, at..after.unwrap_or(period).end))

@@ -108,7 +108,7 @@ pub fn in_numbers(scan: &Scan<'_>, run: &Run) -> Option<Said> {
 fn in_order(scan: &Scan<'_>, first: Number, second: Number, end: usize) -> Option<Said> {
     let read = |day, month| Said::of(day, Some(day_of(month).filter(|&month| month <= 12)?), end);
     let (day, month) = if scan.conventions.month_first { (second, first) } else { (first, second) };
-    read(day, month).or_else(|| read(month, day).filter(|_| scan.line.language.twelve_hour_clock))
+    read(day, month).or_else(|| read(month, day).filter(|_| scan.line.language.rules.month_before_day))
 }
 
 /// "À Noël", in answer to "when?".
@@ -146,7 +146,7 @@ fn month_first(scan: &Scan<'_>, start: usize, month: Hit) -> Option<Said> {
     let has_own_month = line.is(line.skip(day.end, Tag::Of), Tag::Month);
     let is_hour = line.gap(day.end) == Gap::Colon
         || (!day.ordinal && line.is(day.end, Tag::DayPart) && line.word(day.end).len() <= 2);
-    let is_date = line.language.twelve_hour_clock && !line.gap(month.end).is_break();
+    let is_date = line.language.rules.month_before_day && !line.gap(month.end).is_break();
     (is_date && !is_year && !has_own_month && !is_hour).then_some(said)
 }
 
@@ -189,8 +189,9 @@ fn range_start(scan: &Scan<'_>, start: usize, day: Number) -> Option<Said> {
 fn after_weekday(scan: &Scan<'_>, day: Number) -> Option<Said> {
     let line = scan.line;
     let opens_time = line.is_any(day.end, &[Tag::DayPart, Tag::Past]) || line.number(day.end).is_some();
-    let is_hour =
-        scan.is_counted(day.end) || line.gap(day.end).is_tight() || (line.language.twelve_hour_clock && opens_time);
+    let is_hour = scan.is_counted(day.end)
+        || line.gap(day.end).is_tight()
+        || (line.language.rules.twelve_hour_clock && opens_time);
     let is_day = day.ordinal || !(is_hour || day.is_article(line) || line.gap(day.start).is_break());
     Said::of(day, None, day.end).filter(|_| is_day)
 }

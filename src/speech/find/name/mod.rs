@@ -234,7 +234,8 @@ fn introduced(scan: &Scan<'_>, intro: Hit) -> Option<Candidate> {
     let looks_so = is_titled || is_evident(line, &span, false) || (span.len() > 1 && is_set_in_capitals(line, &span));
     // "My school's name is" is no more the caller's than "my son's".
     let before = intro.start.wrapping_sub(1);
-    let has_owner = line.word(before) == "s" && line.gap(before) == Gap::Apostrophe && line.is(intro.start, Tag::Named);
+    let has_owner =
+        line.is_possessive(before) && line.gap(before) == Gap::Apostrophe && line.is(intro.start, Tag::Named);
     let follows_role = has_owner || line.has_in(line.back(intro.start, 3), Tag::Role);
     let is_own = match intro.value {
         _ if is_sure => {

@@ -1,16 +1,13 @@
 //! What callmem itself writes in a prompt, in the call's language, so that it never draws the model into another.
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use serde::Deserialize;
 
 use super::block::Frame;
-use crate::speech::Locale;
+use crate::speech::{Locale, Translated};
 
-/// The first language serves those that have no file.
-const FILES: [(&str, &str); 2] = [("en", include_str!("en.toml")), ("fr", include_str!("fr.toml"))];
-
-/// One language's headings and markers: see `en.toml`.
+/// One language's headings and markers: see `speech/languages/en/prompt.toml`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Wording {
@@ -58,11 +55,11 @@ pub struct Frames {
     pub retrieved: Frame,
 }
 
+static WORDINGS: Translated<Wording> = Translated::new(|files| files.prompt);
+
 impl Wording {
     pub fn of(locale: &Locale) -> &'static Self {
-        static ALL: LazyLock<[Wording; FILES.len()]> =
-            LazyLock::new(|| FILES.map(|(_, file)| toml::from_str(file).unwrap_or_default()));
-        &ALL[FILES.iter().position(|(language, _)| *language == locale.language()).unwrap_or(0)]
+        WORDINGS.of(locale)
     }
 
     pub fn frames(&self) -> &Frames {
@@ -83,8 +80,6 @@ mod tests {
 
     #[test]
     fn every_language_has_every_key() {
-        for (language, file) in FILES {
-            assert_eq!(toml::from_str::<Wording>(file).err(), None, "{language}");
-        }
+        WORDINGS.assert_valid();
     }
 }
