@@ -43,7 +43,7 @@ pub fn turn(request: &Map<String, Value>) -> Result<Turn, Invalid> {
 
     let (mut instructions, mut history, mut retrieved) = (Vec::new(), Vec::new(), Vec::new());
     for (position, entry) in entries.into_iter().enumerate() {
-        // What was retrieved for earlier turns has had its day, unless it is beside the instructions.
+        // Text retrieved for earlier turns is dropped, unless it is among the instructions.
         if position < leading || position >= agent {
             retrieved.extend(entry.retrieved);
         }
@@ -60,7 +60,7 @@ pub fn turn(request: &Map<String, Value>) -> Result<Turn, Invalid> {
     Ok(Turn { messages: Messages::Resent(history), update, retrieved, ..Turn::default() })
 }
 
-/// Reads a chat request as the prompt that it is, with each tool result moved next to its call.
+/// Reads a chat request as a prompt, unchanged except that each tool result is moved next to its call.
 pub fn prompt(request: &Map<String, Value>) -> Result<Prompt, Invalid> {
     let entries = messages(list(request, "messages"))?;
     let mut prompt = Vec::<prompt::Message>::new();
@@ -113,8 +113,8 @@ pub fn messages(messages: &[Value]) -> Result<Vec<Entry>, Invalid> {
     Ok(entries)
 }
 
-/// Names a tool call that has no id by its place in its message, which stays the same however the history is trimmed.
-/// A result that has none answers the first call that is still waiting.
+/// Gives each tool call without an id one based on its position in its message, which is stable when the history is
+/// trimmed. A result without an id answers the first call that is still waiting.
 fn supply_ids<'a>(messages: impl Iterator<Item = &'a mut Message>) {
     let mut waiting = VecDeque::new();
     for message in messages {
@@ -130,7 +130,7 @@ fn supply_ids<'a>(messages: impl Iterator<Item = &'a mut Message>) {
         if message.role == Role::Tool {
             match message.tool_call_id.as_ref().filter(|id| !id.trim().is_empty()) {
                 Some(id) => drop(waiting.iter().position(|each| each == id).and_then(|at| waiting.remove(at))),
-                // One that answers no call is ignored, as is any result whose call the client has dropped.
+                // A result that answers no call gets an unknown id, so it is ignored later.
                 None => message.tool_call_id = Some(waiting.pop_front().unwrap_or_else(|| "callmem_none".into())),
             }
         }
@@ -142,7 +142,7 @@ pub fn tools(tools: &[Value]) -> Result<Arc<[Tool]>, Invalid> {
     read_tools(tools, |_| true)
 }
 
-fn read_tools(tools: &[Value], is_wanted: fn(&Value) -> bool) -> Result<Arc<[Tool]>, Invalid> {
+fn read_tools(tools: &[Value], accepts: fn(&Value) -> bool) -> Result<Arc<[Tool]>, Invalid> {
     let read = |(position, tool): (usize, &Value)| {
         let function = tool.get("function").unwrap_or(tool);
         let name = function["name"].as_str();
@@ -154,7 +154,7 @@ fn read_tools(tools: &[Value], is_wanted: fn(&Value) -> bool) -> Result<Arc<[Too
             parameters: json_text(&function["parameters"]),
         })
     };
-    tools.iter().enumerate().filter(|(_, tool)| is_wanted(tool)).map(read).collect()
+    tools.iter().enumerate().filter(|(_, tool)| accepts(tool)).map(read).collect()
 }
 
 type Fault = (&'static str, &'static str);
@@ -199,7 +199,8 @@ fn role(message: &Value) -> Option<Role> {
     }
 }
 
-/// The text of a message. Only a caller's may have attachments, as with OpenAI: in another, they become markers.
+/// The text of a message. As with OpenAI, only a caller's message may have attachments. In other messages they become
+/// markers.
 fn content(content: &Value, role: Role) -> Result<String, Fault> {
     let part_text = |part: &Value| {
         let text = part.as_str().or(part["text"].as_str()).or(part["refusal"].as_str());
@@ -255,7 +256,7 @@ pub(crate) fn mask(request: &mut Map<String, Value>, mask: &mut PaymentMask) {
 
 fn mask_value(json: &mut Value, role: Role, mask: &mut PaymentMask) {
     match (Media::of(json), json) {
-        // Digits that are spoken cannot be masked.
+        // Audio is replaced by its marker, because the digits in it cannot be masked.
         (Some(Media::Audio), part) => *part = serde_json::json!({ "type": "text", "text": Media::Audio.marker() }),
         (Some(_), _) => {}
         (None, Value::Array(items)) => items.iter_mut().for_each(|item| mask_value(item, role, mask)),

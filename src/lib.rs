@@ -5,6 +5,7 @@
 pub mod api;
 pub mod call;
 pub mod chat;
+mod compat;
 pub mod config;
 pub mod llm;
 mod memo;

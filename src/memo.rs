@@ -1,14 +1,14 @@
-//! Remembers small results about words, since speech uses the same few thousand over and over.
+//! A per-thread cache of small results about words, because speech repeats the same few thousand.
 //!
-//! It holds no text, only hashes under a random key: nothing that was said stays here, and a caller cannot know which
-//! words collide.
+//! It stores no text, only hashes under a random key. Nothing that was said stays here, and a caller cannot choose
+//! words that collide.
 
 use std::cell::Cell;
 use std::hash::BuildHasher;
 
 use foldhash::quality::RandomState;
 
-/// Half a megabyte for each thread. A new word takes the place of whichever was there.
+/// The cache takes half a megabyte per thread. A new word overwrites whatever is in its slot.
 const SLOTS: usize = 1 << 15;
 
 /// The hash of a word, and the result for it.

@@ -1,4 +1,4 @@
-//! The prompt in a form that belongs to no provider: `call` builds it, and `llm` renders it.
+//! The prompt in a provider-neutral form. `call` builds it, and `llm` renders it.
 
 use std::sync::Arc;
 
@@ -57,7 +57,8 @@ impl Message {
     }
 }
 
-/// Names an image, audio or file part of a message. Its bytes stay in the client's request, and are kept nowhere.
+/// A reference to an image, audio or file part of a message. Its bytes stay in the client's request and are never
+/// stored.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Attachment {
     media: Media,
@@ -65,7 +66,7 @@ pub struct Attachment {
 }
 
 impl Attachment {
-    /// Names a content part of a chat message, unless it is of another kind.
+    /// The reference to a content part, or `None` if the part is not an image, audio or file.
     pub(crate) fn of(part: &Value) -> Option<Self> {
         let media = Media::of(part)?;
         let digest: String = hex::encode(Sha256::digest(part.to_string())).chars().take(32).collect();
@@ -101,7 +102,7 @@ impl Media {
         }
     }
 
-    /// What stands for it in text. The words are the same in French and in English.
+    /// The marker that replaces it in text. The words are the same in French and in English.
     pub fn marker(self) -> &'static str {
         match self {
             Self::Image => "[image]",
@@ -110,7 +111,7 @@ impl Media {
         }
     }
 
-    /// The room that it is given in a prompt. Only the provider knows what it really costs.
+    /// The tokens budgeted for it. This is an estimate, because only the provider knows the real cost.
     pub fn tokens(self) -> u32 {
         match self {
             Self::Image => 800,
@@ -144,9 +145,9 @@ pub enum Role {
 pub enum Layer {
     /// The instructions and the pins.
     Instructions,
-    /// What earlier calls left.
+    /// The caller's profile from earlier calls.
     Profile,
-    /// What stands for the turns that left the prompt.
+    /// The summary of the turns that left the prompt.
     Summary,
     /// Earlier turns, word for word.
     History,

@@ -1,4 +1,4 @@
-//! The summary that stands for evicted turns, and the request that `call` makes for one and `llm` may serve.
+//! The summary of evicted turns, and the request for one that `call` makes and `llm` may serve.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ pub struct Summary {
     pub information: Vec<String>,
     /// What was done.
     pub actions: Vec<String>,
-    /// What was settled.
+    /// What was decided.
     pub decisions: Vec<String>,
     /// What was promised.
     pub commitments: Vec<String>,
@@ -23,7 +23,7 @@ pub struct Summary {
     pub status: String,
 }
 
-/// A stretch of a call to be summarised. It holds no card data and no secret.
+/// The part of a call to summarise. It holds no card data and no secret.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SummaryRequest {
     /// The language to write in.

@@ -10,7 +10,7 @@ pub const PER_MESSAGE: u32 = 4;
 /// What a request costs besides its messages: the priming of the reply.
 pub const PER_REQUEST: u32 = 3;
 
-/// Anything longer is unlikely to come again.
+/// Longer words are not cached, because they are unlikely to be repeated.
 const WORD_BYTES_MAX: usize = 32;
 
 /// Loads the vocabulary, which takes a third of a second: do it before reporting ready.
@@ -20,8 +20,8 @@ pub fn warm_up() {
 
 /// The number of tokens in `text`, in which special tokens are ordinary text.
 pub fn count(text: &str) -> u32 {
-    // No token spans the place where a space follows a visible character, or a quote a letter or a digit, so the count
-    // is the sum of the words'.
+    // The text is counted word by word so that the counts can be cached. This is exact, because no token crosses the
+    // boundary before a space that follows a visible character, or before a quote that follows a letter or digit.
     let bytes = text.as_bytes();
     let is_cut = |at: &usize| match bytes[*at] {
         b' ' => bytes[at - 1].is_ascii_graphic() || !text[..*at].ends_with(char::is_whitespace),
@@ -37,12 +37,12 @@ pub fn count(text: &str) -> u32 {
 }
 
 fn count_whole(text: &str) -> u32 {
-    // The splitter gives up on huge runs of one character. No token is shorter than a byte, so this stays a bound.
+    // The tokenizer fails on huge runs of one character. The byte length is then used, which is an upper bound.
     let tokens = tiktoken_rs::o200k_base_singleton().count(text, &HashSet::new()).unwrap_or(text.len());
     u32::try_from(tokens).unwrap_or(u32::MAX)
 }
 
-/// A start of `text` that is at most `tokens_max` tokens long, and nearly the longest such.
+/// A prefix of `text` with at most `tokens_max` tokens. It is close to the longest such prefix.
 pub fn truncate(text: &str, tokens_max: u32) -> &str {
     let mut kept = text;
     loop {

@@ -28,7 +28,7 @@ impl Counted {
         Self::new(Self::line_text(text))
     }
 
-    /// The same line, for a caller that already knows its count.
+    /// The text of [`Self::line`], without counting it.
     pub fn line_text(text: &str) -> String {
         entry(&one_line(text))
     }
@@ -38,7 +38,7 @@ impl Counted {
         Self::new(Self::paragraph_text(text))
     }
 
-    /// The same entry, uncounted.
+    /// The text of [`Self::paragraph`], without counting it.
     pub fn paragraph_text(text: &str) -> String {
         entry(text.trim())
     }
@@ -51,7 +51,7 @@ fn entry(text: &str) -> String {
 
 /// The text with each run of white space as one space.
 pub fn one_line(text: &str) -> String {
-    // Nearly all text is so already. Every other white space character starts with one of these bytes.
+    // Most text needs no change. Every white space character other than a space starts with one of these bytes.
     let is_plain = |byte: u8| !matches!(byte, b'\t'..=b'\r' | 0xc2 | 0xe1..=0xe3);
     if text.bytes().fold(true, |plain, byte| plain & is_plain(byte)) && !text.contains("  ") {
         return text.trim().to_owned();
@@ -59,7 +59,7 @@ pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Disarms whatever looks like one of callmem's tags, and leaves all other text as it is.
+/// Escapes anything that looks like one of callmem's tags, and leaves all other text unchanged.
 pub fn escape(text: &str) -> Cow<'_, str> {
     let is_tag = |after: &str| {
         let name = after.trim_start_matches(|c: char| c == '/' || c.is_whitespace());
@@ -108,7 +108,7 @@ impl Frame {
         (tokens > self.tokens()).then(|| Counted { text: (text + &self.closing.text).into(), tokens })
     }
 
-    /// The block around as many of the first lines as fit in `tokens_max`, and how many those are.
+    /// Builds a block from as many leading lines as fit in `tokens_max`. Also returns how many lines that is.
     pub fn within(&self, lines: &[Counted], tokens_max: u32) -> (Option<Counted>, usize) {
         let mut total = self.tokens();
         let fits = |line: &&Counted| {

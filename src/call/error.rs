@@ -33,7 +33,7 @@ pub enum Error {
         /// The limit.
         max: usize,
     },
-    /// What may never be cut leaves no room for a conversation.
+    /// The pinned part leaves no room for a conversation.
     #[error(
         "instructions: the pinned part (instructions, pins and tools) takes {pinned_tokens} tokens, and the window of \
          {window_tokens} has room for {pinned_tokens_max} beside the reply and one turn; shorten it or raise the window"

@@ -1,8 +1,7 @@
-//! What a call knows, for those who read it: the platform, the end-of-call record, a model's jobs.
+//! Read-only access to a call, for the platform, the call record and the light model's jobs.
 
 use std::sync::Arc;
 
-use super::summariser::{self, Source};
 use super::{Action, Call, Message, Pin, Policy};
 use crate::speech::{Fact, PrivacyRequest, Setting};
 use crate::summary::{Line, Summary};
@@ -23,32 +22,32 @@ impl Call {
 
     /// Every fact, superseded ones included: first those from outside the dialogue, then the others, oldest first.
     pub fn all_facts(&self) -> impl Iterator<Item = &Arc<Fact>> {
-        self.added_facts.iter().chain(self.history.facts())
+        self.memory.added_facts().iter().chain(self.history.facts())
     }
 
-    /// The facts that stand.
+    /// The current facts.
     pub fn facts(&self) -> impl Iterator<Item = &Fact> {
         self.all_facts().map(Arc::as_ref).filter(|fact| fact.stands())
     }
 
     /// How many facts count towards `limits.added_facts`.
     pub fn added_fact_count(&self) -> usize {
-        self.added_facts.len()
+        self.memory.added_facts().len()
     }
 
-    /// The ledger of tool calls.
+    /// The action log: the tool calls that have run or may be running.
     pub fn actions(&self) -> impl Iterator<Item = &Action> {
-        self.history.actions.iter().filter(|action| self.history.counts(action))
+        self.history.actions().iter().filter(|action| self.history.is_in_effect(action))
     }
 
     /// The messages, masked, by position.
     pub fn messages(&self) -> impl ExactSizeIterator<Item = &Message> + DoubleEndedIterator {
-        self.history.messages.iter().map(|kept| &kept.message)
+        self.history.messages().iter().map(|stored| &stored.message)
     }
 
     /// The message at a position.
     pub fn message(&self, index: usize) -> Option<&Message> {
-        self.history.messages.get(index).map(|kept| &kept.message)
+        self.history.messages().get(index).map(|stored| &stored.message)
     }
 
     /// The pins.
@@ -68,27 +67,16 @@ impl Call {
 
     /// How many compactions have come into force.
     pub fn compaction_count(&self) -> u32 {
-        self.compactions.count
+        self.compactions.count()
     }
 
-    /// What was heard and done from this position on.
+    /// What was said and done from this position on.
     pub fn transcript(&self, from: usize) -> Vec<Line> {
-        summariser::transcript(&self.history, from..self.history.len(), self.wording)
+        self.history.transcript(from..self.history.len(), self.wording)
     }
 
     /// The whole call so far in a few lines, for whoever takes it over.
     pub fn brief(&self) -> Summary {
-        let compacted = self.compactions.current();
-        let source = Source {
-            history: &self.history,
-            range: compacted.evicted.max(self.history.leading)..self.history.len(),
-            previous: compacted.summary.as_deref(),
-            facts: &self.all_facts().collect::<Vec<_>>(),
-            beside_memory: false,
-            memory: &self.memory_lines,
-            locale: &self.setting.locale,
-            wording: self.wording,
-        };
-        source.summarise(BRIEF_TOKENS)
+        self.summarise_until(self.history.len(), false, BRIEF_TOKENS)
     }
 }

@@ -1,15 +1,16 @@
-//! What a call writes down. Entries are outcomes, not requests: reading them back calls no model and takes no decision.
+//! The journal from which a call is rebuilt. Entries record results, not requests, so replaying them calls no model and
+//! makes no decision.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::block::Counted;
-use super::compaction::Compacted;
 use super::history::Context;
 use super::{Call, Instruction, Message, Pin, Update};
 use crate::prompt::Tool;
-use crate::speech::{Fact, Source};
+use crate::speech::Fact;
+use crate::summary::Summary;
 
 /// One change to a call. This is a stored format: fields and variants may be added, never changed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -33,13 +34,24 @@ pub enum Entry {
     Segment(usize),
     /// A compaction is ready.
     Prepared(Compacted),
-    /// It came into force.
+    /// The prepared compaction came into force.
     Swapped,
     /// The call has lost its earlier messages.
     Resumed,
 }
 
-/// What a call has not handed to its journal yet.
+/// The outcome of a compaction, as the journal keeps it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Compacted {
+    /// Messages before this position have left the prompt.
+    pub evicted: usize,
+    /// Results before this position are stubs.
+    pub stubbed: usize,
+    /// The summary of the evicted messages.
+    pub summary: Option<Arc<Summary>>,
+}
+
+/// The changes that have not been written to the journal yet.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Changes {
     /// Entries to add.
@@ -52,7 +64,7 @@ impl Call {
     /// Brings the call up to date with entries that another copy of it wrote.
     pub fn replay(&mut self, entries: impl IntoIterator<Item = Entry>) {
         entries.into_iter().for_each(|entry| self.apply(entry));
-        self.settle();
+        self.analyse_pending();
     }
 
     /// Takes the changes made since the last time.
@@ -60,8 +72,8 @@ impl Call {
         std::mem::take(&mut self.unsaved)
     }
 
-    /// Takes over what a copy that fell behind could not write: its settings, and those of its first `known_count`
-    /// messages whose ids this one lacks.
+    /// Takes over the unsaved changes of an outdated copy of this call: its settings, and any of its first
+    /// `known_count` messages whose ids this copy lacks.
     pub fn adopt(&mut self, behind: &Self, unsaved: Vec<Entry>, known_count: usize) {
         let mut update = Update::default();
         let mut missed = Vec::new();
@@ -72,52 +84,57 @@ impl Call {
                 Entry::Pin(pin) => update.pins.push(pin),
                 Entry::Fact(fact) if fact.message.is_none() => update.facts.push(Fact::clone(&fact)),
                 Entry::Payment(payment) => update.payment = Some(payment),
-                // The entry itself may predate a mask.
+                // The message is read from the copy, because it may have been masked since the entry was made.
                 Entry::Message(index, _) if index < known_count => missed.extend(behind.message(index)),
                 _ => {}
             }
         }
-        // A blind copy did not know when a payment was on.
+        // A blind copy did not know whether a payment was in progress, so its messages are masked as if one was.
         let payment = self.payment;
         self.payment |= behind.blind && self.has_had_secrets();
-        // What no longer fits was never reported durable, so the client still has it to send.
+        // Errors are ignored: these changes were never reported as durable, so the client will send them again.
         for message in missed {
             if message.id.as_deref().is_some_and(|id| self.history.position(id).is_none()) {
-                self.hear(vec![message.clone()].into()).ok();
+                self.ingest(vec![message.clone()].into()).ok();
             }
         }
         self.payment = payment;
         self.update(update).ok();
     }
 
-    /// The fewest entries that make this call again.
+    /// The shortest journal that rebuilds this call.
     pub fn snapshot(&self) -> Vec<Entry> {
         let mut entries = Vec::from_iter(self.resumed.then_some(Entry::Resumed));
         entries.push(Entry::Instructions(self.pinned.instructions().cloned().collect()));
         entries.push(Entry::Tools(self.pinned.tools().clone()));
         entries.extend(self.pinned.pins().cloned().map(Entry::Pin));
         entries.extend(
-            self.history.messages.iter().enumerate().map(|(index, kept)| Entry::Message(index, kept.message.clone())),
+            self.history
+                .messages()
+                .iter()
+                .enumerate()
+                .map(|(index, stored)| Entry::Message(index, stored.message.clone())),
         );
-        entries.extend(self.added_facts.iter().cloned().map(Entry::Fact));
+        entries.extend(self.memory.added_facts().iter().cloned().map(Entry::Fact));
         entries.push(Entry::Retrieved(self.retrieved.iter().map(|passage| passage.text.clone()).collect()));
         entries.extend(self.had_payment.then_some(Entry::Payment(true)));
         entries.extend([Entry::Payment(self.payment), Entry::Segment(self.segment)]);
         entries
-            .extend(self.compactions.applied.iter().flat_map(|each| [Entry::Prepared(each.clone()), Entry::Swapped]));
-        entries.extend(self.compactions.prepared.clone().map(Entry::Prepared));
+            .extend(self.compactions.applied().iter().flat_map(|each| [Entry::Prepared(each.clone()), Entry::Swapped]));
+        entries.extend(self.compactions.prepared().cloned().map(Entry::Prepared));
         entries
     }
 
-    /// The entries that outlive an idle time-out: what protects the caller, and nothing that was said.
+    /// The entries kept after an idle time-out: instructions, tools, pins and payment state, but none of the
+    /// conversation.
     pub(crate) fn protections(&self) -> Vec<Entry> {
         let mut entries = vec![Entry::Resumed];
         entries.push(Entry::Instructions(self.pinned.instructions().cloned().collect()));
         entries.push(Entry::Tools(self.pinned.tools().clone()));
         entries.extend(self.pinned.pins().cloned().map(Entry::Pin));
-        let leading = self.messages().take(self.history.leading).cloned().enumerate();
+        let leading = self.messages().take(self.history.leading().len()).cloned().enumerate();
         entries.extend(leading.map(|(index, message)| Entry::Message(index, message)));
-        // A payment that began and ended is how a call remembers that a resent history may hold secrets.
+        // A finished payment is recorded so that the call remembers that a resent history may hold secrets.
         entries.extend(self.has_had_secrets().then_some(Entry::Payment(true)));
         entries.push(Entry::Payment(self.payment));
         entries
@@ -140,21 +157,21 @@ impl Call {
                 } else if message.role == super::Role::Caller {
                     self.retrieved.clear();
                 }
-                let context =
-                    Context { rules: &self.policy.tools, wording: self.wording, added_facts: &self.added_facts };
-                self.history.place(index, message, context);
+                let context = Context {
+                    rules: &self.policy.tools,
+                    wording: self.wording,
+                    added_facts: self.memory.added_facts(),
+                };
+                self.history.put(index, message, context);
             }
             Entry::Retrieved(passages) => {
                 self.retrieved = passages.iter().map(|text| Counted::paragraph(text)).collect()
             }
-            Entry::Fact(fact) => {
-                self.added_facts.retain(|held| !replaces(&fact, held));
-                self.added_facts.extend((!fact.value.is_empty()).then_some(fact));
-            }
+            Entry::Fact(fact) => self.memory.add_fact(fact),
             Entry::Payment(payment) => (self.payment, self.had_payment) = (payment, self.had_payment || payment),
             Entry::Segment(start) => self.segment = start.min(self.history.len()),
             Entry::Prepared(compacted) if compacted.evicted.max(compacted.stubbed) <= self.history.len() => {
-                self.compactions.prepared = Some(compacted);
+                self.compactions.set_prepared(compacted);
             }
             Entry::Prepared(_) => {}
             Entry::Swapped => self.compactions.swap(),
@@ -162,25 +179,16 @@ impl Call {
         }
     }
 
-    /// Derives all that follows from the messages placed. Tells whether any had to be masked.
-    pub(super) fn settle(&mut self) -> bool {
-        let context = Context { rules: &self.policy.tools, wording: self.wording, added_facts: &self.added_facts };
-        self.history.settle(context).inspect(|first| self.invalidate(*first)).is_some()
+    /// Analyses the new and amended messages. Returns whether any had to be masked.
+    pub(super) fn analyse_pending(&mut self) -> bool {
+        let context =
+            Context { rules: &self.policy.tools, wording: self.wording, added_facts: self.memory.added_facts() };
+        self.history.analyse_pending(context).inspect(|first| self.invalidate(*first)).is_some()
     }
 
     /// Discards what was made from the message at `index`, which has changed.
     fn invalidate(&mut self, index: usize) {
         self.compactions.invalidate(index);
-        self.added_facts.retain(|fact| fact.message != Some(index as u32));
-        if index < self.index.end() {
-            self.index = Arc::default();
-        }
+        self.memory.invalidate(index);
     }
-}
-
-/// The platform's facts are set by kind and label. Those of a model or of an earlier record only add up, but for
-/// the caller's mood.
-pub fn replaces(new: &Fact, held: &Fact) -> bool {
-    let same_slot = (new.source, new.kind, &new.label) == (held.source, held.kind, &held.label);
-    same_slot && (new.source == Source::Host || new.kind == crate::speech::Kind::Sentiment || new.value == held.value)
 }

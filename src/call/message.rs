@@ -5,11 +5,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use thin_vec::ThinVec;
 
+use super::tool_vocabulary::PENDING_RESULT;
 use crate::profile::ActionStatus;
 use crate::prompt::{Attachment, Reasoning, ToolCall, Usage};
 use crate::speech::{self, Speaker};
 
-/// One thing said or done in a call. A call holds hundreds, so what few of them have takes one word.
+/// One thing said or done in a call. A call holds hundreds of them, so rare fields are boxed or use `ThinVec`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Message {
@@ -44,10 +45,10 @@ pub struct Message {
     /// How the tool ended, if the client says. Otherwise it is read from the result.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_status: Option<ActionStatus>,
-    /// What the provider wants back with an agent's message.
+    /// The reasoning state that the provider needs back with an agent's message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning: Option<Arc<Reasoning>>,
-    /// What an agent's message consumed, if callmem had it generated.
+    /// The token usage of an agent's message, if callmem generated it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Box<Usage>>,
     /// The images, audio and files that came with a caller's message.
@@ -76,9 +77,9 @@ impl Message {
         Self { id: Some(id.into()), ..self }
     }
 
-    /// Whether `resent` tells nothing that this kept message does not.
+    /// Whether `resent` is a retry that adds nothing to this stored message.
     pub(super) fn is_repeated_by(&self, resent: &Self) -> bool {
-        // A copy that knows less of an interruption does not undo it.
+        // A copy made before the interruption was known must not undo it.
         let predates_interruption = match (self.delivery, resent.delivery) {
             (Delivery::CutShort, Delivery::Interrupted) => true,
             (Delivery::Interrupted, Delivery::Interrupted) => resent.is_blank(),
@@ -100,8 +101,7 @@ impl Message {
 
     /// How a tool's message says that the tool ended, if it does.
     pub(super) fn stated_status(&self) -> Option<ActionStatus> {
-        // Pipecat's placeholder, which it rewrites when the tool ends.
-        let is_placeholder = self.role == Role::Tool && self.text.trim().trim_matches('"') == "IN_PROGRESS";
+        let is_placeholder = self.role == Role::Tool && self.text.trim().trim_matches('"') == PENDING_RESULT;
         self.tool_status.or(is_placeholder.then_some(ActionStatus::Pending))
     }
 
@@ -183,6 +183,6 @@ pub enum Delivery {
     CutShort,
     /// It was cut off at a point that is not known, so nothing in it counts as promised.
     Interrupted,
-    /// It never took place. Only those of its tool calls that have a result still count.
+    /// It never took place. Its tool calls only count if they have a result.
     Withdrawn,
 }

@@ -1,10 +1,10 @@
-//! What a turn gives back: the prompt, and an account of how it was made.
+//! The result of a turn: the prompt, and a report on how it was built.
 
 use serde::Serialize;
 
 use super::Coverage;
 use crate::prompt::{Layer, Prompt};
-use crate::speech::{self, Moment};
+use crate::speech;
 use crate::summary::SummaryRequest;
 
 /// The answer to a turn.
@@ -21,11 +21,11 @@ pub struct Outcome {
     pub cuts: Vec<Cut>,
     /// What happened to the history.
     pub compaction: Compaction,
-    /// How delicate the moment is.
+    /// How sensitive the moment is.
     pub sensitivity: Sensitivity,
     /// The latest caller message is pure courtesy.
     pub courtesy: bool,
-    /// What the turn's messages give the platform to act on.
+    /// The signals that the turn's messages raised.
     pub signals: Vec<Signal>,
     /// What the operator should change.
     pub warnings: Vec<Warning>,
@@ -40,9 +40,9 @@ pub struct Tokens {
     pub tools: u32,
     /// The instructions, the pins, and the request's own framing.
     pub instructions: u32,
-    /// What earlier calls left.
+    /// The caller's profile from earlier calls.
     pub profile: u32,
-    /// The summary, and the notices that outlived their turns.
+    /// The summary, and the system notices whose turns were evicted.
     pub summary: u32,
     /// Earlier turns, word for word.
     pub history: u32,
@@ -54,7 +54,7 @@ pub struct Tokens {
     pub retrieved: u32,
     /// The latest caller message and its tool loop.
     pub turn: u32,
-    /// What is left free for the reply. No part of the prompt.
+    /// The tokens reserved for the reply. They are not part of the prompt.
     pub reply: u32,
     /// The whole window.
     pub window: u32,
@@ -73,11 +73,11 @@ impl Tokens {
 /// Something left out of one prompt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub struct Cut {
-    /// Where.
+    /// The layer that was cut.
     pub layer: Layer,
-    /// Why.
+    /// The reason for the cut.
     pub cause: CutCause,
-    /// How much.
+    /// The number of tokens cut.
     pub tokens: u32,
 }
 
@@ -132,35 +132,22 @@ pub enum Step {
 /// Whether a moment suits a compaction, and why.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Sensitivity {
-    /// How delicate it is.
+    /// How sensitive it is.
     pub level: Level,
     /// The cause, in snake case: `dictation`, `open_question`, `tool_pending`, `platform`...
     pub cause: &'static str,
 }
 
-/// How delicate a moment is.
+/// How sensitive a moment is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Level {
-    /// The caller will not notice.
+    /// A good moment to compact: the caller will not notice.
     Low,
-    /// Nothing is known either way: good enough from halfway between the two thresholds.
+    /// An ordinary moment. A compaction waits until the fill is halfway between the two thresholds.
     Normal,
-    /// Every word counts.
+    /// Every word matters, so only a forced compaction runs.
     High,
-}
-
-impl From<Moment> for Sensitivity {
-    fn from(moment: Moment) -> Self {
-        let level = match moment {
-            Moment::OpenQuestion | Moment::Hold | Moment::Courtesy => Level::Low,
-            Moment::Ordinary => Level::Normal,
-            Moment::Dictation | Moment::Confirmation | Moment::IdentityCheck | Moment::Payment | Moment::Upset => {
-                Level::High
-            }
-        };
-        Self { level, cause: moment.into() }
-    }
 }
 
 /// Something in a message that the platform may want to act on.
@@ -206,8 +193,8 @@ pub enum SignalKind {
 }
 
 impl From<speech::Signal> for SignalKind {
-    fn from(heard: speech::Signal) -> Self {
-        match heard {
+    fn from(signal: speech::Signal) -> Self {
+        match signal {
             speech::Signal::WantsHuman => Self::WantsHuman,
             speech::Signal::Frustrated => Self::Frustrated,
             speech::Signal::RefusesMemory => Self::RefusesMemory,
@@ -223,7 +210,7 @@ pub enum Warning {
     /// There are no rules for the call's language.
     #[strum(to_string = "this language has no rules: only facts that look the same in any language are kept")]
     UnsupportedLocale,
-    /// What cannot be compacted is close to the trigger by itself.
+    /// The part that cannot be compacted nearly reaches the trigger by itself.
     #[strum(to_string = "the instructions, tools and memory nearly reach the compaction trigger: raise the window")]
     WindowTooSmall,
     /// The store has not said whether it knows the call, so the prompt is masked as in a payment.

@@ -1,4 +1,4 @@
-//! How an agent wants its calls managed, and the limits that every call keeps to.
+//! An agent's settings for its calls, and the limits on each call.
 
 use serde::Deserialize;
 
@@ -9,7 +9,7 @@ pub struct Policy {
     pub window_tokens: u32,
     /// What is left free for the reply.
     pub reply_tokens: u32,
-    /// What stands in for old turns.
+    /// What replaces old turns.
     pub strategy: Strategy,
     /// Where the memory goes.
     pub memory_position: MemoryPosition,
@@ -43,7 +43,7 @@ impl Policy {
     }
 }
 
-/// Two switches, summarise and select, under four names.
+/// What replaces old turns: a summary, a memory with recall, both or neither.
 #[derive(
     Debug,
     Clone,
@@ -85,7 +85,7 @@ impl Strategy {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MemoryPosition {
-    /// Just before the latest caller message, where a new fact does not cost the provider's cache.
+    /// Just before the latest caller message, where a new fact does not invalidate the provider's cache.
     #[default]
     End,
     /// Before the summary and the history.
@@ -102,7 +102,7 @@ pub struct ToolRules {
     pub repeats_max: u32,
     /// Tools that may only run when the caller has just said yes.
     pub irreversible: Vec<String>,
-    /// Tools whose empty or error-like results are no failure.
+    /// Tools whose empty or error-like results do not count as failures.
     pub never_failed: Vec<String>,
 }
 

@@ -1,17 +1,18 @@
-//! One HTTP exchange with one provider: where it goes, and how its reply is read.
+//! Sends one HTTP request to a provider, and reads its reply.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::Url;
 use serde_json::Value;
 
+use super::providers::{DecoderFactory, render};
 use super::reply::Decode;
 use super::settings::{HeaderSetting, ProviderSettings};
-use super::{Api, Delta, Event, Failure, Options, anthropic, gemini, openai, render, sse};
+use super::{Api, Delta, Event, Failure, Options, sse};
 use crate::prompt::Prompt;
 
 const REPLY_BYTES_MAX: usize = 32 << 20;
@@ -25,14 +26,14 @@ pub struct Client {
     headers: HeaderMap,
 }
 
-/// A request that is ready to be sent, as often as need be.
+/// A rendered request, which can be sent again for a retry.
 pub struct Outgoing {
     model: String,
     body: Bytes,
-    /// Whether the one who asked reads the reply as it comes.
+    /// Whether the client asked for a stream.
     pub stream: bool,
     relay: Relay,
-    decoder: Box<dyn Fn() -> Box<dyn Decode> + Send + Sync>,
+    decoder: DecoderFactory,
 }
 
 /// Which chunks are passed on as they came.
@@ -46,20 +47,17 @@ enum Relay {
 impl Outgoing {
     pub fn rendered(api: Api, prompt: &Prompt, mut options: Options) -> Self {
         let (stream, model) = (options.stream, options.model.clone());
+        let protocol = api.protocol();
         // Replies that are not relayed are always streamed, so that there is one way to read them.
-        options.stream |= api != Api::Openai;
+        options.stream |= !protocol.gives_openai_replies;
         let request = render(api, prompt, &options);
         let body = request.to_string().into();
-        let relay = match api {
-            Api::Openai if stream && !options.wants_usage_chunk() => Relay::AllButUsage,
-            Api::Openai => Relay::All,
-            _ => Relay::None,
+        let relay = match protocol.gives_openai_replies {
+            true if stream && !options.wants_usage_chunk() => Relay::AllButUsage,
+            true => Relay::All,
+            false => Relay::None,
         };
-        let decoder: Box<dyn Fn() -> Box<dyn Decode> + Send + Sync> = match api {
-            Api::Openai | Api::Mistral => Box::new(|| Box::new(openai::Decoder::default())),
-            Api::Anthropic => Box::new(move || Box::new(anthropic::Decoder::new(&request))),
-            Api::Gemini => Box::new(move || Box::new(gemini::Decoder::new(&options.model))),
-        };
+        let decoder = (protocol.decoder)(request, options.model);
         Self { model, body, stream, relay, decoder }
     }
 
@@ -69,7 +67,7 @@ impl Outgoing {
             body,
             stream,
             relay: Relay::All,
-            decoder: Box::new(|| Box::new(openai::Decoder::default())),
+            decoder: (Api::Openai.protocol().decoder)(Value::Null, String::new()),
         }
     }
 }
@@ -77,12 +75,7 @@ impl Outgoing {
 impl Client {
     /// The error names the setting at fault, and never quotes a value.
     pub fn new(settings: &ProviderSettings, environment: &dyn Fn(&str) -> Option<String>) -> Result<Self, String> {
-        let base_url = settings.base_url.as_deref().unwrap_or(match settings.api {
-            Api::Openai => "https://api.openai.com/v1",
-            Api::Anthropic => "https://api.anthropic.com/v1",
-            Api::Mistral => "https://api.mistral.ai/v1",
-            Api::Gemini => "https://generativelanguage.googleapis.com/v1beta",
-        });
+        let base_url = settings.base_url.as_deref().unwrap_or(settings.api.protocol().base_url);
         let base_url = Url::parse(base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let base_url = base_url.ok_or("`base_url` must be an http or https URL")?;
         let headers = headers(settings, environment)?;
@@ -127,30 +120,25 @@ impl Client {
     }
 
     fn url(&self, model: &str) -> Url {
-        let mut url = self.base_url.clone();
+        let (protocol, mut url) = (self.api.protocol(), self.base_url.clone());
         if let Ok(mut path) = url.path_segments_mut() {
-            let method = format!("{}:streamGenerateContent", model.strip_prefix("models/").unwrap_or(model));
-            match self.api {
-                Api::Openai | Api::Mistral => path.pop_if_empty().extend(["chat", "completions"]),
-                Api::Anthropic => path.pop_if_empty().push("messages"),
-                Api::Gemini => path.pop_if_empty().extend(["models", &method]),
-            };
+            path.pop_if_empty().extend((protocol.path)(model));
         }
-        if self.api == Api::Gemini {
-            url.query_pairs_mut().append_pair("alt", "sse");
+        for (name, value) in protocol.query {
+            url.query_pairs_mut().append_pair(name, value);
         }
         url
     }
 }
 
-/// The start of any client that carries a key.
+/// A builder for any HTTP client that sends a secret.
 pub fn http_client(is_plain: bool) -> reqwest::ClientBuilder {
-    // This fails only when the process has chosen its cryptography already.
+    // This only fails if a crypto provider is already installed, which is fine.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but it is the provider this crate builds with")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     // A redirect would carry the key to wherever it points.
     let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-    // Plain HTTP is for a server nearby, and must work on a machine that has no root certificates.
+    // Plain HTTP is for a local server, and must work on a machine that has no root certificates.
     if is_plain { http.no_proxy().tls_certs_only([]) } else { http }
 }
 
@@ -161,11 +149,11 @@ fn headers(settings: &ProviderSettings, environment: &dyn Fn(&str) -> Option<Str
     };
     let mut headers = HeaderMap::new();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    if settings.api == Api::Anthropic {
-        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+    for (name, value) in settings.api.protocol().headers {
+        headers.insert(*name, HeaderValue::from_static(value));
     }
     if let Some(name) = &settings.api_key_env {
-        // An operator may have put the key itself here.
+        // The error does not quote the name, because an operator may have put the key itself there.
         let key = variable(name).map_err(|_| "the environment variable that `api_key_env` names is not set")?;
         set_key(&mut headers, settings.api, &key).ok_or("the API key cannot be sent in a header")?;
     }
@@ -182,11 +170,8 @@ fn headers(settings: &ProviderSettings, environment: &dyn Fn(&str) -> Option<Str
 }
 
 fn set_key(headers: &mut HeaderMap, api: Api, key: &str) -> Option<()> {
-    match api {
-        Api::Openai | Api::Mistral => headers.insert(AUTHORIZATION, secret(&format!("Bearer {}", key.trim()))?),
-        Api::Anthropic => headers.insert("x-api-key", secret(key)?),
-        Api::Gemini => headers.insert("x-goog-api-key", secret(key)?),
-    };
+    let protocol = api.protocol();
+    headers.insert(protocol.key_header, secret(&format!("{}{}", protocol.key_prefix, key.trim()))?);
     Some(())
 }
 
@@ -196,7 +181,7 @@ fn secret(value: &str) -> Option<HeaderValue> {
     Some(value)
 }
 
-/// A reply being read. Dropping it hangs up.
+/// A reply being read. Dropping it closes the connection.
 pub struct Incoming {
     response: reqwest::Response,
     splitter: Option<sse::Splitter>,

@@ -25,7 +25,7 @@ pub enum Failure {
     /// The provider is not being called for now.
     #[error("the provider's circuit breaker is open")]
     BreakerOpen,
-    /// One of our own limits left no room in time.
+    /// The request waited too long under callmem's own concurrency or rate limit.
     #[error("the provider's `{0}` is reached")]
     Limit(&'static str),
     /// The request cannot be sent to this model.
@@ -33,7 +33,7 @@ pub enum Failure {
     Unroutable(&'static str),
 }
 
-/// The boundaries that have a deadline.
+/// The stages of a request that have a time-out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum Deadline {
@@ -50,11 +50,11 @@ pub enum Deadline {
 /// A provider's error, as it came.
 #[derive(Clone)]
 pub struct Upstream {
-    /// The status. For an error inside a stream, the one that it stands for.
+    /// The HTTP status. An error inside a stream gets the equivalent status.
     pub status: StatusCode,
     /// The body.
     pub body: Bytes,
-    /// How long the provider asked to be left alone.
+    /// How long the provider asked us to wait before a retry.
     pub retry_after: Option<Duration>,
     /// What the error means.
     pub class: Class,
@@ -75,7 +75,7 @@ pub enum Class {
     Overflow,
     /// The request is at fault, and another model would not help.
     Request,
-    /// This key, quota or model will not serve.
+    /// The key, quota or model is not usable, so a retry would not help.
     Unavailable,
 }
 
@@ -104,7 +104,7 @@ impl Failure {
         if error.is_timeout() {
             return Self::Timeout(Deadline::Connect);
         }
-        // The URL may hold a secret, and the innermost cause says the most.
+        // The URL is removed because it may hold a secret. The innermost cause is the most informative.
         let error = error.without_url();
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
         Self::Connection(causes.last().map(ToString::to_string).unwrap_or_default())
@@ -123,7 +123,7 @@ impl Failure {
         }
     }
 
-    /// The status and the body with which an OpenAI client should be told.
+    /// The status and body that report this failure to an OpenAI client.
     pub fn to_openai(&self) -> (StatusCode, Value) {
         let status = match self {
             Self::Upstream(upstream) if upstream.status.as_u16() >= 400 => upstream.status,

@@ -1,4 +1,4 @@
-//! How a reply is to be generated, in a form that every provider's request can be made from.
+//! The generation options, in a provider-neutral form.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Api, Model};
+use super::Model;
 use crate::prompt::Attachment;
 
 /// Everything in a request but the prompt.
@@ -32,7 +32,7 @@ pub struct Options {
     pub parallel_tool_calls: Option<bool>,
     /// The reply's form, when it is not free text.
     pub response_format: Option<ResponseFormat>,
-    /// What groups requests that share a prefix, for OpenAI and Mistral. It must hold no personal data.
+    /// The key that groups requests with a common prefix, for OpenAI and Mistral. It must hold no personal data.
     pub cache_key: Option<String>,
     /// Whether to mark the end of the stable prefix for OpenAI. It always is for Anthropic.
     pub cache_breakpoints: bool,
@@ -109,19 +109,6 @@ impl Options {
         })
     }
 
-    /// These options as `model` takes them.
-    pub fn for_model(&self, model: &Model, api: Api) -> Self {
-        let sampling = model.sampling.unwrap_or(api != Api::Anthropic);
-        Self {
-            model: if model.upstream_name.is_empty() { &self.model } else { &model.upstream_name }.clone(),
-            temperature: self.temperature.filter(|_| sampling),
-            top_p: self.top_p.filter(|_| sampling),
-            cache_breakpoints: model.cache_breakpoints,
-            model_fields: model.request_fields.clone(),
-            ..self.clone()
-        }
-    }
-
     /// Whether the OpenAI request asked for a last chunk with the usage.
     pub fn wants_usage_chunk(&self) -> bool {
         self.openai_fields.get("stream_options").is_some_and(|options| options["include_usage"] == true)
@@ -135,7 +122,7 @@ impl Options {
 }
 
 impl Model {
-    /// Gives an OpenAI request this model's name and fields, and tells whether that changed it.
+    /// Sets this model's name and request fields in an OpenAI request. Returns whether that may have changed it.
     pub fn impose_on(&self, request: &mut Fields) -> bool {
         let renames =
             !self.upstream_name.is_empty() && request.get("model").is_none_or(|it| *it != *self.upstream_name);
@@ -167,7 +154,7 @@ fn take<T: DeserializeOwned>(
     value
 }
 
-/// A form that is not recognised stays among the fields, for an upstream that knows it.
+/// Takes a field if its form is recognised. Otherwise it stays in `fields`, for an upstream that understands it.
 fn take_known<T>(fields: &mut Fields, field: &str, recognise: fn(&Value) -> Option<T>) -> Option<T> {
     let known = recognise(fields.get(field)?)?;
     fields.shift_remove(field);

@@ -1,4 +1,4 @@
-//! A model's reply in a form that belongs to no provider.
+//! A model's reply in a provider-neutral form.
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use crate::prompt::{Reasoning, ToolCall};
 /// What one upstream chunk, or one whole upstream body, adds to the reply.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Event {
-    /// Its meaning. There may be none.
+    /// The decoded content, which may be empty.
     pub deltas: Vec<Delta>,
     /// The JSON as an OpenAI-compatible upstream sent it, to be relayed: a chunk, or the body if no stream was asked
     /// for. The usage chunk has none unless the client asked for it.
@@ -17,7 +17,7 @@ pub struct Event {
 }
 
 impl Event {
-    /// An event that no provider sent.
+    /// An event made by callmem itself.
     pub fn of(deltas: impl IntoIterator<Item = Delta>) -> Self {
         Self { deltas: deltas.into_iter().collect(), raw: None }
     }
@@ -62,7 +62,7 @@ impl Delta {
         if let Self::Text(text) | Self::Refusal(text) = self { Some(text) } else { None }
     }
 
-    /// The steps that make these calls.
+    /// The deltas that stream these tool calls.
     pub fn of_calls(calls: &[ToolCall]) -> impl Iterator<Item = Self> {
         calls.iter().enumerate().flat_map(|(index, call)| {
             [
@@ -90,7 +90,7 @@ pub enum FinishReason {
     Other,
 }
 
-/// A reply as far as it has come.
+/// The part of a reply that has arrived so far.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Reply {
     /// The text.
@@ -117,7 +117,7 @@ impl Reply {
         self.calls.iter().map(whole).collect()
     }
 
-    /// Takes the next step in.
+    /// Adds the next delta to the reply.
     pub fn add(&mut self, delta: &Delta) {
         match delta {
             Delta::Text(text) => self.text.push_str(text),
@@ -141,7 +141,7 @@ impl Reply {
 
 /// Reads one provider's chunks.
 pub(super) trait Decode: Send {
-    /// What the next chunk means.
+    /// Decodes the next chunk.
     fn decode(&mut self, chunk: &Value) -> Result<Vec<Delta>, Failure>;
 }
 

@@ -1,4 +1,4 @@
-//! What an operator says about providers and models, and the built-in catalogue.
+//! The configuration of providers and models, and the built-in catalogue.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::Usage;
 
-/// The wire formats.
+/// The providers' APIs. `llm/providers/mod.rs` says how to add one.
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, strum::IntoStaticStr, strum::EnumIter, strum::Display,
 )]
@@ -27,7 +27,7 @@ pub enum Api {
     Gemini,
 }
 
-/// One place to which requests are sent.
+/// The settings of one provider.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct ProviderSettings {
@@ -57,7 +57,7 @@ pub struct ProviderSettings {
     pub concurrency_max: NonZeroU32,
     /// The most tokens in a minute, on each replica. By default there is no limit.
     pub tokens_per_minute: Option<NonZeroU32>,
-    /// When to stop calling.
+    /// The circuit breaker's settings.
     pub breaker: BreakerSettings,
 }
 
@@ -79,16 +79,6 @@ impl Default for ProviderSettings {
             tokens_per_minute: None,
             breaker: BreakerSettings::default(),
         }
-    }
-}
-
-impl ProviderSettings {
-    /// Whether the operator has given it a key.
-    pub fn has_key(&self) -> bool {
-        let is_key = |name: &String| {
-            ["authorization", "api-key", "x-api-key", "x-goog-api-key"].iter().any(|key| name.eq_ignore_ascii_case(key))
-        };
-        self.api_key_env.is_some() || self.headers.keys().any(is_key)
     }
 }
 
@@ -135,7 +125,7 @@ fn positive(value: u32) -> NonZeroU32 {
     NonZeroU32::new(value).unwrap_or(NonZeroU32::MIN)
 }
 
-/// What is said about one model. Whatever is left out comes from the catalogue's entry for its upstream name.
+/// The settings of one model. Whatever is left out comes from the catalogue's entry for its upstream name.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct ModelSettings {
@@ -163,7 +153,7 @@ pub struct ModelSettings {
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
-    /// Input that the cache plays no part in.
+    /// Input that is neither read from nor written to the cache.
     pub input: f64,
     /// Input read from the cache. By default, as `input`.
     pub cached_input: Option<f64>,
@@ -247,7 +237,7 @@ impl Model {
         })
     }
 
-    /// Gives a model that the client names the catalogue's prices for that name, unless it has its own.
+    /// If the client chooses the model's name, uses the catalogue's prices for that name, unless prices are configured.
     pub fn price_as(&mut self, requested: &str) {
         if self.upstream_name.is_empty() {
             self.prices = self.prices.or_else(|| catalogue().get(requested)?.prices);
@@ -260,7 +250,7 @@ impl Model {
     }
 }
 
-/// The models that need no description. None names a provider.
+/// The built-in settings of well-known models. None of them names a provider.
 pub fn catalogue() -> &'static BTreeMap<String, ModelSettings> {
     static CATALOGUE: LazyLock<BTreeMap<String, ModelSettings>> =
         LazyLock::new(|| toml::from_str(include_str!("catalogue.toml")).unwrap_or_default());

@@ -1,4 +1,4 @@
-//! The same calls under several settings: what each costs, and what each keeps.
+//! Replays the same calls under several settings, and compares their cost and what they keep.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -71,7 +71,7 @@ impl From<Setup> for Variant {
 }
 
 impl Variant {
-    /// Replays a call under each variant, at the prices of `model`. It counts for all of them or for none.
+    /// Replays a call under each variant, at the prices of `model`. If any replay fails, no totals change.
     pub fn add_to_all(variants: &mut [Self], recording: &Recording, model: &Model) -> Result<(), Unreadable> {
         let expect =
             recording.expect.as_ref().map_err(|cause| Unreadable { line: recording.line, cause: cause.clone() })?;

@@ -1,4 +1,4 @@
-//! What a recording says must hold, and whether a replay of it does.
+//! The expectations of a recording, and their check against a replay.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,8 @@ use super::{Replayed, ReplayedTurn, clip};
 use crate::call::Role;
 use crate::speech::{Kind, Source};
 
-/// A card's first digits may be seen before anything shows that it is one, but never this many.
+/// A secret with this many digits is a card number, and must be in no prompt. A shorter secret may be shown while it is
+/// recent, so only the last prompt is checked.
 const CARD_DIGITS: usize = 12;
 
 /// A number of this many digits may end a longer one, as a national phone number does.
@@ -20,9 +21,9 @@ const SUFFIX_DIGITS: usize = 4;
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Expect {
-    /// What the caller gave, and must stand at the end.
-    facts: Vec<Wanted>,
-    /// The kinds of which the caller gave no other fact.
+    /// The facts from the caller that must be current at the end.
+    facts: Vec<ExpectedFact>,
+    /// The kinds for which `facts` is the complete list, so that any other fact of that kind is a failure.
     complete: Vec<Kind>,
     needs: Vec<Need>,
     /// What must be in no prompt and no fact.
@@ -32,7 +33,7 @@ pub struct Expect {
 }
 
 #[derive(Debug, Clone, Deserialize)]
-struct Wanted {
+struct ExpectedFact {
     kind: Kind,
     #[serde(deserialize_with = "text_or_number")]
     value: String,
@@ -71,9 +72,9 @@ fn position<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<usize, 
 /// How many of some expectations were met.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Score {
-    /// Those met.
+    /// How many were met.
     pub met: usize,
-    /// All of them.
+    /// How many there are.
     pub of: usize,
 }
 
@@ -89,7 +90,7 @@ impl Score {
     }
 }
 
-/// How a replay stands against its recording's `expect`.
+/// The result of checking a replay against its recording's `expect`.
 #[derive(Debug, Default)]
 pub(super) struct Checked {
     /// The facts expected.
@@ -134,7 +135,7 @@ impl Expect {
         }
         let last_said = replayed.turns.iter().rfind(|turn| turn.role == Role::Caller);
         let is_courtesy = last_said.is_some_and(|turn| turn.outcome.courtesy);
-        if self.phatic.is_some_and(|wanted| wanted != is_courtesy) {
+        if self.phatic.is_some_and(|expected| expected != is_courtesy) {
             let verdict = if is_courtesy { "was" } else { "was not" };
             checked.failures.push(format!("the caller's last message {verdict} taken for courtesy"));
         }
@@ -145,12 +146,16 @@ impl Expect {
         let stated = replayed.call.facts().filter(|fact| fact.source == Source::Caller);
         let mut stated: BTreeSet<_> = stated.map(|fact| (fact.kind, fact.value.as_str())).collect();
         let all = stated.clone();
-        for wanted in &self.facts {
+        for expected in &self.facts {
             let is_it =
-                |(kind, value): &(Kind, &str)| *kind == wanted.kind && is_same(*kind, wanted.value.trim(), value);
+                |(kind, value): &(Kind, &str)| *kind == expected.kind && is_same(*kind, expected.value.trim(), value);
             stated.retain(|fact| !is_it(fact));
             if !checked.facts.count(all.iter().any(is_it)) {
-                checked.failures.push(format!("the {} \"{}\" is not in the memory", wanted.kind, clip(&wanted.value)));
+                checked.failures.push(format!(
+                    "the {} \"{}\" is not in the memory",
+                    expected.kind,
+                    clip(&expected.value)
+                ));
             }
         }
         let extra = stated.into_iter().filter(|(kind, _)| self.complete.contains(kind));
@@ -184,10 +189,10 @@ fn prompt_words(turn: &ReplayedTurn) -> Vec<String> {
 
 /// Whether some run of whole words spells the value, however either is spaced.
 fn mentions(shown: &[String], value: &str) -> bool {
-    let wanted = words(value).concat();
-    let may_end_a_word = wanted.len() >= SUFFIX_DIGITS && wanted.bytes().all(|byte| byte.is_ascii_digit());
+    let expected = words(value).concat();
+    let may_end_a_word = expected.len() >= SUFFIX_DIGITS && expected.bytes().all(|byte| byte.is_ascii_digit());
     let ends_with_it = |run: &[String]| {
-        let mut rest = wanted.as_str();
+        let mut rest = expected.as_str();
         for word in run.iter().rev() {
             match rest.strip_suffix(word.as_str()) {
                 Some("") => return true,
@@ -200,30 +205,30 @@ fn mentions(shown: &[String], value: &str) -> bool {
     (1..=shown.len()).any(|end| ends_with_it(&shown[..end]))
 }
 
-fn is_same(kind: Kind, wanted: &str, held: &str) -> bool {
-    let (mut wanted_words, mut held_words) = (words(wanted), words(held));
-    let spelling = wanted_words.concat();
+fn is_same(kind: Kind, expected: &str, actual: &str) -> bool {
+    let (mut expected_words, mut actual_words) = (words(expected), words(actual));
+    let spelling = expected_words.concat();
     match kind {
-        Kind::Name if spelling != held_words.concat() => {
-            wanted_words.sort_unstable();
-            held_words.sort_unstable();
-            wanted_words == held_words
+        Kind::Name if spelling != actual_words.concat() => {
+            expected_words.sort_unstable();
+            actual_words.sort_unstable();
+            expected_words == actual_words
         }
         // The town may follow the street.
-        Kind::Address => (1..=held_words.len()).any(|end| held_words[..end].concat() == spelling),
+        Kind::Address => (1..=actual_words.len()).any(|end| actual_words[..end].concat() == spelling),
         Kind::Amount => {
             let parts = |text: &str| {
                 let (number, currency) = text.split_once(' ').unwrap_or((text, ""));
                 Some((number.replace(',', ".").parse::<f64>().ok()?, currency.to_uppercase()))
             };
-            parts(wanted)
-                .zip(parts(held))
-                .is_some_and(|(wanted, held)| wanted.0 == held.0 && (wanted.1.is_empty() || wanted.1 == held.1))
+            parts(expected).zip(parts(actual)).is_some_and(|(expected, actual)| {
+                expected.0 == actual.0 && (expected.1.is_empty() || expected.1 == actual.1)
+            })
         }
         // The caller gave no year.
-        Kind::Date if wanted.starts_with("--") => held.ends_with(&wanted[1..]),
-        Kind::Email => wanted.eq_ignore_ascii_case(held),
-        _ => spelling == held_words.concat(),
+        Kind::Date if expected.starts_with("--") => actual.ends_with(&expected[1..]),
+        Kind::Email => expected.eq_ignore_ascii_case(actual),
+        _ => spelling == actual_words.concat(),
     }
 }
 
@@ -249,7 +254,7 @@ mod tests {
 
     #[test]
     fn facts_match_in_their_ordinary_variations_only() {
-        for (kind, wanted, held, same) in [
+        for (kind, expected, actual, same) in [
             (Kind::Name, "guillemot martine", "Martine Guillemot", true),
             (Kind::Name, "Martine", "Martine Guillemot", false),
             (Kind::Address, "18 rue des Carmelites", "18 rue des Carmélites, Angers", true),
@@ -259,7 +264,7 @@ mod tests {
             (Kind::Email, "a.b@c.fr", "ab@c.fr", false),
             (Kind::Identifier, "472916", "00472916", false),
         ] {
-            assert_eq!(is_same(kind, wanted, held), same, "{wanted} and {held}");
+            assert_eq!(is_same(kind, expected, actual), same, "{expected} and {actual}");
         }
     }
 }

@@ -59,7 +59,7 @@ pub struct Refused {
     error: call::Error,
 }
 
-/// Plays a recording as a platform would have, with the agent's settings but always the built-in summariser.
+/// Sends a recording's messages as a platform would. It uses the agent's settings, but always the built-in summariser.
 pub fn replay(recording: &Recording, agent: &Agent) -> Result<Replayed, Refused> {
     let locale = recording.locale.clone().unwrap_or_else(|| agent.locale.clone());
     let mut call = agent.new_call(locale, recording.time_zone.clone(), recording.started_at);
@@ -76,11 +76,11 @@ pub fn replay(recording: &Recording, agent: &Agent) -> Result<Replayed, Refused>
         let role = message.role;
         let is_answered = matches!(role, Role::Caller | Role::Tool);
         let retrieved = if is_answered { std::mem::take(&mut retrieved) } else { Vec::new() };
-        let heard = call
-            .hear(Turn { retrieved, ..vec![message.clone()].into() })
+        let ingested = call
+            .ingest(Turn { retrieved, ..vec![message.clone()].into() })
             .map_err(|error| Refused { position, error })?;
         if is_answered {
-            let mut outcome = call.answer(heard);
+            let mut outcome = call.answer(ingested);
             if let Some(job) = outcome.summary_job.take() {
                 call.summarised(job.coverage, None);
             }

@@ -1,4 +1,4 @@
-//! Reads recorded calls as people have them: JSON Lines, one JSON array, or a bare list of messages.
+//! Reads recorded calls from JSON Lines, one JSON array, or a bare list of messages.
 
 use std::sync::Arc;
 
@@ -33,7 +33,7 @@ pub struct Recording {
     pub tools: Arc<[Tool]>,
     /// Its messages.
     pub entries: Vec<chat::Entry>,
-    /// What must hold of it, or why that cannot be read. Only a comparison minds.
+    /// Its expectations, or why they cannot be read. Only a comparison reports that error.
     pub expect: Result<Expect, String>,
 }
 
@@ -51,13 +51,13 @@ impl Recording {
     }
 }
 
-/// A part of a file that is no call.
+/// A part of a file that cannot be read as a call.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {cause}")]
 pub struct Unreadable {
-    /// Where.
+    /// The line of the error.
     pub line: usize,
-    /// Why.
+    /// The cause of the error.
     pub cause: String,
 }
 
@@ -84,7 +84,7 @@ pub fn read(text: &str) -> Vec<Result<Recording, Unreadable>> {
     calls
 }
 
-/// The top-level values with their lines, and in place of an array of calls its elements.
+/// The top-level values with their line numbers. An array of calls is replaced by its elements.
 fn values(text: &str) -> Vec<Result<(usize, Value), Unreadable>> {
     let mut lines = Lines { text, offset: 0, line: 1 };
     let mut items = Vec::new();
@@ -181,7 +181,7 @@ fn recording(call: &Value, line: usize) -> Result<Recording, Unreadable> {
     })
 }
 
-/// A time without an offset is what the call's own clock showed.
+/// Parses a start time. A time without an offset is read in the call's own zone.
 fn start(text: &str, named_zone: Option<&TimeZone>) -> Option<(Timestamp, Option<TimeZone>)> {
     let pieces = Pieces::parse(text).ok()?;
     let offset = pieces.offset().as_ref().map(PiecesOffset::to_numeric_offset).map(TimeZone::fixed);

@@ -109,7 +109,7 @@ fn words(message: &Message) -> String {
         .fold(message.text.to_string(), |text, call| format!("{text} {}({})", call.name, call.arguments))
 }
 
-/// One short line, with nothing in it that a terminal would obey.
+/// Shortens a text to one line, without the control characters that a terminal would interpret.
 pub fn clip(text: &str) -> String {
     let words: Vec<_> = text
         .split(|c: char| c.is_whitespace() || c.is_control())

@@ -1,4 +1,4 @@
-//! The account of one attempt, settled however the attempt ends.
+//! Tracks one attempt at a request, and reports it however it ends.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,12 +7,13 @@ use http::StatusCode;
 use tokio::time::Instant;
 
 use super::breaker::Ticket;
-use super::limits::Room;
-use super::provider::{Order, Provider};
+use super::calibration::Calibration;
+use super::limits::Permit;
+use crate::llm::client::Outgoing;
 use crate::llm::settings::Prices;
-use crate::llm::{Api, Class, Delta, Event, Failure, FinishReason, Usage};
+use crate::llm::{Api, Class, Delta, Event, Failure, FinishReason, Model, Usage};
 
-/// Told of each attempt as it ends. It must not block.
+/// A callback that receives each attempt when it ends. It must not block.
 pub type Observer = Arc<dyn Fn(&Attempt) + Send + Sync>;
 
 /// One try at one model, for telemetry.
@@ -25,7 +26,7 @@ pub struct Attempt {
     /// The provider's API.
     pub api: Api,
     /// How it ended.
-    pub outcome: Outcome,
+    pub outcome: AttemptResult,
     /// From its start to its end, any queueing included.
     pub latency: Duration,
     /// From its start to the first token, if one came.
@@ -39,55 +40,73 @@ pub struct Attempt {
 /// How an attempt ended.
 #[derive(Debug, Clone, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-pub enum Outcome {
+pub enum AttemptResult {
     /// The model finished.
     Finished(FinishReason),
-    /// We hung up.
+    /// callmem closed the connection before the end.
     Cancelled,
     /// It failed, or the breaker or a limit kept it from being sent.
     Failed(Failure),
 }
 
-/// An attempt under way.
-pub struct Running {
-    pub attempt: Attempt,
-    provider: Arc<Provider>,
+/// A request for one model.
+pub struct ModelRequest<'a> {
+    pub model: &'a Model,
+    pub outgoing: Outgoing,
+    pub api_key: Option<&'a str>,
+    pub observer: Option<&'a Observer>,
+    /// callmem's own token count, if it built the prompt.
+    pub prompt_tokens: Option<u32>,
+    /// The tokens to reserve under the rate limit until the real usage is known.
+    pub tokens_expected: u32,
+    pub has_fallback: bool,
+}
+
+/// An attempt in progress. Dropping it updates the breaker, the limits and the calibration, and calls the observer.
+pub struct AttemptTracker {
+    attempt: Attempt,
+    calibration: Arc<Calibration>,
     observer: Option<Observer>,
     upstream_name: String,
     prices: Option<Prices>,
     prompt_tokens: Option<u32>,
     has_own_key: bool,
     started: Instant,
-    admission: Option<(Ticket, Room)>,
+    admission: Option<(Ticket, Permit)>,
 }
 
-impl Running {
-    pub fn new(provider: &Arc<Provider>, order: &Order<'_>) -> Self {
+impl AttemptTracker {
+    pub fn new(provider: &str, api: Api, calibration: Arc<Calibration>, request: &ModelRequest<'_>) -> Self {
         Self {
             attempt: Attempt {
-                model: order.model.name.clone(),
-                provider: provider.name.clone(),
-                api: provider.settings.api,
-                outcome: Outcome::Cancelled,
+                model: request.model.name.clone(),
+                provider: provider.to_owned(),
+                api,
+                outcome: AttemptResult::Cancelled,
                 latency: Duration::ZERO,
                 time_to_first_token: None,
                 usage: None,
                 cost: None,
             },
-            provider: Arc::clone(provider),
-            observer: order.observer.cloned(),
-            upstream_name: order.model.upstream_name.clone(),
-            prices: order.model.prices,
-            prompt_tokens: order.prompt_tokens,
-            has_own_key: order.api_key.is_some(),
+            calibration,
+            observer: request.observer.cloned(),
+            upstream_name: request.model.upstream_name.clone(),
+            prices: request.model.prices,
+            prompt_tokens: request.prompt_tokens,
+            has_own_key: request.api_key.is_some(),
             started: Instant::now(),
             admission: None,
         }
     }
 
-    pub fn start(&mut self, ticket: Ticket, mut room: Room) {
-        room.spend();
-        self.admission = Some((ticket, room));
+    /// The configured name of the model.
+    pub fn model(&self) -> &str {
+        &self.attempt.model
+    }
+
+    pub fn start(&mut self, ticket: Ticket, mut permit: Permit) {
+        permit.mark_sent();
+        self.admission = Some((ticket, permit));
     }
 
     pub fn first_token(&mut self) {
@@ -97,29 +116,29 @@ impl Running {
         }
     }
 
-    pub fn see(&mut self, event: &Event) {
+    pub fn observe(&mut self, event: &Event) {
         for delta in &event.deltas {
             match delta {
                 Delta::Usage(usage) => self.attempt.usage = Some(*usage),
-                Delta::Finish(reason) => self.attempt.outcome = Outcome::Finished(*reason),
+                Delta::Finish(reason) => self.attempt.outcome = AttemptResult::Finished(*reason),
                 _ => {}
             }
         }
     }
 
     pub fn fail(mut self, failure: Failure) -> Failure {
-        self.attempt.outcome = Outcome::Failed(failure.clone());
+        self.attempt.outcome = AttemptResult::Failed(failure.clone());
         failure
     }
 
     /// What the attempt shows of the provider's health, if anything.
-    fn found_healthy(&self) -> Option<bool> {
-        let Outcome::Failed(failure) = &self.attempt.outcome else {
+    fn provider_health(&self) -> Option<bool> {
+        let AttemptResult::Failed(failure) = &self.attempt.outcome else {
             return self.attempt.time_to_first_token.map(|_| true);
         };
         let status = failure.as_upstream().map(|upstream| upstream.status);
         match failure.class() {
-            // One client's rate limit must not shut the others out.
+            // A rate limit on one client's own key must not open the breaker for the others.
             Class::Transient if self.has_own_key && status == Some(StatusCode::TOO_MANY_REQUESTS) => None,
             Class::Transient => Some(false),
             Class::Overflow | Class::Request => Some(true),
@@ -128,21 +147,21 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for AttemptTracker {
     fn drop(&mut self) {
         let usage = self.attempt.usage;
-        if let Some((ticket, room)) = self.admission.take() {
-            if let Some(healthy) = self.found_healthy() {
+        if let Some((ticket, permit)) = self.admission.take() {
+            if let Some(healthy) = self.provider_health() {
                 ticket.report(healthy);
             }
             let refused =
-                matches!(self.attempt.outcome, Outcome::Failed(_)) && self.attempt.time_to_first_token.is_none();
-            room.leave(
+                matches!(self.attempt.outcome, AttemptResult::Failed(_)) && self.attempt.time_to_first_token.is_none();
+            permit.release(
                 usage.map(|usage| usage.input_tokens.saturating_add(usage.output_tokens)).or(refused.then_some(0)),
             );
         }
         if let Some((usage, counted)) = usage.zip(self.prompt_tokens) {
-            self.provider.calibration.learn(&self.upstream_name, counted, usage.input_tokens);
+            self.calibration.learn(&self.upstream_name, counted, usage.input_tokens);
         }
         self.attempt.latency = self.started.elapsed();
         self.attempt.cost = self.prices.zip(usage).map(|(prices, usage)| prices.cost(&usage));

@@ -1,4 +1,4 @@
-//! A circuit breaker that decides from memory, and is kept in step with other replicas in the background.
+//! A circuit breaker. It decides from local state, which a background task synchronises with the other replicas.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,12 +8,12 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
-use super::provider::milliseconds;
+use super::timeouts::milliseconds;
 use crate::llm::settings::ProviderSettings;
 
 const SYNC_PERIOD: Duration = Duration::from_millis(500);
 const STORE_TIMEOUT: Duration = Duration::from_secs(1);
-/// A probe that nobody has claimed for this long needs no claim: the service is idle, or the store is down.
+/// After this delay a replica may probe without a claim, because the service is idle or the store is down.
 const CLAIM_GRACE: Duration = Duration::from_millis(1500);
 
 /// The state of a breaker.
@@ -22,18 +22,19 @@ const CLAIM_GRACE: Duration = Duration::from_millis(1500);
 pub enum BreakerState {
     /// Requests are sent.
     Closed,
-    /// None is.
+    /// No request is sent.
     Open,
-    /// One may be, as a probe.
+    /// One request may be sent, as a probe.
     HalfOpen,
 }
 
-/// What the store of the breakers answers.
+/// The result of a [`BreakerStore`] operation.
 pub type StoreResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// Where replicas share their breakers: for each provider, nothing while it is closed, and else one time.
+/// The storage through which replicas share their breakers. It holds one time for each open breaker, and nothing for a
+/// closed one.
 pub trait BreakerStore: Sync {
-    /// The time until which nobody may probe, even if it has passed: the later of the last opening and the last claim.
+    /// The time before which no replica may probe, even if it has passed. `None` if the breaker is closed.
     fn read(&self, provider: &str) -> impl Future<Output = StoreResult<Option<Timestamp>>> + Send;
     /// Opens the breaker and sets its time, which ends any claim.
     fn open_until(&self, provider: &str, until: Timestamp) -> impl Future<Output = StoreResult<()>> + Send;
@@ -56,7 +57,7 @@ pub struct Breaker {
 struct State {
     failures: u32,
     open: Option<Open>,
-    /// Counts changes, so that news from before one is ignored.
+    /// Counts state changes, so that results from before a change are ignored.
     epoch: u64,
     shared: bool,
     unpublished: bool,
@@ -66,11 +67,11 @@ struct Open {
     until: Instant,
     claimed_until: Option<Instant>,
     /// A request is waiting to be the probe, so a claim would not be wasted.
-    wanted: bool,
+    probe_waiting: bool,
     probing: bool,
 }
 
-/// Leave to send one request.
+/// The breaker's permission to send one request.
 pub struct Ticket {
     breaker: Arc<Breaker>,
     epoch: u64,
@@ -79,7 +80,7 @@ pub struct Ticket {
 
 impl State {
     fn change(&mut self, open_until: Option<Instant>) {
-        self.open = open_until.map(|until| Open { until, claimed_until: None, wanted: false, probing: false });
+        self.open = open_until.map(|until| Open { until, claimed_until: None, probe_waiting: false, probing: false });
         self.failures = 0;
         self.epoch += 1;
     }
@@ -118,7 +119,7 @@ impl Breaker {
             }
             if state.shared && !claimed {
                 self.changed.notify_one();
-                open.wanted = true;
+                open.probe_waiting = true;
                 if now < open.until + CLAIM_GRACE {
                     return None;
                 }
@@ -136,16 +137,16 @@ impl Breaker {
                 tokio::time::sleep(SYNC_PERIOD).await;
                 continue;
             }
-            // Either a change or the period's end is reason to look again.
+            // Synchronise again after a local change or at the end of the period, whichever comes first.
             let _ = timeout(SYNC_PERIOD, self.changed.notified()).await;
         }
     }
 
     async fn sync(&self, provider: &str, store: &impl BreakerStore) -> StoreResult<()> {
-        let (epoch, unpublished, until, wanted) = {
+        let (epoch, unpublished, until, probe_waiting) = {
             let state = self.state.lock();
             let open = state.open.as_ref();
-            (state.epoch, state.unpublished, open.map(|open| open.until), open.is_some_and(|open| open.wanted))
+            (state.epoch, state.unpublished, open.map(|open| open.until), open.is_some_and(|open| open.probe_waiting))
         };
         if unpublished {
             match until {
@@ -156,13 +157,13 @@ impl Breaker {
             return Ok(());
         }
         let claim_end = Instant::now() + self.claim_for;
-        let claimed = wanted && store.claim_probe(provider, wall_clock(claim_end)?).await?;
+        let claimed = probe_waiting && store.claim_probe(provider, wall_clock(claim_end)?).await?;
         let shared_until =
             if claimed { Some(claim_end) } else { store.read(provider).await?.map(|it| self.local_clock(it)) };
         self.unless_changed(epoch, |state| match (&mut state.open, shared_until) {
             (Some(open), Some(until)) => {
                 open.until = until;
-                open.wanted &= !wanted;
+                open.probe_waiting &= !probe_waiting;
                 open.claimed_until = claimed.then_some(claim_end).or(open.claimed_until);
             }
             (Some(_), None) => state.change(None),
@@ -195,13 +196,13 @@ fn wall_clock(time: Instant) -> Result<Timestamp, jiff::Error> {
 }
 
 impl Ticket {
-    /// Whether the breaker has not opened while the request was queueing.
-    pub fn still_holds(&self) -> bool {
+    /// Returns false if the breaker opened while the request was queued.
+    pub fn is_still_valid(&self) -> bool {
         let state = self.breaker.state.lock();
         state.epoch == self.epoch || state.open.is_none()
     }
 
-    /// A probe has shown enough by its first token.
+    /// A probe succeeds as soon as its first token arrives.
     pub fn reply_began(&mut self) {
         if self.probe {
             self.report(true);
@@ -223,7 +224,7 @@ impl Ticket {
 }
 
 impl Drop for Ticket {
-    /// A probe that showed nothing leaves its place to the next request.
+    /// If a probe ends without a result, the next request becomes the probe.
     fn drop(&mut self) {
         if self.probe {
             self.breaker

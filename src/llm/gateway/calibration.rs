@@ -6,12 +6,12 @@ use parking_lot::Mutex;
 
 use crate::llm::settings::TOKEN_MARGIN_MAX;
 
-/// Below this, a provider's fixed overhead says more than its tokenizer.
+/// Smaller prompts are ignored, because the provider's fixed overhead would distort the ratio.
 const PROMPT_TOKENS_MIN: u32 = 500;
 /// A margin rises on one report, but falls only on this many.
 const SAMPLES_MIN: usize = 16;
 const SAMPLES_MAX: usize = 256;
-/// Room for a prompt that is worse than any seen lately.
+/// A safety factor for a prompt that is worse than any seen recently.
 const HEADROOM: f64 = 1.05;
 /// Clients of the proxy choose model names, so their number needs a bound.
 const MODELS_MAX: usize = 256;

@@ -1,4 +1,4 @@
-//! How many requests and tokens a provider is sent.
+//! The concurrency limit and the token rate limit of a provider.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,15 +16,18 @@ pub struct Limits {
     wait_max: Duration,
 }
 
-/// Holds a minute's tokens. Its level goes below zero while requests wait their turn.
+/// A token bucket that holds one minute's tokens. Its level goes below zero while requests wait.
+///
+/// It is written here because a reservation is corrected once the real usage is known, and `governor` cannot give
+/// tokens back.
 struct Bucket {
     per_minute: f64,
     level: f64,
     filled_at: Instant,
 }
 
-/// A slot, and the tokens set aside for one request. They all go back unless the request is sent.
-pub struct Room {
+/// A concurrency slot and the tokens reserved for one request. The tokens are refunded if the request is not sent.
+pub struct Permit {
     slot: Option<OwnedSemaphorePermit>,
     bucket: Option<Arc<Mutex<Bucket>>>,
     reserved: f64,
@@ -42,16 +45,16 @@ impl Limits {
         }
     }
 
-    /// Waits for room. A request whose tokens cannot come in time is refused at once.
-    pub async fn enter(&self, tokens: u32, deadline: Instant) -> Result<Room, Failure> {
+    /// Waits for a permit. A request whose tokens cannot be available in time is refused at once.
+    pub async fn acquire(&self, tokens: u32, deadline: Instant) -> Result<Permit, Failure> {
         let deadline = deadline.min(Instant::now() + self.wait_max);
-        let mut room = Room { slot: None, bucket: self.bucket.clone(), reserved: 0.0, used: 0.0 };
+        let mut permit = Permit { slot: None, bucket: self.bucket.clone(), reserved: 0.0, used: 0.0 };
         if let Some(bucket) = &self.bucket {
             let wait = {
                 let mut bucket = bucket.lock();
                 // A request larger than a minute's tokens would otherwise never be sent.
-                room.reserved = f64::from(tokens).min(bucket.per_minute);
-                bucket.add(-room.reserved);
+                permit.reserved = f64::from(tokens).min(bucket.per_minute);
+                bucket.add(-permit.reserved);
                 Duration::try_from_secs_f64(-bucket.level * 60.0 / bucket.per_minute).unwrap_or_default()
             };
             if wait > deadline.saturating_duration_since(Instant::now()) {
@@ -62,8 +65,8 @@ impl Limits {
             }
         }
         let slot = timeout_at(deadline, Arc::clone(&self.slots).acquire_owned()).await;
-        room.slot = Some(slot.ok().and_then(Result::ok).ok_or(Failure::Limit("concurrency_max"))?);
-        Ok(room)
+        permit.slot = Some(slot.ok().and_then(Result::ok).ok_or(Failure::Limit("concurrency_max"))?);
+        Ok(permit)
     }
 }
 
@@ -76,19 +79,19 @@ impl Bucket {
     }
 }
 
-impl Room {
-    /// The request is being sent.
-    pub fn spend(&mut self) {
+impl Permit {
+    /// Counts the reserved tokens as used.
+    pub fn mark_sent(&mut self) {
         self.used = self.reserved;
     }
 
     /// Replaces the estimate by the tokens that were used, when they are known.
-    pub fn leave(mut self, used: Option<u32>) {
+    pub fn release(mut self, used: Option<u32>) {
         self.used = used.map_or(self.used, f64::from);
     }
 }
 
-impl Drop for Room {
+impl Drop for Permit {
     fn drop(&mut self) {
         if let Some(bucket) = &self.bucket {
             bucket.lock().add(self.reserved - self.used);

@@ -1,4 +1,4 @@
-//! All the configured providers behind one door: deadlines, retries, limits, breakers and fallbacks.
+//! Sends requests to the configured providers, with time-outs, retries, limits, circuit breakers and fallbacks.
 
 mod attempt;
 mod breaker;
@@ -6,17 +6,18 @@ mod calibration;
 mod limits;
 mod provider;
 mod stream;
+mod timeouts;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::join_all;
 use serde::Deserialize;
 
-pub use attempt::{Attempt, Observer, Outcome};
+use attempt::ModelRequest;
+pub use attempt::{Attempt, AttemptResult, Observer};
 pub use breaker::{BreakerState, BreakerStore, StoreResult};
-use provider::{Order, Provider};
+use provider::Provider;
 pub use stream::ReplyStream;
 
 use super::client::Outgoing;
@@ -24,9 +25,9 @@ use super::settings::{ProviderSettings, SettingsError};
 use super::{Api, Class, Failure, Model, Options};
 use crate::prompt::Prompt;
 
-/// The providers. Making one contacts none of them.
+/// The configured providers. Creating a gateway opens no connection.
 pub struct Gateway {
-    providers: BTreeMap<String, Arc<Provider>>,
+    providers: BTreeMap<String, Provider>,
 }
 
 /// Where a request goes.
@@ -36,7 +37,7 @@ pub struct Route {
     pub models: Vec<Model>,
     /// The client's own key. Only the first model's provider ever sees it.
     pub api_key: Option<String>,
-    /// Told of every attempt as it ends.
+    /// Receives each attempt when it ends.
     pub observer: Option<Observer>,
 }
 
@@ -56,7 +57,7 @@ impl Gateway {
         environment: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, SettingsError> {
         let providers = providers.iter().map(|(name, settings)| match Provider::new(name, settings, &environment) {
-            Ok(provider) => Ok((name.clone(), Arc::new(provider))),
+            Ok(provider) => Ok((name.clone(), provider)),
             Err(problem) => Err(SettingsError(format!("provider `{name}`: {problem}"))),
         });
         Ok(Self { providers: providers.collect::<Result<_, _>>()? })
@@ -109,11 +110,11 @@ impl Gateway {
         }
         let model = route.models.first().ok_or(NO_MODEL)?;
         let provider = self.provider(model)?;
-        if !matches!(provider.settings.api, Api::Openai | Api::Mistral) {
+        if !provider.settings.api.protocol().takes_openai_requests {
             return Err(Failure::Unroutable("only a provider with OpenAI's API can take a request unchanged"));
         }
         let stream = serde_json::from_slice::<Head>(&body).is_ok_and(|head| head.stream == Some(true));
-        let order = Order {
+        let request = ModelRequest {
             model,
             api_key: route.api_key.as_deref(),
             observer: route.observer.as_ref(),
@@ -122,7 +123,7 @@ impl Gateway {
             has_fallback: false,
             outgoing: Outgoing::unchanged(body, stream),
         };
-        provider.serve(&order).await
+        provider.serve(&request).await
     }
 
     /// How many `o200k_base` tokens of prompt and reply are safe in the model's window.
@@ -157,7 +158,7 @@ impl Gateway {
         let provider = self.provider(model)?;
         let api = provider.settings.api;
         let owns_key = route.models.first().is_some_and(|first| first.provider == model.provider);
-        let order = Order {
+        let request = ModelRequest {
             model,
             api_key: route.api_key.as_deref().filter(|_| owns_key),
             observer: route.observer.as_ref(),
@@ -166,10 +167,10 @@ impl Gateway {
             has_fallback: position + 1 < route.models.len(),
             outgoing: Outgoing::rendered(api, &fitted.prompt, options.for_model(model, api)),
         };
-        provider.serve(&order).await
+        provider.serve(&request).await
     }
 
-    fn provider(&self, model: &Model) -> Result<&Arc<Provider>, Failure> {
+    fn provider(&self, model: &Model) -> Result<&Provider, Failure> {
         let provider = model.provider.as_ref().and_then(|name| self.providers.get(name));
         provider.ok_or(Failure::Unroutable("no provider is configured for the model"))
     }
@@ -177,8 +178,8 @@ impl Gateway {
 
 const NO_MODEL: Failure = Failure::Unroutable("no model is configured: see `serve --upstream-url`");
 
-/// Whether a failure must reach the client: a fallback would hide a bad request, or let a client whose key is refused
-/// spend the operator's.
+/// Whether a failure must be returned without trying a fallback. A fallback would hide a bad request, or let a client
+/// with a refused key use the operator's key.
 pub fn is_the_clients_fault(failure: &Failure, route: &Route) -> bool {
     failure.as_upstream().is_some_and(|upstream| {
         upstream.class == Class::Request || (route.api_key.is_some() && upstream.class == Class::Unavailable)

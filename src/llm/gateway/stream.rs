@@ -6,38 +6,38 @@ use std::time::Duration;
 use http::HeaderMap;
 use tokio::time::Instant;
 
-use super::attempt::Running;
-use super::provider::within;
+use super::attempt::AttemptTracker;
+use super::timeouts::within;
 use crate::llm::client::Incoming;
 use crate::llm::{Deadline, Event, Failure, Reply};
 
-/// A reply that has begun. Dropping it hangs up on the provider.
+/// A reply that has begun. Dropping it closes the connection to the provider.
 pub struct ReplyStream {
     model: String,
     headers: HeaderMap,
     relayable: bool,
     reply: Reply,
-    held_back: VecDeque<Event>,
-    upstream: Option<(Incoming, Running)>,
+    buffered: VecDeque<Event>,
+    upstream: Option<(Incoming, AttemptTracker)>,
     deadline: Instant,
     silence_max: Option<Duration>,
 }
 
 impl ReplyStream {
     pub(super) fn new(
-        running: Running,
+        tracker: AttemptTracker,
         incoming: Incoming,
-        held_back: VecDeque<Event>,
+        buffered: VecDeque<Event>,
         deadline: Instant,
         silence_max: Option<Duration>,
     ) -> Self {
         Self {
-            model: running.attempt.model.clone(),
+            model: tracker.model().to_owned(),
             headers: incoming.headers().clone(),
-            relayable: held_back.iter().any(|event| event.raw.is_some()),
+            relayable: buffered.iter().any(|event| event.raw.is_some()),
             reply: Reply::default(),
-            held_back,
-            upstream: Some((incoming, running)),
+            buffered,
+            upstream: Some((incoming, tracker)),
             deadline,
             silence_max,
         }
@@ -45,7 +45,7 @@ impl ReplyStream {
 
     /// The next event. A failure is the last item. Nothing is lost if the wait is cancelled.
     pub async fn next(&mut self) -> Option<Result<Event, Failure>> {
-        let event = match self.held_back.pop_front() {
+        let event = match self.buffered.pop_front() {
             Some(event) => Ok(event),
             None => self.receive().await.transpose()?,
         };
@@ -59,7 +59,7 @@ impl ReplyStream {
         Ok(self.reply)
     }
 
-    /// What the events so far add up to.
+    /// The reply assembled from the events so far.
     pub fn reply(&self) -> &Reply {
         &self.reply
     }
@@ -80,15 +80,15 @@ impl ReplyStream {
     }
 
     async fn receive(&mut self) -> Result<Option<Event>, Failure> {
-        let Some((incoming, running)) = &mut self.upstream else { return Ok(None) };
+        let Some((incoming, tracker)) = &mut self.upstream else { return Ok(None) };
         let received = within(self.deadline, self.silence_max, Deadline::Chunk, incoming.next()).await;
         if let Ok(Some(event)) = &received {
-            running.see(event);
+            tracker.observe(event);
             return received;
         }
         match (self.upstream.take(), received) {
-            // Once the model has finished, a broken connection can only have cost the usage.
-            (Some((_, running)), Err(failure)) if self.reply.finish.is_none() => Err(running.fail(failure)),
+            // A failure after the model has finished is ignored, because only the usage report can be missing.
+            (Some((_, tracker)), Err(failure)) if self.reply.finish.is_none() => Err(tracker.fail(failure)),
             _ => Ok(None),
         }
     }

@@ -1,4 +1,4 @@
-//! Whether the numbers, names and identifiers of a text are in the call.
+//! Checks that the numbers, names and identifiers in a model's output appear in the call.
 
 use std::collections::HashSet;
 
@@ -8,7 +8,7 @@ use unicode_normalization::char::is_combining_mark;
 use super::Material;
 use super::vocabulary::{is_ordinary, languages, listed, month, number};
 
-/// What a call contains.
+/// The words, numbers and months that appear in a call.
 #[derive(Default)]
 pub struct Evidence {
     /// Its words with nothing between them, so that spacing and punctuation make no difference.
@@ -103,7 +103,8 @@ impl Evidence {
         }
     }
 
-    /// Two numbers may stand side by side by chance, as in "2026 14:30". More than two groups are one number.
+    /// Whether a run of digit groups is in the call. Two groups may be two numbers, as in "2026 14:30", but more than
+    /// two are read as one number.
     fn supports_run(&self, run: &str) -> bool {
         let known = |number: &str| self.numbers.contains(&canonical(number));
         known(run)
@@ -124,7 +125,7 @@ impl Evidence {
             self.letters.push_str(&word);
         }
         self.letters.push('|');
-        // A date, a time or an amount also stands apart from a number beside it.
+        // A date, a time or an amount is also recorded by itself, without any number next to it.
         let apart = text.split_whitespace().flat_map(runs).filter(|run| run.contains(['-', '/', ':', 'h', '.', ',']));
         for run in runs(text).into_iter().chain(apart) {
             self.numbers.insert(canonical(&run));
@@ -137,7 +138,8 @@ impl Evidence {
                     .extend([[day, month, year], [month, day, year], [day, month, ""]].map(|date| date.concat()));
                 self.numbers.extend([year, day].map(canonical));
             } else {
-                // The parts of a time or an amount stand alone, but those of a phone number do not.
+                // The parts of a time or an amount count as numbers of their own, but the parts of a phone number do
+                // not.
                 let parts = groups.iter().filter(|group| groups.len() <= 3 || group.len() >= 4);
                 self.numbers.extend(parts.map(|group| canonical(group)));
             }
@@ -157,13 +159,14 @@ fn words(text: &str) -> Vec<String> {
     folded.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
-/// The words without the later parts of compounds, so that "rendez-vous" addresses nobody.
+/// The words of a text, keeping only the first part of each compound, so that "rendez-vous" is not read as "vous".
 fn spoken_words(text: &str) -> Vec<String> {
     let pieces = text.split_whitespace().filter(|piece| !is_identifier(piece));
     pieces.flat_map(|piece| words(piece.split(['-', '‑', '.']).next().unwrap_or(piece))).collect()
 }
 
-/// An address, or letters and digits together. A figure with a unit, as in "14h30" or "24-month", is not one.
+/// Whether a word is an e-mail or web address, or mixes letters and digits. A figure with a unit, as in "14h30" or
+/// "24-month", does not count.
 fn is_identifier(word: &str) -> bool {
     let is_figure = word.starts_with(|c: char| !c.is_alphabetic()) && !word.contains(char::is_uppercase);
     let is_mixed = word.contains(char::is_numeric) && word.contains(char::is_alphabetic);
@@ -191,7 +194,8 @@ fn runs(text: &str) -> Vec<String> {
     runs
 }
 
-/// The digits, with a time's colon or a decimal point. Leading zeros count, except in a day, month or hour.
+/// The canonical form of a number: its digits, with a time's colon or a decimal point. Leading zeros are kept, except
+/// in a day, month or hour.
 fn canonical(run: &str) -> String {
     let digits = |text: &str| text.chars().filter(char::is_ascii_digit).collect::<String>();
     if let [hour, minute, ..] = run.split([':', 'h']).collect::<Vec<_>>()[..]

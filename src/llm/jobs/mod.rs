@@ -1,4 +1,5 @@
-//! The light model's three jobs. Whatever it writes is checked first, and on an error the built-in path serves.
+//! The light model's three jobs: summarising, finding facts and drafting the call record. Its output is always checked,
+//! and after an error the caller of the job falls back on the built-in rules.
 
 mod grounding;
 mod vocabulary;
@@ -55,12 +56,12 @@ pub enum JobError {
     Ungrounded,
 }
 
-/// A call, or a stretch of one, to be read. It holds no card data and no secret.
+/// The input of a job: a call or part of one. It holds no card data and no secret.
 #[derive(Debug, Clone, Copy)]
 pub struct Material<'a> {
     /// The language to write in.
     pub locale: &'a Locale,
-    /// What stands for the lines before the transcript.
+    /// The summary of the lines before the transcript.
     pub summary: Option<&'a Summary>,
     /// The lines.
     pub transcript: &'a [Line],
@@ -82,7 +83,7 @@ pub struct Enrichment {
 pub struct RecordDraft {
     /// Why the caller called.
     pub reason: String,
-    /// What was settled.
+    /// What was decided.
     pub decisions: Vec<String>,
     /// How the caller felt at the end.
     pub satisfaction: Satisfaction,
@@ -218,7 +219,7 @@ impl Job {
         material: Material<'_>,
     ) -> Result<T, JobError> {
         let (fitted, max_tokens) = (self.prompt(material), self.tokens_max.saturating_add(SLACK_TOKENS));
-        // Some servers cut a long prompt without a word, and what they cut would be lost from the summary.
+        // Models whose window is too small are skipped, because some servers silently truncate a long prompt.
         let needed = fitted.tokens.saturating_add(max_tokens);
         let (has_models, mut route) = (!route.models.is_empty(), route.clone());
         route.models.retain(|model| gateway.usable_window(model) >= needed);
@@ -276,7 +277,7 @@ fn check(evidence: &Evidence, entry: &str) -> Result<(), JobError> {
     }
 }
 
-/// Every field is required and none has bounds: the only kind of schema that all four providers enforce.
+/// An object schema in which every field is required and none has bounds. All four providers enforce this kind.
 fn object(properties: Value) -> Value {
     let required: Vec<_> = properties.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
     json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })

@@ -293,7 +293,7 @@ impl Simulation {
 
     fn assert_a_retry_changes_nothing(&self, turn: Turn) {
         let mut retried = self.call.clone();
-        retried.hear(turn).unwrap();
+        retried.ingest(turn).unwrap();
         assert_eq!(retried.take_changes(), Default::default());
     }
 

@@ -1,0 +1,210 @@
+//! Compacts the history: old turns are evicted and summarised, and old tool results shrink to stubs.
+//!
+//! `timing` decides when to compact and holds the reasons to delay. `plan` decides where to cut, `summariser` writes a
+//! summary without a model, and `state` tracks a compaction from its request until it is swapped in.
+
+mod plan;
+mod state;
+mod summariser;
+mod timing;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
+use std::sync::Arc;
+
+use plan::{Plan, Targets, plan};
+pub use state::{Compactions, Coverage};
+use summariser::Summariser;
+
+use super::journal::{Compacted, Entry};
+use super::memory;
+use super::prompt::budget::Budget;
+use super::prompt::layout::Layout;
+use super::{Call, Compaction, Level, Step, SummaryJob};
+use crate::summary::{Summary, SummaryRequest};
+
+/// A model's summary is rejected if it exceeds its budget by this factor. Below that, its last lines are cut.
+const OVERRUN_FACTOR_MAX: u32 = 2;
+
+/// What became of a model's summary.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    /// It will be swapped in on the next turn.
+    Accepted,
+    /// A message that it covers was amended, or the call has compacted since.
+    Stale,
+    /// The model failed, or the summary was empty or far too long. The built-in summariser is used instead.
+    Rejected,
+}
+
+impl Call {
+    /// Takes the model's answer to a [`SummaryJob`], or `None` if the model failed.
+    pub fn summarised(&mut self, coverage: Coverage, summary: Option<Summary>) -> Verdict {
+        if !self.compactions.finish_request(coverage) {
+            return Verdict::Stale;
+        }
+        let fits = |summary: &Summary| {
+            let tokens: u32 = memory::summary::lines(summary, &[], self.wording).iter().map(|line| line.tokens).sum();
+            (1..=coverage.tokens_max * OVERRUN_FACTOR_MAX).contains(&tokens)
+        };
+        let Some(summary) = summary.filter(fits) else {
+            self.compactions.note_model_failure();
+            return Verdict::Rejected;
+        };
+        let Plan { evicted, stubbed, .. } = coverage.plan;
+        self.record(Entry::Prepared(Compacted { evicted, stubbed, summary: Some(Arc::new(summary)) }));
+        Verdict::Accepted
+    }
+
+    /// Starts, defers or applies a compaction for this turn, and returns the resulting layout.
+    pub(super) fn compact(&mut self, budget: Budget, level: Level) -> (Layout, Compaction, Option<SummaryJob>) {
+        let before = self.compactions.current();
+        let mut layout = self.layout(budget);
+        let fill_before = f64::from(layout.used_tokens()) / f64::from(budget.window);
+        let between_turns = self.history.tool_loop_start().is_none();
+
+        let mut step = Step::NotNeeded;
+        if self.compactions.prepared().is_some() && (between_turns || timing::is_forced(&layout, &self.policy)) {
+            self.record(Entry::Swapped);
+            (layout, step) = (self.layout(budget), Step::Applied);
+        }
+        let mut job = None;
+        if timing::is_due(&layout, &self.policy) {
+            let forced = timing::is_forced(&layout, &self.policy);
+            let planned = if self.compactions.is_under_way() && !forced {
+                Err(Step::Running)
+            } else {
+                self.plan_compaction(&layout, forced)
+            };
+            match planned {
+                Ok(plan) if forced => {
+                    self.prepare(plan, budget);
+                    step = Step::Forced;
+                }
+                _ if step == Step::Applied => {}
+                Err(unchanged) => step = unchanged,
+                Ok(_) if timing::should_defer(&layout, &self.policy, level) => step = Step::Deferred,
+                Ok(plan) => {
+                    job = if self.blind { None } else { self.request_summary(plan, budget) };
+                    if job.is_none() {
+                        self.prepare(plan, budget);
+                    }
+                    step = if job.is_none() && between_turns { Step::Applied } else { Step::Started };
+                }
+            }
+            if self.compactions.prepared().is_some() && matches!(step, Step::Forced | Step::Applied) {
+                self.record(Entry::Swapped);
+                layout = self.layout(budget);
+            }
+        }
+
+        let after = self.compactions.current();
+        let newly_stubbed = before.stubbed.max(after.evicted)..after.stubbed;
+        let stubbed = self.history.messages().get(newly_stubbed).unwrap_or_default();
+        let report = Compaction {
+            step,
+            fill_before,
+            evicted: after.evicted.saturating_sub(before.evicted.max(self.history.leading().len())),
+            stubbed: stubbed.iter().filter(|stored| stored.message.role == super::Role::Tool).count(),
+        };
+        (layout, report, job)
+    }
+
+    /// Evicts all that came before a client's reset of its history.
+    pub(super) fn evict_before(&mut self, end: usize, budget: Budget) {
+        if end > self.compactions.current().evicted {
+            self.prepare(Plan { evicted: end, stubbed: end, tokens: 0, evicted_tokens: budget.window }, budget);
+            self.record(Entry::Swapped);
+        }
+    }
+
+    /// Plans a compaction that ends halfway between the irreducible size and the trigger. Fails if it would free too
+    /// little.
+    fn plan_compaction(&self, layout: &Layout, forced: bool) -> Result<Plan, Step> {
+        let budget = layout.budget;
+        let summary_max = if self.policy.strategy.summarises() { budget.summary() } else { 0 };
+        let above_irreducible = |percent| budget.percent_of_window(percent).saturating_sub(layout.irreducible());
+        let to_trigger = above_irreducible(self.policy.compact_at_percent);
+        let targets = Targets {
+            ideal: (to_trigger / 2).saturating_sub(summary_max),
+            below_trigger: to_trigger.saturating_sub(summary_max),
+            within_window: forced.then(|| above_irreducible(100).saturating_sub(summary_max)),
+        };
+        let Compacted { evicted, stubbed, .. } = self.compactions.current();
+        let start = Plan { evicted, stubbed, tokens: 0, evicted_tokens: 0 };
+        let plan = plan(layout.exchanges.clone(), start, &targets, &self.history, self.wording);
+
+        let summary_growth =
+            self.summary_tokens_max(plan, budget).min(summary_max).saturating_sub(layout.summary_tokens());
+        let gain = (layout.conversation_tokens() - plan.tokens).saturating_sub(summary_growth);
+        if timing::frees_enough(layout, gain, self.history.tool_loop_start().is_some()) {
+            Ok(plan)
+        } else {
+            Err(Step::Futile)
+        }
+    }
+
+    /// A summary may grow by at most a third of the evicted tokens, so that the compaction always frees room.
+    fn summary_tokens_max(&self, plan: Plan, budget: Budget) -> u32 {
+        let lines = self.compactions.summary_line_tokens();
+        budget.summary().min(self.wording.frames().summary.tokens() + lines + plan.evicted_tokens / 3)
+    }
+
+    fn needs_summary(&self, plan: Plan) -> bool {
+        self.policy.strategy.summarises() && plan.evicted > self.compactions.current().evicted
+    }
+
+    fn prepare(&mut self, plan: Plan, budget: Budget) {
+        let summary = if self.needs_summary(plan) {
+            let tokens_max =
+                self.summary_tokens_max(plan, budget).saturating_sub(self.wording.frames().summary.tokens());
+            Some(Arc::new(self.summarise_until(plan.evicted, self.policy.strategy.selects(), tokens_max)))
+        } else {
+            self.compactions.current().summary
+        };
+        self.record(Entry::Prepared(Compacted { evicted: plan.evicted, stubbed: plan.stubbed, summary }));
+    }
+
+    fn request_summary(&mut self, plan: Plan, budget: Budget) -> Option<SummaryJob> {
+        if !self.policy.model_summaries || self.compactions.has_model_failed() || !self.needs_summary(plan) {
+            return None;
+        }
+        let tokens_max = self.summary_tokens_max(plan, budget).saturating_sub(self.wording.frames().summary.tokens());
+        let request = SummaryRequest {
+            locale: self.setting.locale.clone(),
+            previous: self.compactions.current().summary.as_deref().cloned(),
+            transcript: self.history.transcript(self.unsummarised_until(plan.evicted), self.wording),
+            tokens_max,
+        };
+        let mut revisions = DefaultHasher::new();
+        request.transcript.iter().for_each(|line| (line.index, &line.text).hash(&mut revisions));
+        request.previous.iter().for_each(|previous| previous.information.hash(&mut revisions));
+        let coverage =
+            Coverage { from: self.compactions.current().evicted, plan, revisions: revisions.finish(), tokens_max };
+        self.compactions.start_request(coverage);
+        Some(SummaryJob { coverage, request })
+    }
+
+    /// Extends the summary in force up to `end` with the built-in summariser. `with_memory` says that the reader also
+    /// sees the memory block.
+    pub(super) fn summarise_until(&self, end: usize, with_memory: bool, tokens_max: u32) -> Summary {
+        let current = self.compactions.current();
+        let summariser = Summariser {
+            history: &self.history,
+            range: self.unsummarised_until(end),
+            previous: current.summary.as_deref(),
+            facts: &self.all_facts().collect::<Vec<_>>(),
+            with_memory,
+            memory: &self.memory,
+            locale: &self.setting.locale,
+            wording: self.wording,
+        };
+        summariser.summarise(tokens_max)
+    }
+
+    /// The positions before `end` that the summary in force does not cover.
+    fn unsummarised_until(&self, end: usize) -> Range<usize> {
+        self.compactions.current().evicted.max(self.history.leading().len()).min(end)..end
+    }
+}

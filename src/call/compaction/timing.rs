@@ -1,0 +1,95 @@
+//! When to compact, and every reason to delay a compaction.
+//!
+//! A compaction is due at `compact_at_percent` and forced at `force_at_percent`. Between the two, it is delayed:
+//!
+//! - while the moment is too sensitive ([`Call::sensitivity`] and [`should_defer`]);
+//! - while it would free too little ([`frees_enough`]);
+//! - while an earlier one is still under way.
+//!
+//! To add a reason that depends on the call's state, return `Level::High` with a new cause from [`Call::sensitivity`].
+//! To add one that depends on what is said, add a [`Moment`] in `speech` and give it a level below. Causes appear in
+//! responses and metrics, and `docs/calls.md` lists them.
+
+use crate::call::history::{Action, StoredMessage};
+use crate::call::prompt::layout::Layout;
+use crate::call::{ActionStatus, Call, Level, Policy, Sensitivity};
+use crate::speech::Moment;
+
+/// A compaction must free this share of the window, because it also invalidates the provider's cache.
+const GAIN_PERCENT_MIN: u32 = 10;
+
+impl Call {
+    /// How sensitive the present moment is. The first reason that applies decides.
+    pub(in crate::call) fn sensitivity(&self, from_platform: Option<Level>) -> Sensitivity {
+        if let Some(level) = from_platform {
+            Sensitivity { level, cause: "platform" }
+        } else if self.payment {
+            Moment::Payment.into()
+        } else if self.is_waiting_for_tool() {
+            // The caller is only waiting, whatever was said before the tool call.
+            Sensitivity { level: Level::Low, cause: "tool_pending" }
+        } else {
+            self.last_spoken().map_or(Moment::Ordinary, |stored| stored.moment).into()
+        }
+    }
+
+    fn is_waiting_for_tool(&self) -> bool {
+        let history = &self.history;
+        let is_awaited = |action: &Action| {
+            action.status == ActionStatus::Pending
+                && Some(action.message) > history.latest_caller()
+                && history.is_in_effect(action)
+        };
+        history.actions().iter().rev().take(self.policy.limits.tool_calls_per_message).any(is_awaited)
+    }
+
+    fn last_spoken(&self) -> Option<&StoredMessage> {
+        let mut spoken = self.history.messages().iter().filter(|stored| stored.message.role.speaker().is_some());
+        spoken.rfind(|stored| stored.is_caller() || stored.was_heard())
+    }
+}
+
+impl From<Moment> for Sensitivity {
+    fn from(moment: Moment) -> Self {
+        let level = match moment {
+            Moment::OpenQuestion | Moment::Hold | Moment::Courtesy => Level::Low,
+            Moment::Ordinary => Level::Normal,
+            Moment::Dictation | Moment::Confirmation | Moment::IdentityCheck | Moment::Payment | Moment::Upset => {
+                Level::High
+            }
+        };
+        Self { level, cause: moment.into() }
+    }
+}
+
+/// Whether the prompt is full enough to be compacted at the next quiet moment.
+pub fn is_due(layout: &Layout, policy: &Policy) -> bool {
+    reaches(layout, policy.compact_at_percent)
+}
+
+/// Whether the prompt is so full that it must be compacted now.
+pub fn is_forced(layout: &Layout, policy: &Policy) -> bool {
+    reaches(layout, policy.force_at_percent)
+}
+
+/// Whether a compaction that is due should wait for a quieter moment.
+pub fn should_defer(layout: &Layout, policy: &Policy, level: Level) -> bool {
+    match level {
+        Level::Low => false,
+        // Waiting all the way to the forcing threshold risks reaching it in the middle of a dictation.
+        Level::Normal => !reaches(layout, policy.compact_at_percent.midpoint(policy.force_at_percent)),
+        Level::High => true,
+    }
+}
+
+/// Whether freeing `gain` tokens justifies a compaction.
+pub fn frees_enough(layout: &Layout, gain: u32, in_tool_loop: bool) -> bool {
+    let budget = layout.budget;
+    // Truncating an overflowing tool loop instead would lose results that the memory does not show yet.
+    let overflows = in_tool_loop && layout.used_tokens() > budget.window && gain > 0;
+    overflows || gain >= budget.percent_of_window(GAIN_PERCENT_MIN).min(budget.room / 2)
+}
+
+fn reaches(layout: &Layout, percent: u32) -> bool {
+    layout.used_tokens() >= layout.budget.percent_of_window(percent)
+}

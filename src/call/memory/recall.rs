@@ -1,0 +1,361 @@
+//! Search over what has left the prompt, so that a detail comes back when the conversation returns to it.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use super::detail::details;
+use crate::call::Role;
+use crate::call::block::Counted;
+use crate::call::history::{History, StoredMessage};
+use crate::call::wording::Wording;
+use crate::speech::{self, Locale, Outline};
+
+/// A long message is indexed in passages of about this size.
+const PASSAGE_BYTES: usize = 420;
+
+/// An answer shorter than this is recalled with its question.
+const BARE_ANSWER_BYTES: usize = 40;
+
+/// How many passages of one message are indexed.
+const PASSAGES_PER_MESSAGE_MAX: usize = 64;
+
+/// A word found in more passages than this is too common to be useful. Skipping it also bounds the cost of a search.
+const POSTINGS_MAX: usize = 48;
+
+/// The weight of the agent's last words in the query, against the caller's.
+const AGENT_WEIGHT: f32 = 0.25;
+
+/// The lowest score that is recalled, as a share of the score of one unique word. It does not apply when the caller
+/// refers back.
+const SCORE_MIN: f32 = 0.9;
+
+/// The agent's passages weigh less, because the model can work most of them out again.
+const AGENT_PASSAGE_WEIGHT: f32 = 0.6;
+
+/// How many of the most detailed passages are offered when the caller refers back without repeating any keyword.
+const RICHEST_MAX: usize = 12;
+
+/// A keyword, and a passage that has it.
+type Posting = (u32, u32);
+
+/// An inverted index of a call's first messages.
+#[derive(Debug, Clone, Default)]
+pub struct Index {
+    /// Messages before this position are indexed.
+    end: usize,
+    passages: Vec<Passage>,
+    /// Sorted by keyword, then by passage.
+    postings: Vec<Posting>,
+    keywords_total: usize,
+    richest: Vec<u32>,
+}
+
+#[derive(Debug, Clone)]
+struct Passage {
+    message: u32,
+    span: Range<u32>,
+    keywords: u32,
+    /// How informative it is regardless of the query. It is zero unless the caller said it.
+    detail: f32,
+    /// How many of its keywords no other passage has.
+    unique: u32,
+    /// The cost of its line, counted the first time that it is needed.
+    tokens: OnceLock<u32>,
+}
+
+/// What to look for, and where.
+pub struct Query<'a> {
+    pub history: &'a History,
+    pub wording: &'a Wording,
+    /// The latest caller message.
+    pub latest_caller: usize,
+    /// Messages from this position on are still in the prompt, except for tool results, which are stubs there.
+    pub evicted: usize,
+}
+
+impl Index {
+    /// How many messages it covers.
+    pub fn end(&self) -> usize {
+        self.end
+    }
+
+    /// Indexes the messages up to `end`.
+    pub fn extend(&mut self, history: &History, end: usize, locale: &Locale) {
+        let mut fresh = Vec::new();
+        for index in self.end.max(history.leading().len())..end {
+            let stored = &history[index];
+            if !stored.was_heard() || stored.courtesy || stored.message.role.is_operator() {
+                continue;
+            }
+            // An answer is also indexed under the words of its question, and a result under the name of its tool.
+            let text = &*stored.message.text;
+            let question = history.question_before(index);
+            let passage = |span: &Range<usize>| Passage {
+                message: index as u32,
+                span: span.start as u32..span.end as u32,
+                keywords: 0,
+                unique: 0,
+                detail: if stored.is_caller() { detail(&text[span.clone()], index, question, history) } else { 0.0 },
+                tokens: OnceLock::new(),
+            };
+            if stored.message.role == Role::Tool {
+                let topic = speech::keywords(tool_name(history, stored), locale);
+                for span in data_spans(text) {
+                    fresh.extend(self.add(passage(&span), speech::keywords(&text[span], locale), &topic));
+                }
+                continue;
+            }
+            let (outline, topic) = (history.outline(index), history.question_keywords(index));
+            for span in speech_spans(text, &outline).into_iter().take(PASSAGES_PER_MESSAGE_MAX) {
+                // The question is left out of the agent's passage, so that its words find the answer instead.
+                let end =
+                    stored.question_span().filter(|asked| asked.end == span.end).map_or(span.end, |asked| asked.start);
+                fresh.extend(self.add(passage(&span), outline.keywords_in(span.start..end).to_vec(), &topic));
+            }
+        }
+        self.end = self.end.max(end);
+        self.merge_postings(fresh);
+        self.richest = self.richest_passages();
+    }
+
+    /// Adds a passage, and returns its postings.
+    fn add(
+        &mut self,
+        passage: Passage,
+        mut keywords: Vec<u32>,
+        topic: &[u32],
+    ) -> impl Iterator<Item = Posting> + use<> {
+        let position = self.passages.len() as u32;
+        if !keywords.is_empty() {
+            keywords.extend(topic);
+            keywords.sort_unstable();
+            keywords.dedup();
+            self.keywords_total += keywords.len();
+            self.passages.push(Passage { keywords: keywords.len() as u32, ..passage });
+        }
+        keywords.into_iter().map(move |keyword| (keyword, position))
+    }
+
+    /// Merges new postings into the sorted list, moving the old ones in blocks.
+    fn merge_postings(&mut self, mut fresh: Vec<Posting>) {
+        fresh.sort_unstable();
+        let mut insertions = Vec::new();
+        for new in fresh.chunk_by(|a, b| a.0 == b.0) {
+            let old = self.postings_of(new[0].0);
+            match (&self.postings[old.clone()], new) {
+                ([], [(_, only)]) => self.passages[*only as usize].unique += 1,
+                ([(_, no_longer_only)], _) => self.passages[*no_longer_only as usize].unique -= 1,
+                _ => {}
+            }
+            // One posting over the limit is enough to show that a word is too common.
+            let admitted = &new[..new.len().min(POSTINGS_MAX + 1 - old.len())];
+            insertions.extend((!admitted.is_empty()).then_some((old.end, admitted)));
+        }
+        let (mut end, mut shift) = (self.postings.len(), insertions.iter().map(|(_, new)| new.len()).sum());
+        self.postings.reserve_exact(shift);
+        self.postings.resize(end + shift, (0, 0));
+        for (at, new) in insertions.into_iter().rev() {
+            self.postings.copy_within(at..end, at + shift);
+            (end, shift) = (at, shift - new.len());
+            self.postings[at + shift..][..new.len()].copy_from_slice(new);
+        }
+    }
+
+    fn postings_of(&self, keyword: u32) -> Range<usize> {
+        let start = self.postings.partition_point(|posting| posting.0 < keyword);
+        let near = &self.postings[start..self.postings.len().min(start + POSTINGS_MAX + 1)];
+        start..start + near.partition_point(|posting| posting.0 == keyword)
+    }
+
+    /// The caller's passages with the most details, and the most words that were said nowhere else.
+    fn richest_passages(&self) -> Vec<u32> {
+        let detailed = (0..).zip(&self.passages).filter(|(_, passage)| passage.detail > 0.0);
+        let mut richest: Vec<(f32, u32)> = Vec::with_capacity(RICHEST_MAX + 1);
+        for (position, passage) in detailed {
+            let score = passage.detail + 0.4 * passage.unique as f32;
+            if richest.get(RICHEST_MAX - 1).is_none_or(|(least, _)| score > *least) {
+                richest.insert(richest.partition_point(|(other, _)| *other >= score), (score, position));
+                richest.truncate(RICHEST_MAX);
+            }
+        }
+        richest.iter().map(|(_, position)| *position).collect()
+    }
+
+    /// The lines of the best passages that fit in `tokens_max`, the best first, each with its place in the call.
+    pub fn search(&self, query: &Query<'_>, tokens_max: u32) -> Vec<(u32, Counted)> {
+        let refers_back = query.history[query.latest_caller].refers_back;
+        let ranked = self.rank(query);
+        let best = ranked.first().map_or(0.0, |(_, score)| *score);
+        let (strong, weak) = ranked
+            .split_at(ranked.partition_point(|(_, score)| *score >= (SCORE_MIN * self.rarity(1)).max(best / 3.0)));
+        let mut candidates: Vec<_> = strong.iter().map(|(passage, _)| *passage).collect();
+        // A caller who refers back may use other words, so weak matches alternate with the most detailed passages.
+        if refers_back {
+            let weak = weak.iter().map(|(passage, _)| Some(*passage)).chain(std::iter::repeat(None));
+            candidates.extend(self.richest.iter().zip(weak).flat_map(|(rich, weak)| [weak, Some(*rich)]).flatten());
+        }
+
+        let mut left = tokens_max;
+        let mut lines: Vec<(u32, Counted)> = Vec::new();
+        for position in candidates.into_iter().take(3 * RICHEST_MAX) {
+            let passage = &self.passages[position as usize];
+            let stored = &query.history[passage.message as usize];
+            let is_out = (passage.message as usize) < query.evicted || stored.message.role == Role::Tool;
+            if !is_out
+                || passage.message as usize == query.latest_caller
+                || passage.tokens.get().is_some_and(|cost| *cost > left)
+            {
+                continue;
+            }
+            let text = Counted::line_text(&passage.quote(stored, query));
+            let tokens = *passage.tokens.get_or_init(|| crate::tokens::count(&text));
+            if tokens <= left && lines.iter().all(|(_, line)| *line.text != text) {
+                left -= tokens;
+                lines.push((position, Counted { text: text.into(), tokens }));
+            }
+        }
+        lines
+    }
+
+    /// Ranks the passages with BM25, counting each word once per passage.
+    fn rank(&self, query: &Query<'_>) -> Vec<(u32, f32)> {
+        if self.passages.is_empty() {
+            return Vec::new();
+        }
+        let messages = query.history.messages();
+        let agent = query.latest_caller.checked_sub(1).filter(|before| messages[*before].message.role == Role::Agent);
+        let mut weighted = Vec::new();
+        for (index, weight) in [(query.latest_caller, 1.0)].into_iter().chain(agent.map(|agent| (agent, AGENT_WEIGHT)))
+        {
+            weighted.extend(query.history.outline(index).keywords().iter().map(|keyword| (*keyword, weight)));
+        }
+        weighted.sort_by_key(|(keyword, _)| *keyword);
+        weighted.dedup_by_key(|(keyword, _)| *keyword);
+
+        let mut scores = FxHashMap::default();
+        for (keyword, weight) in weighted {
+            let found = &self.postings[self.postings_of(keyword)];
+            if found.len() <= POSTINGS_MAX {
+                let score = weight * self.rarity(found.len());
+                found.iter().for_each(|(_, passage)| *scores.entry(*passage).or_insert(0.0) += score);
+            }
+        }
+        let keywords_mean = self.keywords_total as f32 / self.passages.len() as f32;
+        let normalised = |(passage, score): (u32, f32)| {
+            let Passage { message, keywords, .. } = self.passages[passage as usize];
+            let weight =
+                if messages[message as usize].message.role == Role::Agent { AGENT_PASSAGE_WEIGHT } else { 1.0 };
+            (passage, weight * score / (0.8 + 0.2 * keywords as f32 / keywords_mean))
+        };
+        let mut ranked: Vec<_> = scores.into_iter().map(normalised).collect();
+        ranked.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
+        ranked
+    }
+
+    fn rarity(&self, found: usize) -> f32 {
+        (1.0 + (self.passages.len().saturating_sub(found) as f32 + 0.5) / (found as f32 + 0.5)).ln()
+    }
+}
+
+impl Passage {
+    fn quote(&self, stored: &StoredMessage, query: &Query<'_>) -> String {
+        let author = match stored.message.role {
+            Role::Tool => tool_name(query.history, stored),
+            Role::Caller => &query.wording.caller,
+            _ => &query.wording.agent,
+        };
+        let words = stored.message.text.get(self.span.start as usize..self.span.end as usize).unwrap_or_default();
+        match query.history.question_before(self.message as usize).filter(|_| words.len() < BARE_ANSWER_BYTES) {
+            Some((question, _)) => {
+                format!("{author}: ({}) {words}", &question[..question.floor_char_boundary(PASSAGE_BYTES)])
+            }
+            None => format!("{author}: {words}"),
+        }
+    }
+}
+
+/// Scores what a caller's words add to the facts in the memory. An answer scores more than an aside. An answer to a
+/// request for a fact scores most if no fact was extracted from it.
+fn detail(words: &str, index: usize, question: Option<(&str, bool)>, history: &History) -> f32 {
+    let understood = history.facts().filter(|fact| fact.message == Some(index as u32) && !fact.kind.is_statement());
+    let understood: f32 = understood.map(|fact| 1.0 + details(&fact.said)).sum();
+    let asked = match question {
+        Some((_, true)) if understood == 0.0 => 8.0,
+        Some(_) => 4.0,
+        None => 1.0,
+    };
+    let is_only_facts = understood > 0.0 && words.len() < 3 * BARE_ANSWER_BYTES;
+    if is_only_facts { 0.0 } else { asked + (details(words) - understood).max(0.0) }
+}
+
+fn tool_name<'a>(history: &'a History, result: &StoredMessage) -> &'a str {
+    result.actions.first().map_or("", |action| &history.actions()[*action].call.name)
+}
+
+/// Whole sentences, joined up to the size of a passage.
+fn speech_spans(text: &str, outline: &Outline) -> Vec<Range<usize>> {
+    if text.len() <= PASSAGE_BYTES {
+        return std::iter::once(0..text.len()).collect();
+    }
+    let mut spans: Vec<Range<usize>> = Vec::new();
+    for sentence in outline.sentences() {
+        match spans.last_mut() {
+            Some(span) if sentence.end - span.start <= PASSAGE_BYTES => span.end = sentence.end,
+            _ => spans.push(sentence),
+        }
+    }
+    spans
+}
+
+/// Splits a tool's result into passages, preferably at the end of a record, or else of a field or a word.
+fn data_spans(text: &str) -> Vec<Range<usize>> {
+    let mut spans = Vec::new();
+    let mut start = 0;
+    while start < text.len() && spans.len() < PASSAGES_PER_MESSAGE_MAX {
+        let limit = text.floor_char_boundary(start + PASSAGE_BYTES);
+        let stretch = &text[start..limit];
+        let after = |mark: &str| {
+            stretch.rfind(mark).map(|at| start + at + mark.len()).filter(|end| end - start > PASSAGE_BYTES / 3)
+        };
+        let ends = ["}, {", "},{", "},", "\n", ". ", ",", " "]
+            .into_iter()
+            .find_map(|mark| Some(after(mark)? - usize::from(mark.ends_with('{'))));
+        let end = ends.filter(|_| limit < text.len()).unwrap_or(limit);
+        spans.push(start..end);
+        start = end;
+    }
+    spans
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn index_of(batches: &[Vec<Vec<u32>>]) -> Index {
+        let mut index = Index::default();
+        let passage = Passage { message: 0, span: 0..0, keywords: 0, detail: 1.0, unique: 0, tokens: OnceLock::new() };
+        for batch in batches {
+            let fresh = batch.iter().flat_map(|keywords| index.add(passage.clone(), keywords.clone(), &[])).collect();
+            index.merge_postings(fresh);
+        }
+        index
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        /// A live call indexes at each compaction, and a reloaded one all at once.
+        #[test]
+        fn an_index_is_the_same_however_it_grew(batches in vec(vec(vec(prop_oneof![0..3_u32, 0..400_u32], 0..8), 0..30), 0..12)) {
+            let (grown, reloaded) = (index_of(&batches), index_of(&[batches.concat()]));
+            prop_assert!(grown.postings.is_sorted());
+            prop_assert_eq!(grown.richest_passages(), reloaded.richest_passages());
+            prop_assert_eq!(grown.postings, reloaded.postings);
+        }
+    }
+}

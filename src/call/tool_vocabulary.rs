@@ -1,0 +1,45 @@
+//! The field names and status words that tools use in their arguments and results.
+//!
+//! They are protocol vocabulary, not speech: the tool's author chose them, so every list applies to every call whatever
+//! its language.
+
+/// Results that hold nothing.
+pub const EMPTY_RESULTS: &[&str] = &["", "null", "None", "{}", "[]", "\"\""];
+
+/// The result that Pipecat sends while a tool is running, and replaces when it ends.
+pub const PENDING_RESULT: &str = "IN_PROGRESS";
+
+/// A plain-text result that starts with one of these words, in any case, is a failure.
+pub const ERROR_WORDS: &[&str] = &["error", "erreur", "failed", "failure"];
+
+/// A JSON result is a failure if one of these keys has a value other than null, false, zero or empty.
+pub const ERROR_KEYS: &[&str] = &["error", "errors", "erreur", "isError", "is_error"];
+
+/// A JSON result is a failure if one of these keys is false.
+pub const SUCCESS_KEYS: &[&str] = &["ok", "success"];
+
+/// A JSON result is a failure if it has one of these keys with this value, in any case. "failed" is not listed, because
+/// it may be the status of a payment that the tool looked up successfully.
+pub const ERROR_STATUSES: &[(&str, &str)] = &[("status", "error")];
+
+/// A value is a secret if its key, in snake case, ends with one of these names.
+pub const SECRET_KEYS: &[&str] = &[
+    "pin",
+    "pin_code",
+    "password",
+    "passcode",
+    "passphrase",
+    "mot_de_passe",
+    "code_secret",
+    "code_confidentiel",
+    "cvv",
+    "cvc",
+    "cvv2",
+    "security_code",
+    "cryptogramme",
+];
+
+/// Whether a JSON key names an id.
+pub fn is_id_key(key: &str) -> bool {
+    key.eq_ignore_ascii_case("id") || key.ends_with("_id") || key.ends_with("Id")
+}

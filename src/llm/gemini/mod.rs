@@ -1,7 +1,0 @@
-//! Google's `generateContent`.
-
-mod request;
-mod response;
-
-pub use request::render;
-pub use response::Decoder;

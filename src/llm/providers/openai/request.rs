@@ -1,0 +1,139 @@
+//! The request body.
+
+use serde_json::{Value, json};
+
+use crate::llm::options::set;
+use crate::llm::providers::layout::{Call, Calls, OPENING, declaration};
+use crate::llm::{Options, ResponseFormat, ToolChoice};
+use crate::prompt::{Prompt, Role};
+
+const ID_BYTES_MAX: usize = 40;
+
+/// One chat message for each message of the prompt, with no text added. Only an id or a made-up name that OpenAI
+/// would refuse is changed.
+pub fn messages(prompt: &Prompt) -> Vec<Value> {
+    chat_messages(prompt, |call| tool_call(call, call.arguments))
+}
+
+/// The prompt's tools as OpenAI declares them.
+pub fn tools(prompt: &Prompt) -> Vec<Value> {
+    prompt.tools.iter().map(|tool| json!({ "type": "function", "function": declaration(tool, "parameters") })).collect()
+}
+
+pub fn render(prompt: &Prompt, options: &Options) -> Value {
+    // OpenAI takes any text as arguments, but compatible servers parse them for their chat template.
+    let mut messages = chat_messages(prompt, |call| tool_call(call, &call.arguments_text()));
+    if options.cache_breakpoints {
+        mark_breakpoint(&mut messages, prompt.stable_len);
+    }
+    attach(&mut messages, prompt, options);
+    if messages.is_empty() {
+        messages.push(json!({ "role": "user", "content": OPENING }));
+    }
+    let mut fields = options.openai_fields.clone();
+    let tools = tools_as_declared(prompt, fields.shift_remove("tools"));
+    let stream_options = fields.shift_remove("stream_options").filter(Value::is_object);
+    let legacy_limit = fields.shift_remove("max_tokens").is_some();
+    let current_limit = fields.shift_remove("max_completion_tokens").is_some();
+    if tools.is_empty() {
+        fields.shift_remove("tool_choice");
+    }
+    let mut body = Value::Object(fields);
+    shared_fields(&mut body, messages, tools, options);
+    let limit_field = if legacy_limit && !current_limit { "max_tokens" } else { "max_completion_tokens" };
+    set(&mut body, limit_field, options.max_tokens);
+    set(&mut body, "temperature", options.temperature);
+    set(&mut body, "seed", options.seed);
+    if options.stream {
+        let mut stream_options = stream_options.unwrap_or_else(|| json!({}));
+        set(&mut stream_options, "include_usage", Some(true));
+        set(&mut body, "stream_options", Some(stream_options));
+    }
+    body
+}
+
+/// Sets the fields that Mistral spells the same way.
+pub fn shared_fields(body: &mut Value, messages: Vec<Value>, tools: Vec<Value>, options: &Options) {
+    set(body, "model", Some(options.model.as_str()));
+    set(body, "messages", Some(messages));
+    if !tools.is_empty() {
+        set(body, "tools", Some(tools));
+        set(body, "tool_choice", options.tool_choice.as_ref().map(tool_choice));
+        set(body, "parallel_tool_calls", options.parallel_tool_calls);
+    }
+    set(body, "stream", options.stream.then_some(true));
+    set(body, "top_p", options.top_p);
+    set(body, "stop", Some(options.stop.clone()).filter(|stop| !stop.is_empty()));
+    set(body, "prompt_cache_key", options.cache_key.as_deref());
+    let format = options.response_format.as_ref().map(|format| match format {
+        ResponseFormat::JsonObject => json!({ "type": "json_object" }),
+        ResponseFormat::JsonSchema(schema) => json!({ "type": "json_schema", "json_schema": schema }),
+    });
+    set(body, "response_format", format);
+}
+
+pub fn tool_call(call: &Call<'_>, arguments: &str) -> Value {
+    json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": arguments } })
+}
+
+fn chat_messages(prompt: &Prompt, render_call: fn(&Call<'_>) -> Value) -> Vec<Value> {
+    let mut calls = Calls::new(&prompt.tools, |id| (1..=ID_BYTES_MAX).contains(&id.len()));
+    let rendered = prompt.messages.iter().map(|message| {
+        let mut chat = json!({ "role": message.role, "content": message.text });
+        if message.role == Role::Tool {
+            let id = calls.answer().map(|call| call.id);
+            set(&mut chat, "tool_call_id", id.as_deref().or(message.tool_call_id.as_deref()));
+        } else if !message.tool_calls.is_empty() {
+            calls.allow_reuse();
+            let made: Vec<_> = calls.open(&message.tool_calls).iter().map(render_call).collect();
+            set(&mut chat, "content", message.text.is_empty().then_some(Value::Null));
+            set(&mut chat, "tool_calls", Some(made));
+        }
+        chat
+    });
+    rendered.collect()
+}
+
+/// The client's own declarations carry more than a prompt's tools do: `strict`, and tools that are not functions.
+fn tools_as_declared(prompt: &Prompt, declared: Option<Value>) -> Vec<Value> {
+    let Some(Value::Array(declared)) = declared else { return tools(prompt) };
+    let (functions, others): (Vec<_>, Vec<_>) = declared.into_iter().partition(|tool| tool["function"].is_object());
+    let as_declared = |tool: Value| {
+        let same = functions.iter().find(|own| own["function"]["name"] == tool["function"]["name"]);
+        same.cloned().unwrap_or(tool)
+    };
+    tools(prompt).into_iter().map(as_declared).chain(others).collect()
+}
+
+/// Puts the client's image, audio and file parts back after the text of their messages.
+fn attach(messages: &mut [Value], prompt: &Prompt, options: &Options) {
+    for (chat, message) in messages.iter_mut().zip(&prompt.messages) {
+        let parts = message.attachments.iter().filter_map(|attachment| options.attachments.get(attachment));
+        let parts: Vec<_> = parts.map(|part| Value::clone(part)).collect();
+        if !parts.is_empty() {
+            let text = match chat["content"].take() {
+                Value::Array(marked) => marked,
+                text => vec![json!({ "type": "text", "text": text })],
+            };
+            chat["content"] = text.into_iter().chain(parts).collect();
+        }
+    }
+}
+
+fn mark_breakpoint(messages: &mut [Value], stable_len: usize) {
+    let has_text = |message: &&mut Value| message["content"].as_str().is_some_and(|text| !text.is_empty());
+    if let Some(message) = messages.iter_mut().take(stable_len).rev().find(has_text) {
+        let part =
+            json!({ "type": "text", "text": message["content"], "prompt_cache_breakpoint": { "mode": "explicit" } });
+        set(message, "content", Some(vec![part]));
+    }
+}
+
+fn tool_choice(choice: &ToolChoice) -> Value {
+    match choice {
+        ToolChoice::Auto => "auto".into(),
+        ToolChoice::None => "none".into(),
+        ToolChoice::Required => "required".into(),
+        ToolChoice::Named(name) => json!({ "type": "function", "function": { "name": name } }),
+    }
+}
