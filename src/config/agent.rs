@@ -18,7 +18,7 @@ pub(super) const WINDOW_TOKENS_DEFAULT: u32 = 8_000;
 pub(super) const WINDOW_TOKENS_RANGE: std::ops::RangeInclusive<u32> = 128..=10_000_000;
 const IDLE_TIMEOUT_SECS_RANGE: std::ops::RangeInclusive<u64> = 1..=86_400;
 
-/// Where most callers of a region live, for a call that names no zone.
+/// The main time zone of each region, for a call that names no zone.
 const ZONES: [(&str, &str); 8] = [
     ("FR", "Europe/Paris"),
     ("BE", "Europe/Brussels"),
@@ -36,23 +36,23 @@ const ZONES: [(&str, &str); 8] = [
 pub struct AgentSettings {
     /// The model that answers the caller.
     pub model: Option<String>,
-    /// The models to ask, in turn, when it fails.
+    /// The models to try, in order, when the first one fails.
     pub fallback_models: Vec<String>,
     /// The model that writes summaries and records. Without one, the built-in rules do.
     pub light_model: Option<String>,
-    /// After how many messages the light model reads them for more facts. Never, if it is 0.
+    /// The light model looks for more facts each time this many messages have arrived. 0 turns that off.
     pub enrich_every_messages: usize,
-    /// The whole window. By default, the model's.
+    /// The size of the context window. By default, the model's.
     pub window_tokens: Option<u32>,
-    /// What is left free for the reply. By default, a tenth of the window up to 1,024.
+    /// The tokens reserved for the reply. By default, a tenth of the window up to 1,024.
     pub reply_tokens: Option<u32>,
-    /// What stands in for old turns.
+    /// What replaces old turns when the history is compacted.
     pub strategy: Strategy,
-    /// Where the memory goes.
+    /// Where the memory is placed in the prompt.
     pub memory_position: MemoryPosition,
-    /// The fill from which the history is compacted at the next quiet moment.
+    /// How full the window must be for the history to be compacted at the next quiet moment.
     pub compact_at_percent: u32,
-    /// The fill from which it is compacted at once.
+    /// How full the window must be for the history to be compacted at once.
     pub force_at_percent: u32,
     /// The locale of a call that names none.
     pub locale: String,
@@ -66,7 +66,7 @@ pub struct AgentSettings {
     pub tools: ToolRules,
     /// The tool results that verify the caller or carry their consent.
     pub tool_outcomes: Vec<ToolOutcome>,
-    /// What outlives a call.
+    /// What is stored after a call ends.
     pub privacy: profile::Policy,
     /// The operator's own identifiers.
     pub identifiers: Vec<IdentifierRule>,
@@ -105,13 +105,13 @@ pub struct Agent {
     pub name: String,
     /// How its calls are managed.
     pub policy: Arc<call::Policy>,
-    /// What outlives them.
+    /// What is stored after its calls end.
     pub privacy: profile::Policy,
     /// The model that answers, then its fallbacks. Empty if it names none.
     pub models: Vec<Model>,
     /// The model that writes summaries and records.
     pub light_model: Option<Model>,
-    /// After how many messages it reads them for more facts. Never, if it is 0.
+    /// The light model looks for more facts each time this many messages have arrived. 0 turns that off.
     pub enrich_every_messages: usize,
     /// The locale of a call that names none.
     pub locale: Locale,
@@ -126,7 +126,7 @@ pub struct Agent {
 }
 
 impl Agent {
-    /// A call of this agent in which nothing has happened, and that has no instructions yet.
+    /// Creates an empty call of this agent, without instructions.
     pub fn new_call(&self, locale: Locale, time_zone: Option<TimeZone>, started_at: Timestamp) -> Call {
         let of_region = || {
             let (_, name) =

@@ -40,7 +40,7 @@ pub struct Config {
     tenants: BTreeMap<String, Arc<Tenant>>,
 }
 
-/// A configuration as it is written, which flags may still change.
+/// A configuration as it was read, before flags are applied and it is checked.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -90,12 +90,12 @@ impl Settings {
             .map_err(|error| describe(format!(", {}", error.path()), error.inner()))
     }
 
-    /// The settings of an agent, made empty if there are none, for a flag to change.
+    /// The settings of an agent, created if they are missing, so that a flag can change them.
     pub fn agent_mut(&mut self, name: &str) -> &mut AgentSettings {
         self.agents.entry(name.to_owned()).or_default()
     }
 
-    /// Checks every key, and every name that one section gives to another.
+    /// Checks every key, and every reference from one section to another.
     pub fn check(mut self) -> Result<Config, Error> {
         self.limits.check()?;
         for name in self.models.keys() {

@@ -14,7 +14,7 @@ pub struct ToolOutcome {
     pub field: String,
     /// The value that it must have. Case, outer spaces and quotes do not matter.
     pub equals: Scalar,
-    /// What follows.
+    /// What a matching result means.
     pub means: Meaning,
     /// The field that names the customer who was verified. A result without it verifies nobody.
     pub customer_id_field: Option<String>,
@@ -29,7 +29,7 @@ pub struct Scalar(String);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Meaning {
-    /// The platform vouches for the caller.
+    /// The platform has verified the caller's identity.
     IdentityVerified,
     /// The caller agrees to be remembered.
     ConsentGiven,
@@ -37,7 +37,7 @@ pub enum Meaning {
     ConsentRefused,
 }
 
-/// A result that a rule applies to.
+/// What a rule read from a result that matches it.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Found {
     /// The value of `customer_id_field`.

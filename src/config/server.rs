@@ -29,7 +29,7 @@ pub struct Server {
     pub tls_key: Option<PathBuf>,
     /// Whether to listen beyond loopback although no API key exists.
     pub allow_keyless: bool,
-    /// More names that clients may reach the server by while no API key exists.
+    /// Additional host names that the server accepts while no API key exists.
     pub keyless_hosts: Vec<String>,
     /// See [`store::Options::hash_key`]. It comes from the environment, never from a file.
     #[serde(skip)]
@@ -84,11 +84,11 @@ pub struct Limits {
     pub request_bytes: usize,
     /// The most calls that one replica holds. New calls are refused beyond it.
     pub live_calls: usize,
-    /// New calls are refused while the worker threads are busier than this. At 100, never.
+    /// New calls are refused while the worker threads are busier than this. 100 turns that off.
     pub busy_percent: u32,
     /// How long a call stays in memory without a request.
     pub cache_idle_ms: u64,
-    /// How long a replica that was told to stop serves on, while it reports that it is not ready.
+    /// How long a stopping replica keeps serving while it reports that it is not ready.
     pub drain_delay_ms: u64,
     /// How long a turn waits for its write before it is answered as not durable.
     pub write_deadline_ms: u64,
@@ -98,7 +98,7 @@ pub struct Limits {
     pub end_deadline_ms: u64,
     /// The time between two sweeps for idle calls and expired data.
     pub sweep_interval_ms: u64,
-    /// The most jobs that one replica has the light models do at once. The others wait.
+    /// The most light-model jobs that one replica runs at once. The others wait.
     pub jobs: usize,
     /// How long a summary or an enrichment may take, waiting included.
     pub job_deadline_ms: u64,
@@ -201,7 +201,7 @@ impl Limits {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tenant {
-    /// Its name, which is its table's.
+    /// Its name, taken from its table's header in the configuration.
     #[serde(skip)]
     pub name: String,
     /// The country in which national phone numbers are read.
@@ -210,7 +210,8 @@ pub struct Tenant {
     pub agents: Option<Vec<String>>,
     /// The most calls that it may have on one replica.
     pub live_calls: Option<usize>,
-    /// The most requests that it may send one replica: so many on calls, and as many on profiles and privacy.
+    /// Its rate limit on one replica. Requests about calls have one allowance, and those about profiles and privacy
+    /// another.
     pub requests_per_second: std::num::NonZeroU32,
     /// The environment variable that holds the secret with which ElevenLabs signs its webhooks.
     pub elevenlabs_webhook_secret_env: Option<String>,

@@ -10,7 +10,7 @@ use crate::llm::Api;
 const NAME: &str = "upstream";
 
 impl Settings {
-    /// Has the OpenAI-compatible server at `url` answer for the default agent, whose window must be set first.
+    /// Makes the OpenAI-compatible server at `url` the default agent's provider. Set the agent's window first.
     pub fn answer_from(&mut self, url: &str) {
         let url = url.trim().trim_end_matches('/');
         let provider = self.providers.entry(NAME.to_owned()).or_default();
@@ -24,7 +24,7 @@ impl Settings {
         model.provider = Some(NAME.to_owned());
         if !is_named {
             model.upstream_name = Some(String::new());
-            // A window that is out of range is left for the agent's own check to name.
+            // The agent's own check reports a window that is out of range, with a clearer message.
             let window = if WINDOW_TOKENS_RANGE.contains(&window) { window } else { *WINDOW_TOKENS_RANGE.end() };
             model.window_tokens = NonZeroU32::new(window);
         }

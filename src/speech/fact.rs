@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 /// One thing known about a call.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fact {
-    /// What sort of thing it is.
+    /// Its kind.
     pub kind: Kind,
     /// The canonical form: `+33612345678`, `2026-03-10`, `120.50 EUR`.
     pub value: String,
-    /// What tells it from others of its kind: "contract", "daughter".
+    /// What distinguishes it from others of its kind: "contract", "daughter".
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
     /// The words that it came from.
@@ -28,7 +28,7 @@ pub struct Fact {
     /// When a commitment falls due.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub due: Option<jiff::civil::Date>,
-    /// Whose it is.
+    /// Who it belongs to.
     #[serde(default, skip_serializing_if = "Owner::is_unknown")]
     pub owner: Owner,
 }
@@ -106,7 +106,7 @@ pub enum Kind {
     Reason,
     /// Something that is wrong.
     Problem,
-    /// Something that was settled.
+    /// Something that was decided.
     Decision,
     /// Something that was promised.
     Commitment,
@@ -148,7 +148,7 @@ impl Kind {
         }
     }
 
-    /// Whether its number or address belongs to someone, so that the dialogue looks for its [`Owner`].
+    /// Whether it may belong to someone other than the caller, so that the dialogue looks for its [`Owner`].
     pub(crate) fn has_owner(self) -> bool {
         use Kind::*;
         match self {
@@ -176,7 +176,7 @@ pub enum Source {
     Profile,
 }
 
-/// Whose a value is.
+/// Who a value belongs to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -15,6 +15,7 @@ mod fact;
 mod find;
 mod languages;
 mod locale;
+mod luhn;
 mod mask;
 mod phone;
 mod reading;

@@ -57,7 +57,7 @@ pub(super) fn read(dialled: &str, region: &str) -> Option<Phone> {
             && region.is_some_and(|r| FRENCH_PLAN.contains(&r)));
     let number =
         if in_french_plan && !parsed.is_valid() { elsewhere_in_plan(&parsed).unwrap_or(parsed) } else { parsed };
-    // Some countries also have short numbers, which the first digits of a full one would pass for.
+    // Some countries also have short numbers, which the first digits of a full number could be mistaken for.
     let usual_digits = if matches!(number.country_code, 1 | 44) { 10 } else { 9 };
     let national = number.get_national_significant_number();
     let is_trunk_prefix = national.starts_with('0') || (number.country_code == 1 && national.starts_with('1'));

@@ -30,7 +30,7 @@ impl<'a> Utterance<'a> {
     }
 }
 
-/// The two ends of the line.
+/// Who is speaking.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Speaker {
     /// The person being served.
@@ -130,7 +130,7 @@ pub(crate) struct PrivacyRequest {
     pub message: u32,
 }
 
-/// What a caller can ask about their data. Each leaves the call without a record. The weakest comes first.
+/// What a caller can ask about their data, weakest first. Each of them prevents a record of the call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum PrivacyWish {
     /// Do not record this call. Nothing older is concerned.

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::mask::passes_luhn;
+use super::luhn::passes_luhn;
 use super::words::{Line, fold};
 
 const CHARACTERS_MAX: usize = 64;
@@ -25,7 +25,7 @@ pub struct IdentifierRule {
     label: String,
     /// Each cue's folded words.
     cues: Vec<Vec<String>>,
-    shape: Vec<Slot>,
+    shape: Vec<ShapeChar>,
     checksum: Option<Checksum>,
 }
 
@@ -52,7 +52,7 @@ enum Checksum {
 
 /// One character of a shape.
 #[derive(Debug, Clone, Copy)]
-struct Slot {
+struct ShapeChar {
     class: u8,
     optional: bool,
 }
@@ -71,13 +71,13 @@ impl TryFrom<Declared> for IdentifierRule {
         if cues.len() > CUES_MAX || cues.iter().any(Vec::is_empty) {
             return Err(format!("identifier {label} may have up to {CUES_MAX} cues, each with at least one word"));
         }
-        let shape = slots(&shape).map_err(|why| format!("the shape of identifier {label} {why}"))?;
+        let shape = positions(&shape).map_err(|why| format!("the shape of identifier {label} {why}"))?;
         Ok(Self { label, cues, shape, checksum })
     }
 }
 
-fn slots(shape: &str) -> Result<Vec<Slot>, String> {
-    let mut slots: Vec<Slot> = Vec::new();
+fn positions(shape: &str) -> Result<Vec<ShapeChar>, String> {
+    let mut positions: Vec<ShapeChar> = Vec::new();
     let mut chars = shape.chars();
     while let Some(c) = chars.next() {
         match c {
@@ -87,21 +87,21 @@ fn slots(shape: &str) -> Result<Vec<Slot>, String> {
                 let (least, most) = counts.split_once(',').unwrap_or((counts, counts));
                 let count = |text: &str| text.trim().parse().ok().filter(|&count: &usize| count <= CHARACTERS_MAX);
                 let range = count(least).zip(count(most)).filter(|(least, most)| least <= most);
-                let ((least, most), slot) =
-                    range.zip(slots.pop()).ok_or("has a count that is not like #{8} or #{6,8}")?;
-                slots.extend((0..most).map(|nth| Slot { optional: nth >= least, ..slot }));
+                let ((least, most), position) =
+                    range.zip(positions.pop()).ok_or("has a count that is not like #{8} or #{6,8}")?;
+                positions.extend((0..most).map(|nth| ShapeChar { optional: nth >= least, ..position }));
                 chars = rest.chars();
             }
             '#' | '?' | '*' | '0'..='9' | 'a'..='z' | 'A'..='Z' => {
-                slots.push(Slot { class: c.to_ascii_uppercase() as u8, optional: false });
+                positions.push(ShapeChar { class: c.to_ascii_uppercase() as u8, optional: false });
             }
             _ => return Err(format!("has {c:?}: use # for a digit, ? for a letter and * for either")),
         }
     }
-    if slots.len() > CHARACTERS_MAX || slots.iter().all(|slot| slot.optional) {
+    if positions.len() > CHARACTERS_MAX || positions.iter().all(|position| position.optional) {
         return Err(format!("must stand for 1 to {CHARACTERS_MAX} characters"));
     }
-    Ok(slots)
+    Ok(positions)
 }
 
 impl IdentifierRule {
@@ -120,20 +120,21 @@ impl IdentifierRule {
     pub(super) fn is_distinctive(&self) -> bool {
         self.cues.is_empty()
             || self.checksum.is_some()
-            || self.shape.iter().any(|slot| !matches!(slot.class, b'#' | b'*'))
+            || self.shape.iter().any(|position| !matches!(position.class, b'#' | b'*'))
     }
 
     /// The value that these capitals and digits give. The fixed letters that begin it may be left unsaid if `cued`.
     pub(super) fn read(&self, code: &str, cued: bool) -> Option<String> {
-        let prefix = self.shape.iter().take_while(|slot| slot.class.is_ascii_uppercase() && !slot.optional && cued);
-        let completed: String = prefix.map(|slot| char::from(slot.class)).chain(code.chars()).collect();
+        let prefix =
+            self.shape.iter().take_while(|position| position.class.is_ascii_uppercase() && !position.optional && cued);
+        let completed: String = prefix.map(|position| char::from(position.class)).chain(code.chars()).collect();
         [code.to_owned(), completed].into_iter().find(|code| self.has_shape(code) && self.passes_checksum(code))
     }
 
     fn has_shape(&self, code: &str) -> bool {
         // Bit n is set when the slots so far can stand for the first n characters.
-        let reached = self.shape.iter().fold(1_u128, |reached, slot| {
-            let fits = |byte: u8| match slot.class {
+        let reached = self.shape.iter().fold(1_u128, |reached, position| {
+            let fits = |byte: u8| match position.class {
                 b'#' => byte.is_ascii_digit(),
                 b'?' => byte.is_ascii_alphabetic(),
                 b'*' => true,
@@ -141,7 +142,7 @@ impl IdentifierRule {
             };
             let fitting =
                 code.bytes().take(CHARACTERS_MAX).enumerate().fold(0, |bits, (n, b)| bits | u128::from(fits(b)) << n);
-            (reached & fitting) << 1 | if slot.optional { reached } else { 0 }
+            (reached & fitting) << 1 | if position.optional { reached } else { 0 }
         });
         code.len() <= CHARACTERS_MAX && reached >> code.len() & 1 == 1
     }

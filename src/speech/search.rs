@@ -11,9 +11,9 @@ use crate::memo;
 /// A sentence longer than this is cut at its clause openers.
 const SENTENCE_TOKENS_MAX: usize = 24;
 const CLAUSE_TOKENS_MIN: usize = 5;
-/// A clause is cut here even where nothing opens another.
+/// A clause is cut at this length even if no word opens a new one.
 const CLAUSE_TOKENS_MAX: usize = 48;
-/// Longer words are not words, and the stemmer is slow on them.
+/// Longer tokens are not real words, and the stemmer is slow on them.
 const STEMMED_BYTES_MAX: usize = 32;
 
 /// A text's sentences and keywords, so that a message is read once however often it is searched and summarised.

@@ -4,22 +4,22 @@ use std::sync::Arc;
 
 use jiff::civil::Date;
 
-use super::agent::Sort;
-use super::{State, Turn};
+use super::question::DialogueAct;
+use super::{Input, State};
 use crate::speech::find::{self, Candidate};
-use crate::speech::words::{Hint, Line, Mode, Run, Spelling, Tag, fold};
+use crate::speech::words::{Hint, Line, Mode, Qualifier, Run, Spelling, Tag, fold};
 use crate::speech::{Fact, Kind, Setting, Source, phone};
 
 /// A longer message is more than a correction, unless it says which value it is about.
 const BARE_TOKENS_MAX: usize = 14;
 
-/// The characters that the caller gives and rules out.
+/// The characters that the caller gives (`new`) and those that they rule out (`old`).
 #[derive(Debug, Default)]
 struct Edit {
     new: Option<Run>,
     old: Option<String>,
-    /// `start`, `end` or nothing.
-    position: &'static str,
+    /// `Start`, `End` or `None`.
+    position: Qualifier,
 }
 
 /// The characters of a code, as they are dictated.
@@ -33,37 +33,37 @@ pub fn characters(fact: &Fact, setting: &Setting) -> Option<String> {
 
 impl State {
     /// Applies the partial correction in this message, if there is one, and takes its pieces out of `found`.
-    pub(super) fn correct_part(&mut self, turn: Turn<'_>, found: &mut Vec<Candidate>) -> bool {
-        let line = turn.line;
+    pub(super) fn correct_part(&mut self, input: Input<'_>, found: &mut Vec<Candidate>) -> bool {
+        let line = input.line;
         let disputes = [Tag::No, Tag::Correction, Tag::Not, Tag::Position].iter().any(|&tag| line.has(tag));
         let has_hint = line.has(Tag::With) && (0..line.len()).any(|at| Hint::read(line, at).is_some());
         let is_misheard = self.question.read_back.iter().any(|known| known.misheard.is_some());
         let spells = !line.has(Tag::Symbol)
             && found.is_empty()
-            && self.question.wants.iter().all(|want| want.kind == Kind::Email)
+            && self.question.slots.iter().all(|slot| slot.kind == Kind::Email)
             && Spelling::read(line, line.skip_all(0, &[Tag::Lead, Tag::Filler]), false).is_some();
         if !(disputes || has_hint || is_misheard || spells) {
             return false;
         }
         let is_piece = |c: &Candidate| c.uncertain || matches!(c.kind, Kind::Identifier | Kind::Person);
         let edit = Edit::of(line, &|at| found.iter().all(|c| is_piece(c) || !c.span.contains(&at)));
-        for (target, misheard) in self.targets(turn, &edit) {
+        for (target, misheard) in self.targets(input, &edit) {
             let whole = found.iter().find(|c| {
                 c.kind == target.kind
                     && (!is_piece(c)
                         || c.value.starts_with("--")
                         || (c.kind == Kind::Identifier
                             && edit.old.is_none()
-                            && edit.position.is_empty()
+                            && edit.position == Qualifier::None
                             && 10 * c.value.len() >= 7 * target.value.len()))
             });
             let Some((value, uncertain)) =
-                whole.is_none().then(|| corrected(turn, &target, misheard.as_deref(), &edit, found)).flatten()
+                whole.is_none().then(|| corrected(input, &target, misheard.as_deref(), &edit, found)).flatten()
             else {
                 continue;
             };
-            let said = super::ledger::clipped(line.text);
-            self.ledger.replace(&target, Fact { said, uncertain, ..turn.fact(target.kind, value) });
+            let said = super::fact_list::truncated(line.text);
+            self.facts.replace(&target, Fact { said, uncertain, ..input.fact(target.kind, value) });
             self.attempts.clear();
             found.retain(|c| !is_piece(c) || (c.kind == Kind::Person && target.kind != Kind::Name));
             return true;
@@ -71,30 +71,35 @@ impl State {
         false
     }
 
-    /// The facts that the correction may be about, likeliest first, each with what the agent made of it.
-    fn targets(&self, turn: Turn<'_>, edit: &Edit) -> Vec<(Arc<Fact>, Option<String>)> {
-        let line = turn.line;
-        let told = || self.ledger.standing().filter(|fact| fact.source == Source::Caller && fact.kind.is_correctable());
+    /// The facts that the correction may apply to, likeliest first, each with the agent's wrong read-back if any.
+    fn targets(&self, input: Input<'_>, edit: &Edit) -> Vec<(Arc<Fact>, Option<String>)> {
+        let line = input.line;
+        let caller_facts =
+            || self.facts.current().filter(|fact| fact.source == Source::Caller && fact.kind.is_correctable());
         let marker = (0..line.len()).find(|&at| line.is_any(at, &[Tag::No, Tag::Correction, Tag::Not]));
-        let named = turn.cues.0.iter().rev().filter_map(|cue| {
+        let named = input.cues.0.iter().rev().filter_map(|cue| {
             let is_named = |fact: &&Arc<Fact>| {
-                fact.kind == cue.want.kind
-                    && (cue.want.label.is_none() || fact.label == cue.want.label || fact.kind == Kind::Name)
-                    || (cue.want.vague && fact.kind == Kind::Phone)
+                fact.kind == cue.slot.kind
+                    && (cue.slot.label.is_none() || fact.label == cue.slot.label || fact.kind == Kind::Name)
+                    || (cue.slot.vague && fact.kind == Kind::Phone)
             };
-            told().find(is_named).filter(|_| {
-                line.has(Tag::Correction) || edit.old.is_some() || !edit.position.is_empty() || line.has(Tag::With)
+            caller_facts().find(is_named).filter(|_| {
+                line.has(Tag::Correction)
+                    || edit.old.is_some()
+                    || edit.position != Qualifier::None
+                    || line.has(Tag::With)
             })
         });
         let mut read_back: Vec<_> = self.question.read_back.iter().collect();
         read_back.sort_by_key(|known| known.misheard.is_none());
-        let is_explicit = edit.old.is_some() || !edit.position.is_empty();
+        let is_explicit = edit.old.is_some() || edit.position != Qualifier::None;
         let answers_another =
-            self.question.sort == Sort::Closed && !self.question.repeated && self.question.read_back.is_empty();
+            self.question.act == DialogueAct::Closed && !self.question.repeated && self.question.read_back.is_empty();
         let is_bare = line.len() <= BARE_TOKENS_MAX
-            && (!answers_another || line.has(Tag::Correction) && self.question.wants.is_empty());
-        let recent = told().filter(|fact| self.recent.first() == Some(&fact.message) && (is_explicit || is_bare));
-        let holding = told().filter(|fact| {
+            && (!answers_another || line.has(Tag::Correction) && self.question.slots.is_empty());
+        let recent =
+            caller_facts().filter(|fact| self.recent.first() == Some(&fact.message) && (is_explicit || is_bare));
+        let holding = caller_facts().filter(|fact| {
             marker.is_some() && edit.old.as_ref().is_some_and(|old| old.len() > 1 && fact.value.contains(old.as_str()))
         });
         let misheard = |fact: &Arc<Fact>| {
@@ -103,7 +108,7 @@ impl State {
         let read_back = read_back
             .into_iter()
             .map(|known| &known.fact)
-            .filter(|_| self.question.wants.is_empty() || marker.is_some());
+            .filter(|_| self.question.slots.is_empty() || marker.is_some());
         named
             .chain(read_back)
             .chain(recent)
@@ -116,7 +121,7 @@ impl State {
 
 impl Edit {
     fn of(line: &Line<'_>, free: &dyn Fn(usize) -> bool) -> Self {
-        let position = line.all(Tag::Position).next().map_or("", |hit| hit.value);
+        let position = line.all(Tag::Position).next().map_or(Qualifier::None, |hit| hit.qualifier);
         let mut edit = Self { position, ..Self::default() };
         for run in Run::all(line, Mode::Code, &|at| free(at) && !line.within(at, &[Tag::Position])) {
             let start = run.span.start;
@@ -146,7 +151,7 @@ impl Edit {
                 edit.old = run.part(0..cut).map(|old| old.text);
                 edit.new = run.part(cut..run.groups.len()).or(edit.new);
             } else if edit.new.is_none() || (edit.old.is_some() && !line.is(start, Tag::Article)) {
-                // "V, V as in Victor" and "315, three one five" say one thing twice.
+                // "V, V as in Victor" and "315, three one five" give the same characters twice.
                 let halves = (1..run.groups.len()).filter_map(|cut| run.part(0..cut));
                 let once = halves.into_iter().find(|head| {
                     let is_reworded = 2 * head.groups.len() != run.groups.len();
@@ -161,7 +166,7 @@ impl Edit {
 
 /// The corrected value, and whether the correction could not be placed for sure.
 fn corrected(
-    turn: Turn<'_>,
+    input: Input<'_>,
     fact: &Fact,
     misheard: Option<&str>,
     edit: &Edit,
@@ -169,14 +174,14 @@ fn corrected(
 ) -> Option<(String, bool)> {
     let sure = |value: Option<String>| value.map(|value| (value, false));
     match fact.kind {
-        Kind::Name => sure(name(turn.line, &fact.value, found)),
-        Kind::Email => sure(email(turn.line, &fact.value)),
-        Kind::Date | Kind::BirthDate => sure(date(turn.line, fact, edit)),
+        Kind::Name => sure(name(input.line, &fact.value, found)),
+        Kind::Email => sure(email(input.line, &fact.value)),
+        Kind::Date | Kind::BirthDate => sure(date(input.line, fact, edit)),
         Kind::Address => {
             let new = edit.new.as_ref().filter(|new| new.is_digits() && new.text.len() <= 4)?;
             let (number, street) =
                 fact.value.split_once(' ').filter(|(number, _)| number.starts_with(|c: char| c.is_ascii_digit()))?;
-            let is_about_number = edit.position.is_empty()
+            let is_about_number = edit.position == Qualifier::None
                 && edit
                     .old
                     .as_deref()
@@ -184,7 +189,7 @@ fn corrected(
             sure(is_about_number.then(|| format!("{} {street}", new.text)))
         }
         _ => {
-            let own = characters(fact, turn.setting)?;
+            let own = characters(fact, input.setting)?;
             let new = &edit
                 .new
                 .as_ref()
@@ -193,7 +198,7 @@ fn corrected(
             let Some(code) = edited(&own, misheard, new, edit)? else { return Some((fact.value.clone(), true)) };
             match fact.kind {
                 Kind::Phone => Some(
-                    phone::read(&code, turn.setting.locale.region()).map_or((code, true), |phone| (phone.e164, false)),
+                    phone::read(&code, input.setting.locale.region()).map_or((code, true), |phone| (phone.e164, false)),
                 ),
                 Kind::Postcode if fact.value.contains(' ') => code
                     .split_at_checked(code.len().checked_sub(3)?)
@@ -207,7 +212,7 @@ fn corrected(
     }
 }
 
-/// The code with `new` in its place: `None` if the edit is not about it, `Some(None)` if its place is unclear.
+/// Applies the edit. Returns `None` if it is not about this code, and `Some(None)` if its position is unclear.
 fn edited(own: &str, misheard: Option<&str>, new: &str, edit: &Edit) -> Option<Option<String>> {
     let put = |code: &str, at: usize, len: usize| Some(format!("{}{new}{}", code.get(..at)?, code.get(at + len..)?));
     // The agent misheard a value that was right.
@@ -225,8 +230,8 @@ fn edited(own: &str, misheard: Option<&str>, new: &str, edit: &Edit) -> Option<O
         .filter(|&at| edit.old.as_deref().is_none_or(|old| own.get(at..at + len) == Some(old)));
     let mut places: Vec<usize> = places.collect();
     match edit.position {
-        "start" => return put(own, *places.first()?, len).map(Some),
-        "end" => return put(own, *places.last()?, len).map(Some),
+        Qualifier::Start => return put(own, *places.first()?, len).map(Some),
+        Qualifier::End => return put(own, *places.last()?, len).map(Some),
         _ => {}
     }
     let likeness = |at: usize| {

@@ -5,12 +5,14 @@ mod attempts;
 mod caller;
 mod completion;
 mod correction;
-mod ledger;
+mod fact_list;
+mod input;
 mod names;
 mod national_id;
 mod owner;
 mod possession;
 mod privacy;
+mod question;
 mod read_back;
 mod statements;
 mod tone;
@@ -19,36 +21,41 @@ mod values;
 
 use std::sync::Arc;
 
-pub use ledger::FACTS_MAX;
+pub use fact_list::FACTS_MAX;
 
-use self::agent::Question;
 use self::attempts::Attempts;
-use self::ledger::Ledger;
+use self::fact_list::FactList;
+use self::input::{Input, Parsed};
+use self::privacy::PrivacyContext;
+use self::question::Question;
 use self::unfinished::Unfinished;
-use super::cue::Cues;
-use super::mask::{Guard, Masking};
-use super::words::Line;
-use super::{Fact, Outline, PrivacyRequest, Reading, Setting, Speaker, Utterance};
+use super::cue::Slot;
+use super::find::Context;
+use super::mask::{Masker, Masking};
+use super::{Fact, Kind, Outline, PrivacyRequest, Reading, Setting, Speaker, Utterance};
 
 /// How many of the recogniser's other hypotheses are weighed.
 const ALTERNATIVES_MAX: usize = 5;
 const MASKING_PASSES_MAX: usize = 4;
+/// After this many turns, a name that the caller says unasked is no longer taken for an introduction.
+const OPENING_TURNS: u32 = 2;
 
 /// The state of one conversation. Cheap to clone, which is how a call rewinds.
 #[derive(Debug, Clone)]
 pub struct Dialogue {
     setting: Arc<Setting>,
     state: Arc<State>,
-    /// The facts as they are shown, where that differs from the ledger.
+    /// The facts with national ids reclassified, if there are any. Otherwise the fact list is shown as it is.
     shown: Option<Arc<[Arc<Fact>]>>,
 }
 
 #[derive(Debug, Clone, Default)]
 struct State {
-    ledger: Ledger,
-    guard: Guard,
+    facts: FactList,
+    masker: Masker,
     /// What the agent said last.
     question: Question,
+    privacy_context: PrivacyContext,
     attempts: Attempts,
     unfinished: Option<Unfinished>,
     /// The positions of the caller's last two messages, latest first.
@@ -57,20 +64,8 @@ struct State {
     /// `first` or `last`, while only that part of the caller's name is known.
     name_part: Option<String>,
     privacy_request: Option<PrivacyRequest>,
-    /// A refusal to be recorded, which outlasts an erasure that is taken back.
+    /// A refusal to be recorded. It stays in force if a later request for erasure is withdrawn.
     no_record: Option<PrivacyRequest>,
-}
-
-/// One message, without its card data.
-#[derive(Clone, Copy)]
-struct Turn<'a> {
-    setting: &'a Setting,
-    index: u32,
-    speaker: Speaker,
-    line: &'a Line<'a>,
-    cues: &'a Cues,
-    alternatives: &'a [String],
-    keypad: bool,
 }
 
 impl Dialogue {
@@ -91,14 +86,14 @@ impl Dialogue {
         let Utterance { index, speaker, keypad, alternatives, .. } = *utterance;
         let alternatives =
             if kept.is_some() { &[] } else { alternatives.get(..ALTERNATIVES_MAX).unwrap_or(alternatives) };
-        let turn = Turn { setting, index, speaker, line, cues, alternatives, keypad };
+        let input = Input { setting, index, speaker, line, cues, alternatives, keypad };
         let reading = match speaker {
-            Speaker::Caller => state.hear_caller(turn),
-            Speaker::Agent => state.hear_agent(turn),
+            Speaker::Caller => state.hear_caller(input),
+            Speaker::Agent => state.hear_agent(input),
         };
-        state.guard.note(line, utterance, &reading, state.question.moves_on);
-        let moment = state.moment(turn, &reading, utterance.mask_digits);
-        self.shown = national_id::set_apart(state.ledger.facts(), self.shown.as_deref().unwrap_or_default());
+        state.masker.observe(line, utterance, &reading, state.question.moves_on);
+        let moment = state.moment(input, &reading, utterance.mask_digits);
+        self.shown = national_id::reclassify(state.facts.all(), self.shown.as_deref().unwrap_or_default());
         let outline = Some(Outline::of(line));
         let Reading { masked, with_secret, overwrites, .. } = hidden;
         Reading { masked, with_secret, overwrites, moment, outline, ..reading }
@@ -106,7 +101,7 @@ impl Dialogue {
 
     /// Every fact so far, oldest first, superseded ones included. A fact that has not changed keeps its `Arc`.
     pub fn facts(&self) -> &[Arc<Fact>] {
-        self.shown.as_deref().unwrap_or(self.state.ledger.facts())
+        self.shown.as_deref().unwrap_or(self.state.facts.all())
     }
 
     /// What the caller has asked about their data, and not taken back.
@@ -116,10 +111,24 @@ impl Dialogue {
 }
 
 impl State {
-    /// The part of a message's reading that says what to hide.
+    /// What the finders need to know in order to read a caller's message.
+    fn context<'a>(&self, input: Input<'a>, slots: &'a [Slot]) -> Context<'a> {
+        let is_named = || self.facts.current().any(|fact| fact.kind == Kind::Name);
+        Context {
+            setting: input.setting,
+            speaker: Speaker::Caller,
+            slots,
+            tense: self.question.tense,
+            day_part: self.question.day_part,
+            opening: self.caller_turns < OPENING_TURNS && !is_named(),
+            spelling: self.question.spelling,
+        }
+    }
+
+    /// Finds the card data and secrets in a message. Only the masking fields of the result are set.
     fn hide(&self, raw: &Parsed<'_>, setting: &Setting, utterance: &Utterance<'_>) -> Reading {
-        let wants = self.open_wants();
-        let inspect = |parsed: &Parsed<'_>| self.guard.inspect(&parsed.line, &parsed.cues, &wants, utterance);
+        let slots = self.question.open_slots();
+        let inspect = |parsed: &Parsed<'_>| self.masker.inspect(&parsed.line, &parsed.cues, &slots, utterance);
         let mut masking = inspect(raw);
         let mut masked = masking.masked(utterance.text);
         if masked.is_none() {
@@ -131,7 +140,7 @@ impl State {
         }
         let with_secret = masking.with_secret(utterance.text);
         let mut overwrites = masking.overwrites;
-        // A mask can bring other digits within a cue's reach. What is kept must have nothing left to hide.
+        // Masking shortens the text, which can bring other digits within a cue's reach, so the result is checked again.
         for _ in 0..MASKING_PASSES_MAX {
             let Some(text) = &masked else { break };
             let again = inspect(&Parsed::new(text, setting));
@@ -142,18 +151,5 @@ impl State {
             }
         }
         Reading { masked, with_secret, overwrites, ..Reading::default() }
-    }
-}
-
-/// A text after the first stage.
-struct Parsed<'a> {
-    line: Line<'a>,
-    cues: Cues,
-}
-
-impl<'a> Parsed<'a> {
-    fn new(text: &'a str, setting: &Setting) -> Self {
-        let line = Line::new(text, setting.locale.speech_language());
-        Self { cues: Cues::of(&line, &setting.identifiers), line }
     }
 }

@@ -1,8 +1,8 @@
 //! Names given in pieces: a first name now and a last name later, "Paul" after "Paul Martin".
 
-use super::{State, Turn};
+use super::{Input, State};
 use crate::speech::find::{Candidate, replace_closest, respell};
-use crate::speech::words::{Tag, fold};
+use crate::speech::words::{Tag, fold, label};
 use crate::speech::{Fact, Kind};
 
 fn words(name: &str) -> Vec<String> {
@@ -16,22 +16,22 @@ fn includes(whole: &str, part: &str) -> bool {
 }
 
 impl State {
-    /// Keeps the caller's one name. The candidate's label says which part of it was asked for.
-    pub(super) fn record_name(&mut self, turn: Turn<'_>, candidate: &Candidate) {
-        let fact = Fact { label: None, ..turn.fact_from(candidate) };
+    /// Merges a name into the caller's single name fact. The candidate's label says which part was asked for.
+    pub(super) fn record_name(&mut self, input: Input<'_>, candidate: &Candidate) {
+        let fact = Fact { label: None, ..input.fact_from(candidate) };
         let (new, part) = (candidate.value.as_str(), candidate.label.as_deref());
-        let Some(old) = self.ledger.latest(|fact| fact.kind == Kind::Name) else {
+        let Some(old) = self.facts.latest(|fact| fact.kind == Kind::Name) else {
             self.name_part = part.map(str::to_owned);
-            return self.ledger.add(fact);
+            return self.facts.add(fact);
         };
         let known = old.value.as_str();
         let is_alike = known.split(' ').any(|word| strsim::normalized_levenshtein(&fold(word), &fold(new)) >= 0.5);
-        let corrects = turn.line.has(Tag::Correction) || turn.line.has(Tag::No) || self.question.repeated;
-        let is_first_name = |name: &str| turn.line.language.lexicon().knows(&fold(name), Tag::FirstName);
+        let corrects = input.line.has(Tag::Correction) || input.line.has(Tag::No) || self.question.repeated;
+        let is_first_name = |name: &str| input.line.language.lexicon().knows(&fold(name), Tag::FirstName);
         let (is_one_word, knows_one_word) = (!new.contains(' '), !known.contains(' '));
         let is_other_part = (knows_one_word
             || self.name_part.is_some()
-            || part == Some("first") && !known.split(' ').next().is_some_and(is_first_name))
+            || part == Some(label::FIRST_NAME) && !known.split(' ').next().is_some_and(is_first_name))
             && (self.name_part.as_deref() != part
                 || (is_one_word && !corrects && is_first_name(known) != is_first_name(new)));
         let value = match () {
@@ -44,27 +44,29 @@ impl State {
                 && (!is_alike || part.is_some())
                 && (is_one_word || part.is_some() || self.name_part.is_some()) =>
             {
-                let goes_first = part == Some("first")
-                    || (part.is_none() && self.name_part.as_deref() != Some("first") && !is_first_name(known));
+                let goes_first = part == Some(label::FIRST_NAME)
+                    || (part.is_none()
+                        && self.name_part.as_deref() != Some(label::FIRST_NAME)
+                        && !is_first_name(known));
                 if goes_first { format!("{new} {known}") } else { format!("{known} {new}") }
             }
             () if is_one_word && is_alike => replace_closest(known, new),
             () => match (part, known.split_once(' ')) {
-                (Some("first"), Some((_, last))) if is_one_word => format!("{new} {last}"),
+                (Some(label::FIRST_NAME), Some((_, last))) if is_one_word => format!("{new} {last}"),
                 (_, Some((first, _))) if is_one_word && !is_first_name(new) => format!("{first} {new}"),
                 _ => new.to_owned(),
             },
         };
         self.name_part = part.filter(|_| value == new).map(str::to_owned);
-        self.ledger.replace(&old, Fact { value, ..fact });
+        self.facts.replace(&old, Fact { value, ..fact });
     }
 
-    /// Keeps someone else's name, once.
-    pub(super) fn record_person(&mut self, turn: Turn<'_>, candidate: &Candidate) {
-        let fact = turn.fact_from(candidate);
+    /// Records someone else's name, unless it is already known.
+    pub(super) fn record_person(&mut self, input: Input<'_>, candidate: &Candidate) {
+        let fact = input.fact_from(candidate);
         let is_caller =
             |own: &Fact| own.kind == Kind::Name && includes(&own.value, &fact.value) && fact.label.is_none();
-        if self.ledger.latest(is_caller).is_some() {
+        if self.facts.latest(is_caller).is_some() {
             return;
         }
         let is_same = |old: &Fact| {
@@ -73,7 +75,7 @@ impl State {
                 && (old.value == fact.value
                     || !other_role && (includes(&old.value, &fact.value) || includes(&fact.value, &old.value)))
         };
-        let corrects = turn.line.has_in(turn.line.back(candidate.span.start, 8), Tag::Correction);
+        let corrects = input.line.has_in(input.line.back(candidate.span.start, 8), Tag::Correction);
         let is_corrected = |old: &Fact| {
             corrects
                 && old.kind == Kind::Person
@@ -81,12 +83,12 @@ impl State {
                 && old.label == fact.label
                 && self.recent.contains(&old.message)
         };
-        match (self.ledger.latest(is_same), self.ledger.latest(is_corrected)) {
+        match (self.facts.latest(is_same), self.facts.latest(is_corrected)) {
             (Some(old), _) if old.value.len() >= fact.value.len() => {
-                self.ledger.update(&old, |old| old.label = old.label.take().or(fact.label))
+                self.facts.update(&old, |old| old.label = old.label.take().or(fact.label))
             }
-            (Some(old), _) | (None, Some(old)) => self.ledger.replace(&old, fact),
-            (None, None) => self.ledger.add(fact),
+            (Some(old), _) | (None, Some(old)) => self.facts.replace(&old, fact),
+            (None, None) => self.facts.add(fact),
         }
     }
 }

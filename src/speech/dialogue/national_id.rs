@@ -1,28 +1,30 @@
 //! National ids: a French NIR, an American SSN, a British NINO.
 //!
-//! They are dictated, read back and corrected like any identifier, so the ledger holds them as such. They get their own
+//! They are dictated, read back and corrected like any identifier, so the fact list holds them as such. They get their
+//! own
 //! kind as the facts leave the dialogue.
 
 use std::sync::Arc;
 
+use crate::speech::words::label;
 use crate::speech::{Fact, Kind};
 
-/// The label that the data files give them.
-pub const LABEL: &str = "social security";
 /// A shorter value could be part of a national id by chance.
 const PIECE_CHARS_MIN: usize = 6;
 
 /// Whether an identifier is a national id, by its label or by a shape that nothing else has.
 pub fn is_national_id(value: &str, label: Option<&str>, said: &str) -> bool {
-    label == Some(LABEL) || is_nir(value) || (label.is_none() && (is_nino(value) || is_written_as_ssn(said)))
+    label == Some(label::NATIONAL_ID)
+        || is_nir(value)
+        || (label.is_none() && (is_nino(value) || is_written_as_ssn(said)))
 }
 
-/// The facts with national ids under their own kind, if there are any. What is unchanged since `shown` keeps its `Arc`.
-pub fn set_apart(facts: &[Arc<Fact>], shown: &[Arc<Fact>]) -> Option<Arc<[Arc<Fact>]>> {
+/// Gives national ids their own kind, or returns `None` if there are none. A fact already in `shown` keeps its `Arc`.
+pub fn reclassify(facts: &[Arc<Fact>], shown: &[Arc<Fact>]) -> Option<Arc<[Arc<Fact>]>> {
     let is_id =
         |fact: &Fact| fact.kind == Kind::Identifier && is_national_id(&fact.value, fact.label.as_deref(), &fact.said);
     let ids: Vec<&str> = facts.iter().filter(|fact| is_id(fact)).map(|fact| fact.value.as_str()).collect();
-    // The same characters may have been heard before anything named them, whole or in part.
+    // The same characters, or part of them, may have been recorded before a cue identified them.
     let is_piece = |fact: &Fact| {
         let said: String = fact.said.chars().filter(char::is_ascii_digit).collect();
         let is_in_id = |text: &str| text.len() >= PIECE_CHARS_MIN && ids.iter().any(|id| id.contains(text));
@@ -38,7 +40,7 @@ pub fn set_apart(facts: &[Arc<Fact>], shown: &[Arc<Fact>]) -> Option<Arc<[Arc<Fa
     (!ids.is_empty()).then(|| facts.iter().map(show).collect())
 }
 
-/// Thirteen characters and their key. Corsica's 2A and 2B count as 19 and 18.
+/// A NIR is thirteen characters and a two-digit key. Corsica's 2A and 2B count as 19 and 18.
 fn is_nir(value: &str) -> bool {
     let Some((number, key)) = value.split_at_checked(13).filter(|_| value.len() == 15) else { return false };
     let number = number.replace("2A", "19").replace("2B", "18");

@@ -2,81 +2,81 @@
 
 use std::ops::Range;
 
-use super::{State, Turn};
+use super::{Input, State};
 use crate::speech::Kind;
-use crate::speech::cue::{Cue, SOMEONE_ELSE, Want};
+use crate::speech::cue::{Cue, SOMEONE_ELSE, Slot};
 use crate::speech::find::Candidate;
-use crate::speech::words::{Hit, Line, Tag};
+use crate::speech::words::{Hit, Line, Qualifier, Tag, label};
 
 impl State {
-    /// Turns the wants that are not about the caller into wants for someone else's facts.
-    pub(super) fn attribute(&self, turn: Turn<'_>, asking: &[Range<usize>], wants: &mut [Want]) {
-        let line = turn.line;
-        // The talk is of a third person: the last question asked for one, or the last answer named one.
-        let is_of_other = self.question.wants.iter().any(|want| want.kind == Kind::Person || is_others_birth(want))
-            || self.ledger.latest(|fact| fact.kind == Kind::Person && fact.message == self.recent[0]).is_some();
+    /// Marks the slots that are about someone other than the caller.
+    pub(super) fn attribute(&self, input: Input<'_>, asking: &[Range<usize>], slots: &mut [Slot]) {
+        let line = input.line;
+        // The subject is a third person if the last question asked about one, or the last answer named one.
+        let is_of_other = self.question.slots.iter().any(|slot| slot.kind == Kind::Person || is_others_birth(slot))
+            || self.facts.latest(|fact| fact.kind == Kind::Person && fact.message == self.recent[0]).is_some();
         let asks_again = line.has(Tag::Again) && !is_of_other;
-        for want in wants {
-            let mut cues = asking.iter().flat_map(|sentence| turn.cues.within(sentence));
-            let Some(cue) = cues.find(|cue| cue.want.kind == want.kind) else { continue };
+        for slot in slots {
+            let mut cues = asking.iter().flat_map(|sentence| input.cues.within(sentence));
+            let Some(cue) = cues.find(|cue| cue.slot.kind == slot.kind) else { continue };
             let whose = whose(line, cue);
-            if whose == Some("caller") {
+            if whose == Some(Qualifier::Caller) {
                 continue;
             }
-            let is_others = whose == Some("other");
-            match want.kind {
+            let is_others = whose == Some(Qualifier::Other);
+            match slot.kind {
                 Kind::Name if is_others || (!asks_again && self.knows_whole_name()) => {
-                    (want.kind, want.label) = (Kind::Person, None);
+                    (slot.kind, slot.label) = (Kind::Person, None);
                 }
-                Kind::BirthDate if want.label.is_none() && (is_others || (is_of_other && self.knows_birth_date())) => {
-                    want.label = Some(SOMEONE_ELSE.to_owned());
+                Kind::BirthDate if slot.label.is_none() && (is_others || (is_of_other && self.knows_birth_date())) => {
+                    slot.label = Some(SOMEONE_ELSE.to_owned());
                 }
                 _ => {}
             }
         }
     }
 
-    /// Whether a name said unasked is someone else's, although its words introduce it: "he said my name is John".
+    /// Whether a name is someone else's although it follows an introduction, as in "he said my name is John".
     pub(super) fn is_quoted_name(&self, line: &Line<'_>, start: usize) -> bool {
-        let is_reported = line.hits(0..start, Tag::Whose).any(|hit| hit.value == "reported");
-        let is_unasked = self.question.wants.iter().all(|want| want.kind != Kind::Name);
+        let is_reported = line.hits(0..start, Tag::Whose).any(|hit| hit.is(Qualifier::Reported));
+        let is_unasked = self.question.slots.iter().all(|slot| slot.kind != Kind::Name);
         let is_of_other = is_reported || line.has_in(0..start, Tag::Role);
         is_of_other && is_unasked && self.knows_whole_name() && !line.has(Tag::Correction)
     }
 
     fn knows_whole_name(&self) -> bool {
         let is_whole = |name: &str| name.contains(' ') && self.name_part.is_none();
-        self.ledger.latest(|fact| fact.kind == Kind::Name && !fact.uncertain && is_whole(&fact.value)).is_some()
+        self.facts.latest(|fact| fact.kind == Kind::Name && !fact.uncertain && is_whole(&fact.value)).is_some()
     }
 
     fn knows_birth_date(&self) -> bool {
-        self.ledger.latest(|fact| fact.kind == Kind::BirthDate && !fact.uncertain).is_some()
+        self.facts.latest(|fact| fact.kind == Kind::BirthDate && !fact.uncertain).is_some()
     }
 }
 
-pub fn is_others_birth(want: &Want) -> bool {
-    want.kind == Kind::BirthDate && want.label.is_some()
+pub fn is_others_birth(slot: &Slot) -> bool {
+    slot.kind == Kind::BirthDate && slot.label.is_some()
 }
 
 /// The possessive before a cue, or before the list that it is in: "votre nom et date de naissance".
-fn whose(line: &Line<'_>, cue: &Cue) -> Option<&'static str> {
+fn whose(line: &Line<'_>, cue: &Cue) -> Option<Qualifier> {
     let possessive = line.hits(line.back(cue.span.start, 8), Tag::Whose).last()?;
     let is_in_list = |at| line.within(at, &[Tag::Field, Tag::And, Tag::Reference, Tag::Topic, Tag::Whole]);
-    (possessive.end..cue.span.start).all(is_in_list).then_some(possessive.value)
+    (possessive.end..cue.span.start).all(is_in_list).then_some(possessive.qualifier)
 }
 
 /// Whether a question for the same kind of fact as the last is about another one: "and the delivery postcode?"
-pub fn asks_for_another(turn: Turn<'_>, sentence: &Range<usize>) -> bool {
-    let line = turn.line;
-    let is_qualified = |cue: &Cue| whose(line, cue) == Some("other") || is_of_something(line, &cue.span);
+pub fn asks_for_another(input: Input<'_>, sentence: &Range<usize>) -> bool {
+    let line = input.line;
+    let is_qualified = |cue: &Cue| whose(line, cue) == Some(Qualifier::Other) || is_of_something(line, &cue.span);
     let has_failed = [Tag::Again, Tag::Negation, Tag::Correction, Tag::Problem].into_iter().any(|tag| line.has(tag));
     !has_failed
         && (line.is(line.skip_all(sentence.start, &[Tag::Filler, Tag::Courtesy, Tag::Yes]), Tag::And)
             || line.has_in(sentence.clone(), Tag::Role)
-            || turn.cues.within(sentence).iter().any(is_qualified))
+            || input.cues.within(sentence).iter().any(is_qualified))
 }
 
-/// Whether a noun says what a fact is that of: "le code postal du chantier", "group number".
+/// Whether a noun qualifies the cue, as in "le code postal du chantier" or "group number".
 fn is_of_something(line: &Line<'_>, cue: &Range<usize>) -> bool {
     use Tag::{Courtesy, Filler, Lead, Request, Stop, The, Whole, Yes};
     let is_noun = |at| line.is_word(at) && !line.within(at, &[Stop, The, Whole, Request, Lead, Filler, Yes, Courtesy]);
@@ -87,7 +87,7 @@ fn is_of_something(line: &Line<'_>, cue: &Range<usize>) -> bool {
             && is_noun(cue.start.wrapping_sub(1)))
 }
 
-/// Whether "name" is that of something: "le nom de la rue", "the company name".
+/// Whether "name" means the name of a thing, as in "le nom de la rue" or "the company name".
 pub fn names_a_thing(line: &Line<'_>, name: &Range<usize>) -> bool {
     let is_thing = |at| line.is_word(at) && !line.is_any(at, &[Tag::Topic, Tag::Field, Tag::Stop, Tag::Measure]);
     let of = line.skip(name.end, Tag::Of);
@@ -107,36 +107,39 @@ pub fn owns(line: &Line<'_>, role: &Hit) -> bool {
 }
 
 /// The party whose name a question asks for: "le nom de l'assuré", "the policyholder's name".
-pub fn party_named(turn: Turn<'_>, sentence: &Range<usize>) -> Option<&'static str> {
-    let line = turn.line;
-    let mut names = turn.cues.within(sentence).iter().filter(|cue| cue.want.kind == Kind::Name);
-    if names.any(|name| whose(line, name) == Some("caller")) {
+pub fn party_named(input: Input<'_>, sentence: &Range<usize>) -> Option<&'static str> {
+    let line = input.line;
+    let mut names = input.cues.within(sentence).iter().filter(|cue| cue.slot.kind == Kind::Name);
+    if names.any(|name| whose(line, name) == Some(Qualifier::Caller)) {
         return None;
     }
     let is_named = |party: &Hit| owns(line, party) || line.is(party.start, Tag::Field);
     line.hits(sentence.clone(), Tag::Party).find(is_named).map(|party| party.value)
 }
 
-/// Makes a name given as a party's that party's, and the caller's only if they say that it is them.
-pub fn attribute_names(line: &Line<'_>, found: &mut [Candidate], wants: &[Want]) {
-    let asks_own = wants.iter().any(|want| want.kind == Kind::Name);
-    let asked = wants.iter().find(|want| want.kind == Kind::Person && !asks_own);
+/// Attributes a name to the party that was asked about, unless the caller says that they are that party.
+pub fn attribute_names(line: &Line<'_>, found: &mut [Candidate], slots: &[Slot]) {
+    let asks_own = slots.iter().any(|slot| slot.kind == Kind::Name);
+    let asked = slots.iter().find(|slot| slot.kind == Kind::Person && !asks_own);
     let is_name = |value: &Candidate| matches!(value.kind, Kind::Name | Kind::Person);
-    let says_self = line.all(Tag::Owner).any(|hit| hit.value == "self");
+    let says_self = line.all(Tag::Owner).any(|hit| hit.is(Qualifier::Myself));
     let is_self = says_self && !line.has(Tag::Role) && found.iter().filter(|value| is_name(value)).count() == 1;
     for name in found.iter_mut().filter(|value| is_name(value)) {
         let before = line.back(name.span.start, 10);
-        let intro = line.hits(before.clone(), Tag::Intro).last().map(|intro| intro.value);
-        let is_introduced = matches!(intro, Some("sure" | "self")) || line.is(name.span.end, Tag::Outro);
-        let holds_contract = intro == Some("booking")
+        let intro = line.hits(before.clone(), Tag::Intro).last().map(|intro| intro.qualifier);
+        let is_introduced =
+            matches!(intro, Some(Qualifier::Sure | Qualifier::Myself)) || line.is(name.span.end, Tag::Outro);
+        let holds_contract = intro == Some(Qualifier::Booking)
             && !asks_own
-            && line.hits(before, Tag::Topic).any(|topic| matches!(topic.value, "contract" | "policy" | "account"));
+            && line
+                .hits(before, Tag::Topic)
+                .any(|topic| matches!(topic.value, label::CONTRACT | label::POLICY | label::ACCOUNT));
         (name.kind, name.label) = match (name.kind, asked) {
             (Kind::Person, Some(_)) if is_self => (Kind::Name, None),
-            (Kind::Person, Some(want)) => (Kind::Person, name.label.take().or_else(|| want.label.clone())),
+            (Kind::Person, Some(slot)) => (Kind::Person, name.label.take().or_else(|| slot.label.clone())),
             _ if is_self || is_introduced => continue,
-            (Kind::Name, Some(want)) => (Kind::Person, want.label.clone()),
-            (Kind::Name, None) if holds_contract => (Kind::Person, Some("holder".to_owned())),
+            (Kind::Name, Some(slot)) => (Kind::Person, slot.label.clone()),
+            (Kind::Name, None) if holds_contract => (Kind::Person, Some(label::HOLDER.to_owned())),
             _ => continue,
         };
     }

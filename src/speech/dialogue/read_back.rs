@@ -1,31 +1,24 @@
-//! The caller's values in the agent's mouth. Right or wrong, they never become facts of the agent's.
+//! Detects the agent reading the caller's values back. Right or wrong, a read-back never becomes a new fact.
 
 use std::sync::Arc;
 
 use strsim::normalized_levenshtein;
 
 use super::correction::characters;
+use super::question::ReadBack;
 use super::values::is_same_value;
-use super::{State, Turn};
+use super::{Input, State};
 use crate::speech::find::Candidate;
 use crate::speech::words::{Mode, Run, Spelling, Tag, fold};
 use crate::speech::{Fact, Kind, Source};
 
-/// From this likeness on, what the agent says is the caller's value misheard, not another value.
+/// At this similarity or above, the agent's value is a wrong read-back of the caller's and not a new value.
 const VALUE_LIKENESS: f64 = 0.6;
 const NAME_LIKENESS: f64 = 0.7;
 /// A message this short that holds the caller's value does nothing but repeat it.
 const REPETITION_TOKENS_MAX: usize = 8;
 /// How many strings of digits in one message are compared with the facts.
 const RUNS_MAX: usize = 8;
-
-/// A caller's value that the agent says again, rightly or not.
-#[derive(Debug, Clone)]
-pub struct ReadBack {
-    pub fact: Arc<Fact>,
-    /// What the agent said instead, if it differs.
-    pub misheard: Option<String>,
-}
 
 impl ReadBack {
     fn new(fact: &Arc<Fact>, heard: &str, is_right: bool) -> Self {
@@ -34,29 +27,30 @@ impl ReadBack {
 }
 
 impl State {
-    /// The caller's values that this message says again. They leave `found`.
-    pub(super) fn read_backs(&self, turn: Turn<'_>, found: &mut Vec<Candidate>) -> Vec<ReadBack> {
+    /// Finds the caller's values that this message reads back, and removes them from `found`.
+    pub(super) fn read_backs(&self, input: Input<'_>, found: &mut Vec<Candidate>) -> Vec<ReadBack> {
         let mut all = Vec::new();
-        let runs = if turn.line.numbers.is_empty() { Vec::new() } else { Run::all(turn.line, Mode::Code, &|_| true) };
+        let runs = if input.line.numbers.is_empty() { Vec::new() } else { Run::all(input.line, Mode::Code, &|_| true) };
         for run in runs.iter().filter(|run| run.text.len() >= 4).take(RUNS_MAX) {
             let overlaps = |value: &Candidate| value.span.start < run.span.end && run.span.start < value.span.end;
-            if let Some(read_back) = self.code_read_back(turn, run, found.iter().find(|value| overlaps(value))) {
+            if let Some(read_back) = self.code_read_back(input, run, found.iter().find(|value| overlaps(value))) {
                 all.push(read_back);
                 found.retain(|value| !overlaps(value));
             }
         }
-        found.retain(|value| self.value_read_back(turn, value).map(|read_back| all.push(read_back)).is_none());
-        all.extend(self.name_read_back(turn, found));
+        found.retain(|value| self.value_read_back(input, value).map(|read_back| all.push(read_back)).is_none());
+        all.extend(self.name_read_back(input, found));
         all.dedup_by(|a, b| a.fact == b.fact);
         all
     }
 
-    fn told(&self) -> impl Iterator<Item = &Arc<Fact>> {
-        self.ledger.standing().filter(|fact| fact.source == Source::Caller)
+    fn caller_facts(&self) -> impl Iterator<Item = &Arc<Fact>> {
+        self.facts.current().filter(|fact| fact.source == Source::Caller)
     }
 
-    /// Codes are compared by their characters, since the agent repeats them with no cue. `value` is what they read as.
-    fn code_read_back(&self, turn: Turn<'_>, run: &Run, value: Option<&Candidate>) -> Option<ReadBack> {
+    /// Codes are compared by their characters, since the agent repeats them without a cue. `value` is the run's
+    /// candidate.
+    fn code_read_back(&self, input: Input<'_>, run: &Run, value: Option<&Candidate>) -> Option<ReadBack> {
         let is_other = |fact: &Fact| {
             value.is_some_and(|value| {
                 let has_other_label = value.label.is_some() && fact.label.is_some() && value.label != fact.label;
@@ -68,16 +62,17 @@ impl State {
                 return Some(1.0);
             }
             let may_be_misheard = self.recent.contains(&fact.message) && !is_other(fact);
-            may_be_misheard.then(|| Some(normalized_levenshtein(&characters(fact, turn.setting)?, &run.text)))?
+            may_be_misheard.then(|| Some(normalized_levenshtein(&characters(fact, input.setting)?, &run.text)))?
         };
-        let alike =
-            self.told().filter_map(|fact| Some((likeness(fact).filter(|&likeness| likeness >= VALUE_LIKENESS)?, fact)));
+        let alike = self
+            .caller_facts()
+            .filter_map(|fact| Some((likeness(fact).filter(|&likeness| likeness >= VALUE_LIKENESS)?, fact)));
         alike.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(likeness, fact)| ReadBack::new(fact, &run.text, likeness >= 1.0))
     }
 
-    fn value_read_back(&self, turn: Turn<'_>, value: &Candidate) -> Option<ReadBack> {
+    fn value_read_back(&self, input: Input<'_>, value: &Candidate) -> Option<ReadBack> {
         let of_kind = || {
-            self.told()
+            self.caller_facts()
                 .filter(|fact| fact.kind == value.kind || (fact.kind, value.kind) == (Kind::BirthDate, Kind::Date))
         };
         if let Some(fact) = of_kind().find(|fact| is_same_value(fact.kind, &fact.value, &value.value)) {
@@ -91,20 +86,20 @@ impl State {
             self.recent.contains(&fact.message)
                 && !has_other_label
                 && normalized_levenshtein(&head(&fact.value), &head(&value.value)) >= VALUE_LIKENESS
-                && (!may_be_own || (only_repeats(turn) && !turn.line.has(Tag::Proposal)))
+                && (!may_be_own || (only_repeats(input) && !input.line.has(Tag::Proposal)))
         };
         of_kind().find(is_misheard).map(|fact| ReadBack::new(fact, &value.value, false))
     }
 
-    fn name_read_back(&self, turn: Turn<'_>, found: &mut Vec<Candidate>) -> Option<ReadBack> {
-        let line = turn.line;
-        let name = self.told().find(|fact| fact.kind == Kind::Name)?;
+    fn name_read_back(&self, input: Input<'_>, found: &mut Vec<Candidate>) -> Option<ReadBack> {
+        let line = input.line;
+        let name = self.caller_facts().find(|fact| fact.kind == Kind::Name)?;
         let words: Vec<String> = name.value.split([' ', '-']).map(fold).collect();
         let is_alike = |said: &str| words.iter().any(|word| normalized_levenshtein(word, &fold(said)) >= NAME_LIKENESS);
         found.retain(|value| {
             value.kind != Kind::Person || value.label.is_some() || !value.value.split([' ', '-']).all(is_alike)
         });
-        let checks = only_repeats(turn) && (line.has(Tag::ReadBack) || line.text.contains('?'));
+        let checks = only_repeats(input) && (line.has(Tag::ReadBack) || line.text.contains('?'));
         if !checks || !self.recent.contains(&name.message) {
             return None;
         }
@@ -118,6 +113,6 @@ impl State {
     }
 }
 
-fn only_repeats(turn: Turn<'_>) -> bool {
-    turn.line.has(Tag::ReadBack) || turn.line.len() <= REPETITION_TOKENS_MAX
+fn only_repeats(input: Input<'_>) -> bool {
+    input.line.has(Tag::ReadBack) || input.line.len() <= REPETITION_TOKENS_MAX
 }

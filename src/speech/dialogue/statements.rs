@@ -2,20 +2,20 @@
 
 use std::ops::Range;
 
-use super::agent::Sort;
-use super::ledger::clipped;
+use super::fact_list::truncated;
 use super::national_id::is_national_id;
-use super::{State, Turn};
+use super::question::DialogueAct;
+use super::{Input, State};
 use crate::speech::find::{self, Candidate};
 use crate::speech::search::{clauses, keywords_in};
-use crate::speech::words::{Line, Tag};
+use crate::speech::words::{Line, Qualifier, Tag};
 use crate::speech::{Fact, Kind, Speaker, keywords};
 
 const TAGS: [Tag; 6] = [Tag::Reason, Tag::Problem, Tag::Decision, Tag::Done, Tag::Commitment, Tag::Preference];
 /// A call has one reason, or a few if the caller goes on to other matters.
 const REASONS_MAX: usize = 4;
 const PROBLEMS_MAX: usize = 6;
-/// The caller turns in which a wish or a problem is the reason for the call.
+/// During this many first turns, a wish or a problem is taken as the reason for the call.
 const EARLY_TURNS: u32 = 4;
 /// The most statements taken from one message.
 const STATEMENTS_MAX: usize = 6;
@@ -23,30 +23,30 @@ const STATEMENTS_MAX: usize = 6;
 const LEAD_TOKENS_MAX: usize = 12;
 
 impl State {
-    pub(super) fn record_statements(&mut self, turn: Turn<'_>, found: &[Candidate]) {
-        let line = turn.line;
-        let explains = turn.speaker == Speaker::Caller && self.question.sort == Sort::Open;
+    pub(super) fn record_statements(&mut self, input: Input<'_>, found: &[Candidate]) {
+        let line = input.line;
+        let explains = input.speaker == Speaker::Caller && self.question.act == DialogueAct::Open;
         if !explains && !TAGS.iter().any(|&tag| line.has(tag)) {
             return;
         }
         let clauses = clauses(line);
         let mut count = 0;
         for (nth, clause) in clauses.iter().enumerate() {
-            let statement = match turn.speaker {
-                Speaker::Caller => self.of_caller(turn, clause),
+            let statement = match input.speaker {
+                Speaker::Caller => self.of_caller(input, clause),
                 Speaker::Agent => of_agent(line, clause),
             };
             let Some((kind, cue)) = statement.filter(|_| count < STATEMENTS_MAX) else { continue };
             // "Je vous appelle" says nothing without the "parce que" after it.
             let is_bare = kind == Kind::Reason && line.skip(cue, Tag::Reason) + 1 >= clause.end;
             let end = clauses.get(nth + 1).filter(|_| is_bare).unwrap_or(clause).end;
-            let mut fact = turn.fact(kind, value(line, clause.start..end, cue, found));
+            let mut fact = input.fact(kind, value(line, clause.start..end, cue, found));
             match kind {
-                Kind::Commitment => fact.due = due(turn, clause, found),
+                Kind::Commitment => fact.due = due(input, clause, found),
                 Kind::Preference => fact.label = preference_topic(line, clause).map(str::to_owned),
                 _ => {}
             }
-            self.drop_changed(turn, &fact, clause);
+            self.supersede_changed(input, &fact, clause);
             self.record_statement(fact);
             count += 1;
         }
@@ -63,45 +63,45 @@ impl State {
                     >= 2
             };
             if let Some(clause) = clauses.iter().find(has_substance) {
-                self.record_statement(turn.fact(Kind::Reason, value(line, clause.clone(), clause.start, found)));
+                self.record_statement(input.fact(Kind::Reason, value(line, clause.clone(), clause.start, found)));
             }
         }
     }
 
-    /// Keeps a statement, unless it is known.
+    /// Records a statement, unless it is already known.
     pub(super) fn record_statement(&mut self, fact: Fact) {
         let is_known = |old: &Fact| old.value == fact.value && (old.kind == fact.kind || old.kind == Kind::Reason);
-        match self.ledger.latest(is_known) {
+        match self.facts.latest(is_known) {
             Some(old) if old.kind == fact.kind && old.label != fact.label => {
-                self.ledger.update(&old, |old| old.label = fact.label)
+                self.facts.update(&old, |old| old.label = fact.label)
             }
-            None if !fact.value.is_empty() => self.ledger.add(fact),
+            None if !fact.value.is_empty() => self.facts.add(fact),
             _ => {}
         }
     }
 
     fn count(&self, kind: Kind) -> usize {
-        self.ledger.standing().filter(|fact| fact.kind == kind).count()
+        self.facts.current().filter(|fact| fact.kind == kind).count()
     }
 
     /// The kind of statement that a caller's clause is, and where its cue is.
-    fn of_caller(&self, turn: Turn<'_>, clause: &Range<usize>) -> Option<(Kind, usize)> {
-        let line = turn.line;
+    fn of_caller(&self, input: Input<'_>, clause: &Range<usize>) -> Option<(Kind, usize)> {
+        let line = input.line;
         let cue = |tag| {
             line.hits(clause.clone(), tag)
                 .find(|hit| !is_negated(line, hit.start) && !line.within(hit.start, &[Tag::Courtesy, Tag::Idiom]))
         };
         // Late in a call, "fuite" or "coupé" is more often a story than a new problem.
-        let is_reported = self.question.sort == Sort::Open || self.caller_turns < EARLY_TURNS;
+        let is_reported = self.question.act == DialogueAct::Open || self.caller_turns < EARLY_TURNS;
         let problem = cue(Tag::Problem)
-            .filter(|hit| (is_reported || hit.value != "weak") && self.count(Kind::Problem) < PROBLEMS_MAX);
+            .filter(|hit| (is_reported || !hit.is(Qualifier::Weak)) && self.count(Kind::Problem) < PROBLEMS_MAX);
         let reason = cue(Tag::Reason);
         if reason.or(problem).is_some() {
             let reasons = self.count(Kind::Reason);
-            let is_new_matter = self.question.sort == Sort::Open
-                && self.ledger.latest(|f| f.kind == Kind::Reason && f.message == Some(turn.index)).is_none();
+            let is_new_matter = self.question.act == DialogueAct::Open
+                && self.facts.latest(|f| f.kind == Kind::Reason && f.message == Some(input.index)).is_none();
             let is_reason = match reason {
-                Some(hit) if hit.value == "sure" => reasons == 0 || is_new_matter,
+                Some(hit) if hit.is(Qualifier::Sure) => reasons == 0 || is_new_matter,
                 Some(_) if is_new_matter => true,
                 _ => reasons == 0 && (self.caller_turns < EARLY_TURNS || is_new_matter),
             };
@@ -115,16 +115,16 @@ impl State {
         let stated = kinds
             .into_iter()
             .filter(|_| !is_question)
-            .find_map(|(tag, kind)| Some((kind, cue(tag).filter(|hit| hit.value != "agent")?.start)));
+            .find_map(|(tag, kind)| Some((kind, cue(tag).filter(|hit| !hit.is(Qualifier::Agent))?.start)));
         stated.or(problem.map(|hit| (Kind::Problem, hit.start)))
     }
 
     /// Supersedes the preference or the decision that this one changes.
-    fn drop_changed(&mut self, turn: Turn<'_>, new: &Fact, clause: &Range<usize>) {
-        let line = turn.line;
+    fn supersede_changed(&mut self, input: Input<'_>, new: &Fact, clause: &Range<usize>) {
+        let line = input.line;
         let changes_mind = line.has(Tag::Correction);
         if new.kind != Kind::Preference
-            && !(new.kind == Kind::Decision && changes_mind && turn.speaker == Speaker::Caller)
+            && !(new.kind == Kind::Decision && changes_mind && input.speaker == Speaker::Caller)
         {
             return;
         }
@@ -132,15 +132,15 @@ impl State {
         let words = keywords_in(line, cue_end..clause.end);
         let is_changed = |old: &Fact| {
             let is_rival = old.kind == new.kind && old.source == new.source && old.value != new.value;
-            let shares_words = || keywords(&old.value, &turn.setting.locale).iter().any(|word| words.contains(word));
+            let shares_words = || keywords(&old.value, &input.setting.locale).iter().any(|word| words.contains(word));
             let is_alike = old.kind == Kind::Preference && old.label == new.label;
             match (&old.label, &new.label) {
                 (Some(old), Some(new)) => is_rival && old == new,
                 _ => is_rival && changes_mind && (is_alike || self.recent.contains(&old.message) || shares_words()),
             }
         };
-        if let Some(old) = self.ledger.latest(is_changed) {
-            self.ledger.supersede(&old);
+        if let Some(old) = self.facts.latest(is_changed) {
+            self.facts.supersede(&old);
         }
     }
 }
@@ -183,25 +183,25 @@ fn value(line: &Line<'_>, mut clause: Range<usize>, cue: usize, found: &[Candida
     }
     let limit = if cue > start { cue } else { clause.end - 1 };
     loop {
-        let lead = line.hit(start, Tag::Lead).filter(|lead| lead.value == "empty").map_or(start, |lead| lead.end);
+        let lead = line.hit(start, Tag::Lead).filter(|lead| lead.is(Qualifier::Empty)).map_or(start, |lead| lead.end);
         let greeted = if line.follows(start, Tag::Courtesy) { line.skip(lead, Tag::Title) } else { lead };
         let next = line.skip_all(greeted, &[Tag::Filler, Tag::Courtesy, Tag::Yes, Tag::And, Tag::But]);
         if next <= start || next > limit {
-            return clipped(line.said(start..clause.end));
+            return truncated(line.said(start..clause.end));
         }
         start = next;
     }
 }
 
-fn due(turn: Turn<'_>, clause: &Range<usize>, found: &[Candidate]) -> Option<jiff::civil::Date> {
-    let today = turn.setting.started_at.date();
+fn due(input: Input<'_>, clause: &Range<usize>, found: &[Candidate]) -> Option<jiff::civil::Date> {
+    let today = input.setting.started_at.date();
     let dates = found.iter().filter(|c| c.kind == Kind::Date && clause.contains(&c.span.start));
     let named = dates.filter_map(|date| date.value.parse().ok()).filter(|&date| date >= today).max();
-    let later_today = || turn.line.hits(clause.clone(), Tag::VagueDay).any(|day| day.number == 0).then_some(today);
-    named.or_else(|| find::due_date(turn.line, clause.clone(), today)).or_else(later_today)
+    let later_today = || input.line.hits(clause.clone(), Tag::VagueDay).any(|day| day.number == 0).then_some(today);
+    named.or_else(|| find::due_date(input.line, clause.clone(), today)).or_else(later_today)
 }
 
-/// What a preference is about, where a later one on the same matter replaces it.
+/// The topic of a preference. A later preference on the same topic replaces it.
 fn preference_topic(line: &Line<'_>, clause: &Range<usize>) -> Option<&'static str> {
     let has = |tag| line.has_in(clause.clone(), tag);
     let topics: [(&[Tag], _); 3] = [

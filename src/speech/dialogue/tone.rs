@@ -1,14 +1,14 @@
-//! What a message is rather than what it holds: courtesy, a yes, a signal, a mood, a kind of moment.
+//! Classifies a message: courtesy, agreement, signals, mood, and the kind of moment that the call is in.
 
 use std::ops::Range;
 
-use super::agent::Sort;
+use super::question::DialogueAct;
 use super::statements::is_negated;
-use super::{State, Turn};
-use crate::speech::words::{Hit, Line, Shape, Tag};
+use super::{Input, State};
+use crate::speech::words::{Hit, Line, Qualifier, Shape, Tag};
 use crate::speech::{Kind, Moment, Reading, Signal, Speaker};
 
-/// Courtesy is short.
+/// A longer message is never pure courtesy.
 const COURTESY_TOKENS_MAX: usize = 24;
 const THANKED_TOKENS_MAX: usize = 3;
 
@@ -21,11 +21,11 @@ pub fn only(line: &Line<'_>, tags: &[Tag]) -> bool {
 pub fn is_courtesy(line: &Line<'_>) -> bool {
     let thanks = has_thanks(line);
     let thanked_for =
-        line.all(Tag::Courtesy).find(|hit| hit.value == "thanks for").map(|hit| object_of_thanks(line, hit.end));
+        line.all(Tag::Courtesy).find(|hit| hit.is(Qualifier::ThanksFor)).map(|hit| object_of_thanks(line, hit.end));
     let is_empty = |at| {
         thanked_for.as_ref().is_some_and(|object| object.contains(&at))
             || line.within(at, &[Tag::Courtesy, Tag::Filler, Tag::Yes, Tag::Title, Tag::And])
-            || line.hit(at, Tag::Lead).is_some_and(|lead| lead.value == "empty")
+            || line.hit(at, Tag::Lead).is_some_and(|lead| lead.is(Qualifier::Empty))
             || (thanks && line.within(at, &[Tag::Polite]))
     };
     let refuses = line.all(Tag::No).any(|no| !line.within(no.start, &[Tag::Courtesy]));
@@ -33,20 +33,20 @@ pub fn is_courtesy(line: &Line<'_>) -> bool {
     (1..=COURTESY_TOKENS_MAX).contains(&line.len()) && (0..line.len()).all(is_empty) && !refuses && !asks
 }
 
-/// Whether a phrase is the whole message, courtesy apart.
+/// Whether a phrase is the whole message, apart from courtesy.
 pub fn is_all_said(line: &Line<'_>, hit: Hit) -> bool {
     let empty = [Tag::Courtesy, Tag::Filler, Tag::No, Tag::Lead];
     line.skip_all(0, &empty) >= hit.start && line.skip_all(hit.end, &empty) == line.len()
 }
 
-/// "En parler à quelqu'un de ma famille" asks for nobody.
+/// Whether the person is one of the caller's own: "en parler à quelqu'un de ma famille" is no request for a human.
 fn is_about_own_people(line: &Line<'_>, hit: Hit) -> bool {
     let of = line.skip(hit.end, Tag::Of);
-    of > hit.end && line.hit(of, Tag::Whose).is_some_and(|whose| whose.value == "speaker")
+    of > hit.end && line.hit(of, Tag::Whose).is_some_and(|whose| whose.is(Qualifier::Speaker))
 }
 
 fn has_thanks(line: &Line<'_>) -> bool {
-    line.all(Tag::Courtesy).any(|hit| hit.value.starts_with("thanks"))
+    line.all(Tag::Courtesy).any(|hit| hit.is_thanks())
 }
 
 /// The few words after "merci pour", up to anything that could be news or a request.
@@ -56,22 +56,22 @@ fn object_of_thanks(line: &Line<'_>, start: usize) -> Range<usize> {
         line.gap(at).is_break()
             || line.number_over(at).is_some()
             || line.is_any(at, &[But, Day, Decision, Negation, Problem, Reason, Subject, Weekday])
-            || line.hit(at, Clause).is_some_and(|clause| clause.value.is_empty())
+            || line.hit(at, Clause).is_some_and(|clause| clause.is(Qualifier::None))
     };
     start..(start..start + THANKED_TOKENS_MAX).find(is_more).unwrap_or(start + THANKED_TOKENS_MAX)
 }
 
 impl State {
-    /// Reads the caller's manner, and keeps their mood as a fact.
-    pub(super) fn tone_of_caller(&mut self, turn: Turn<'_>) -> Reading {
-        let line = turn.line;
+    /// Classifies the caller's message, and records their mood as a fact.
+    pub(super) fn tone_of_caller(&mut self, input: Input<'_>) -> Reading {
+        let line = input.line;
         let question = &self.question;
-        let awaits_answer = match question.sort {
-            Sort::Closed => true,
-            Sort::Open => line.has(Tag::Yes) || self.caller_turns > 0,
-            Sort::Offer => line.has(Tag::Yes) || !has_thanks(line),
-            Sort::Statement | Sort::Hold => {
-                !question.read_back.is_empty() || line.all(Tag::Yes).any(|yes| yes.value == "confirms")
+        let awaits_answer = match question.act {
+            DialogueAct::Closed => true,
+            DialogueAct::Open => line.has(Tag::Yes) || self.caller_turns > 0,
+            DialogueAct::Offer => line.has(Tag::Yes) || !has_thanks(line),
+            DialogueAct::Statement | DialogueAct::Hold => {
+                !question.read_back.is_empty() || line.all(Tag::Yes).any(|yes| yes.is(Qualifier::Confirms))
             }
         };
         let opening = line.skip_all(0, &[Tag::Filler]);
@@ -85,20 +85,20 @@ impl State {
             .hit(opening, Tag::Yes)
             .is_some_and(|yes| !line.is(yes.end, Tag::Negation) || line.gap(yes.end).is_break());
 
-        let agrees = says_yes && !has_reservation && awaits_answer && question.sort != Sort::Open;
+        let agrees = says_yes && !has_reservation && awaits_answer && question.act != DialogueAct::Open;
         let mut signals = Vec::from_iter((question.offers_human && agrees).then_some(Signal::WantsHuman));
         for hit in line.all(Tag::Signal) {
-            let signal = match hit.value {
+            let signal = match hit.qualifier {
                 _ if is_negated(line, hit.start)
-                    || (hit.value == "human"
+                    || (hit.is(Qualifier::Human)
                         && line.has_in(line.back(hit.start, 5), Tag::Negation)
                         && !line.has(Tag::Reason)) =>
                 {
                     continue;
                 }
-                "alone" if !question.wants.is_empty() || !is_all_said(line, hit) => continue,
-                "human" if is_about_own_people(line, hit) => continue,
-                "human" | "alone" => Signal::WantsHuman,
+                Qualifier::Alone if !question.slots.is_empty() || !is_all_said(line, hit) => continue,
+                Qualifier::Human if is_about_own_people(line, hit) => continue,
+                Qualifier::Human | Qualifier::Alone => Signal::WantsHuman,
                 _ => Signal::Frustrated,
             };
             signals.extend((!signals.contains(&signal)).then_some(signal));
@@ -109,24 +109,24 @@ impl State {
             .filter(|&feeling| feeling != 0)
             .last();
         let reading = Reading {
-            courtesy: !awaits_answer && !turn.keypad && is_courtesy(line),
+            courtesy: !awaits_answer && !input.keypad && is_courtesy(line),
             agrees,
             question: line.text.contains('?')
                 || line
                     .hit(line.skip_all(0, &[Tag::Filler, Tag::And]), Tag::Request)
-                    .is_some_and(|hit| hit.value == "question"),
+                    .is_some_and(|hit| hit.is(Qualifier::Question)),
             refers_back: line.has(Tag::RefersBack),
             signals,
             ..Reading::default()
         };
         if let Some(feeling) = reading.signals.contains(&Signal::Frustrated).then_some(-1).or(feeling) {
-            self.record_sentiment(turn, feeling);
+            self.record_sentiment(input, feeling);
         }
         reading
     }
 
-    fn record_sentiment(&mut self, turn: Turn<'_>, feeling: i32) {
-        let old = self.ledger.latest(|fact| fact.kind == Kind::Sentiment);
+    fn record_sentiment(&mut self, input: Input<'_>, feeling: i32) {
+        let old = self.facts.latest(|fact| fact.kind == Kind::Sentiment);
         // One kind word does not undo a complaint.
         let value = match old.as_ref().map(|old| old.value.as_str()) {
             _ if feeling < 0 => "negative",
@@ -134,40 +134,43 @@ impl State {
             _ => "positive",
         };
         match old {
-            Some(old) => self.ledger.replace(&old, turn.fact(Kind::Sentiment, value)),
-            None => self.ledger.add(turn.fact(Kind::Sentiment, value)),
+            Some(old) => self.facts.replace(&old, input.fact(Kind::Sentiment, value)),
+            None => self.facts.add(input.fact(Kind::Sentiment, value)),
         }
     }
 
-    /// The kind of moment after this message, the most delicate first.
-    pub(super) fn moment(&self, turn: Turn<'_>, reading: &Reading, in_payment: bool) -> Moment {
-        let (line, question) = (turn.line, &self.question);
-        let by_agent = turn.speaker == Speaker::Agent;
-        let dictates = question.wants.iter().any(|want| want.kind.is_dictated())
+    /// The kind of moment after this message. If several apply, the most sensitive wins.
+    pub(super) fn moment(&self, input: Input<'_>, reading: &Reading, in_payment: bool) -> Moment {
+        let (line, question) = (input.line, &self.question);
+        let by_agent = input.speaker == Speaker::Agent;
+        let dictates = question.slots.iter().any(|slot| slot.kind.is_dictated())
             || question.spelling
             || (!by_agent
                 && self.unfinished.as_ref().is_some_and(|unfinished| unfinished.is_short() && line.len() <= 12))
             || (!by_agent
-                && self.ledger.standing().take(4).any(|fact| {
-                    fact.message == Some(turn.index) && fact.kind.is_dictated() && fact.kind != Kind::Name
+                && self.facts.current().take(4).any(|fact| {
+                    fact.message == Some(input.index) && fact.kind.is_dictated() && fact.kind != Kind::Name
                 }));
         let has_mask = (0..line.len()).any(|at| line.shape(at) == Shape::Mask);
         let confirms = !question.read_back.is_empty()
-            || (question.sort == Sort::Closed && (question.proposal.is_some() || line.has(Tag::ReadBack)));
+            || (question.act == DialogueAct::Closed && (question.proposal.is_some() || line.has(Tag::ReadBack)));
         match () {
-            () if in_payment || self.guard.in_entry() => Moment::Payment,
+            () if in_payment || self.masker.in_entry() => Moment::Payment,
             () if reading.signals.contains(&Signal::Frustrated) => Moment::Upset,
-            () if question.checks_identity || self.guard.expects_secret() || has_mask => Moment::IdentityCheck,
+            () if question.checks_identity || self.masker.expects_secret() || has_mask => Moment::IdentityCheck,
             () if dictates => Moment::Dictation,
             () if confirms
                 || reading.agrees
-                || (!by_agent && line.is(0, Tag::No) && question.sort == Sort::Closed && !line.numbers.is_empty()) =>
+                || (!by_agent
+                    && line.is(0, Tag::No)
+                    && question.act == DialogueAct::Closed
+                    && !line.numbers.is_empty()) =>
             {
                 Moment::Confirmation
             }
-            () if question.sort == Sort::Hold => Moment::Hold,
+            () if question.act == DialogueAct::Hold => Moment::Hold,
             () if reading.courtesy => Moment::Courtesy,
-            () if question.sort == Sort::Open => Moment::OpenQuestion,
+            () if question.act == DialogueAct::Open => Moment::OpenQuestion,
             () => Moment::Ordinary,
         }
     }

@@ -1,8 +1,8 @@
 //! Values that are split over several messages. When one goes on, the messages are heard again as one.
 
-use super::ledger::Ledger;
+use super::fact_list::FactList;
 use crate::speech::Kind;
-use crate::speech::cue::Want;
+use crate::speech::cue::Slot;
 use crate::speech::find::Candidate;
 use crate::speech::words::{Line, Mode, Run, Shape, Tag, letter_at};
 
@@ -14,8 +14,8 @@ const TEXT_BYTES_MAX: usize = 600;
 pub struct Unfinished {
     text: String,
     /// The facts as they were before it.
-    pub ledger: Ledger,
-    /// Its last characters, which a fresh start would say again.
+    pub facts: FactList,
+    /// Its last dictated characters, which the caller would repeat if they started again.
     tail: String,
     state: Progress,
     has_symbol: bool,
@@ -23,17 +23,17 @@ pub struct Unfinished {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Progress {
-    /// The value is surely not whole.
+    /// The value is certainly incomplete.
     Short,
     /// The value has no known length: an identifier, a spelling.
     Open,
-    /// The value has its length, perhaps only because "soixante-quinze" was read as 60 15.
+    /// The value has the expected length, but perhaps only because "soixante-quinze" was read as 60 15.
     Fitted(Kind),
 }
 
 impl Unfinished {
-    /// `ledger` is the facts before the message, and `found` its values.
-    pub fn of(line: &Line<'_>, found: &[Candidate], wants: &[Want], ledger: Ledger) -> Option<Self> {
+    /// `facts` is the facts before the message, and `found` its values.
+    pub fn of(line: &Line<'_>, found: &[Candidate], slots: &[Slot], facts: FactList) -> Option<Self> {
         let last = (0..line.len()).rfind(|&at| !line.within(at, &[Tag::Filler, Tag::Then, Tag::Hold]))?;
         let is_piece = line.number_over(last).is_some()
             || line.within(last, &[Tag::Symbol, Tag::Oh, Tag::Alphabet, Tag::Spelled])
@@ -42,7 +42,7 @@ impl Unfinished {
             || line.shape(last) == Shape::Upper;
         let has_at_sign = line.all(Tag::Symbol).any(|symbol| symbol.value == "@" && !line.is(symbol.start, Tag::Stop));
         let mut values = found.iter().filter(|candidate| candidate.kind != Kind::Person);
-        let awaits_email = (has_at_sign || wants.iter().any(|want| want.kind == Kind::Email))
+        let awaits_email = (has_at_sign || slots.iter().any(|slot| slot.kind == Kind::Email))
             && values.clone().next().is_none()
             && !line.has(Tag::No);
         let state = match values.find(|candidate| candidate.span.contains(&last)) {
@@ -57,20 +57,14 @@ impl Unfinished {
         let tail = if line.numbers.is_empty() { None } else { Run::all(line, Mode::Code, &|_| true).pop() };
         let tail = tail.map(|run| run.text).unwrap_or_default();
         let has_symbol = line.has(Tag::Symbol);
-        (line.text.len() <= TEXT_BYTES_MAX).then(|| Self {
-            text: line.text.to_owned(),
-            ledger,
-            tail,
-            state,
-            has_symbol,
-        })
+        (line.text.len() <= TEXT_BYTES_MAX).then(|| Self { text: line.text.to_owned(), facts, tail, state, has_symbol })
     }
 
     pub fn is_short(&self) -> bool {
         self.state == Progress::Short
     }
 
-    /// Both messages as one, if this one goes on with the value. `alone` is what it gives by itself.
+    /// Joins both messages, if this one continues the value. `alone` holds the values that it gives by itself.
     pub fn joined_with(&self, line: &Line<'_>, alone: &[Candidate]) -> Option<String> {
         let lead = if self.is_short() { Tag::Lead } else { Tag::Filler };
         let start = line.skip_all(0, &[Tag::Filler, Tag::Then, Tag::And, lead]);
@@ -106,7 +100,7 @@ impl Unfinished {
         shared >= 4 || (shared >= 3 && shared == self.tail.len()) || (is_as_long && shared > 0)
     }
 
-    /// Whether the values of the joined messages are better than those that stand.
+    /// Whether the joined messages give better values than the first message did.
     pub fn is_improved_by(&self, found: &[Candidate], end: usize) -> bool {
         match self.state {
             Progress::Fitted(kind) => found.iter().any(|value| value.kind == kind && value.span.end + 2 > end),

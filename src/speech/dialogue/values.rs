@@ -1,22 +1,22 @@
-//! Whether a value stands beside the earlier ones of its kind, or takes the place of one.
+//! Decides whether a value is added to the earlier ones of its kind, or replaces one of them.
 
 use std::sync::Arc;
 
 use strsim::normalized_levenshtein;
 
-use super::agent::Sort;
 use super::completion::in_half;
-use super::{State, Turn};
+use super::question::DialogueAct;
+use super::{Input, State};
 use crate::speech::find::Candidate;
-use crate::speech::words::{Line, Tag, fold};
+use crate::speech::words::{Line, Qualifier, Tag, fold};
 use crate::speech::{Fact, Kind, Speaker};
 
 /// How many tokens may stand between "en fait" and the value that it corrects with.
 const CORRECTION_REACH: usize = 4;
-/// From this likeness on, a value is another version of an earlier one.
+/// At this similarity or above, a value is another version of an earlier one.
 const VERSION_LIKENESS: f64 = 0.7;
 
-/// How plainly the words before a value take back an earlier one.
+/// How clearly the words before a value retract an earlier one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Retraction {
     None,
@@ -31,20 +31,20 @@ enum Retraction {
 }
 
 impl State {
-    /// Keeps a value of either speaker. `found` is all the values of its message.
-    pub(super) fn record(&mut self, turn: Turn<'_>, candidate: &Candidate, found: &[Candidate]) {
+    /// Records a value from either speaker. `found` holds all the values of its message.
+    pub(super) fn record(&mut self, input: Input<'_>, candidate: &Candidate, found: &[Candidate]) {
         match candidate.kind {
-            Kind::Name if self.is_quoted_name(turn.line, candidate.span.start) => {
-                return self.record_person(turn, &Candidate { kind: Kind::Person, label: None, ..candidate.clone() });
+            Kind::Name if self.is_quoted_name(input.line, candidate.span.start) => {
+                return self.record_person(input, &Candidate { kind: Kind::Person, label: None, ..candidate.clone() });
             }
-            Kind::Name => return self.record_name(turn, candidate),
-            Kind::Person => return self.record_person(turn, candidate),
+            Kind::Name => return self.record_name(input, candidate),
+            Kind::Person => return self.record_person(input, candidate),
             _ => {}
         }
-        let fact = turn.fact_from(candidate);
-        // "Le 22" speaks again of the 22 octobre given earlier.
+        let fact = input.fact_from(candidate);
+        // "Le 22" refers to the "22 octobre" that was given earlier.
         let is_bare_day = fact.kind == Kind::Date
-            && turn
+            && input
                 .line
                 .number(candidate.span.start)
                 .is_some_and(|day| day.end == candidate.span.end && day.width <= 2);
@@ -53,17 +53,17 @@ impl State {
                 && (is_same_value(old.kind, &old.value, &fact.value)
                     || (is_bare_day && old.value.get(8..) == fact.value.get(8..)))
         };
-        let same = self.ledger.latest(|old| is_same(old) && old.source == fact.source);
-        if is_rejected(turn.line, candidate) {
+        let same = self.facts.latest(|old| is_same(old) && old.source == fact.source);
+        if is_rejected(input.line, candidate) {
             let has_rival = found.iter().any(|other| other.kind == candidate.kind && other != candidate);
-            if has_rival || self.ledger.latest(is_same).is_some() {
-                return same.iter().for_each(|same| self.ledger.supersede(same));
+            if has_rival || self.facts.latest(is_same).is_some() {
+                return same.iter().for_each(|same| self.facts.supersede(same));
             }
         }
-        match (same, self.replaced_by(turn, candidate, found).filter(|old| !is_same(old))) {
+        match (same, self.replaced_by(input, candidate, found).filter(|old| !is_same(old))) {
             (Some(same), replaced) => {
-                replaced.iter().for_each(|old| self.ledger.supersede(old));
-                self.ledger.update(&same, |old| {
+                replaced.iter().for_each(|old| self.facts.supersede(old));
+                self.facts.update(&same, |old| {
                     old.uncertain &= fact.uncertain;
                     old.label = old.label.take().or(fact.label);
                     // An address said again may come with its town.
@@ -72,16 +72,16 @@ impl State {
                     }
                 });
             }
-            (None, Some(old)) => self.ledger.replace(&old, completed(&old, fact)),
-            (None, None) => self.ledger.add(fact),
+            (None, Some(old)) => self.facts.replace(&old, completed(&old, fact)),
+            (None, None) => self.facts.add(fact),
         }
     }
 
     /// The fact that this value corrects or replaces.
-    fn replaced_by(&self, turn: Turn<'_>, new: &Candidate, found: &[Candidate]) -> Option<Arc<Fact>> {
-        let (line, question) = (turn.line, &self.question);
-        let is_own = |fact: &Fact| fact.kind == new.kind && fact.source == turn.source();
-        let own_with = |value: &str| self.ledger.latest(|fact| is_own(fact) && fact.value == value);
+    fn replaced_by(&self, input: Input<'_>, new: &Candidate, found: &[Candidate]) -> Option<Arc<Fact>> {
+        let (line, question) = (input.line, &self.question);
+        let is_own = |fact: &Fact| fact.kind == new.kind && fact.source == input.source();
+        let own_with = |value: &str| self.facts.latest(|fact| is_own(fact) && fact.value == value);
         let before = found
             .iter()
             .rfind(|other| other.kind == new.kind && other.span.end <= new.span.start && !is_rejected(line, other));
@@ -95,9 +95,9 @@ impl State {
         }
         let is_contact = matches!(new.kind, Kind::Phone | Kind::Email | Kind::Address | Kind::Postcode | Kind::Iban);
         let is_code = is_contact || new.kind == Kind::Identifier;
-        let is_asked_again = is_code && question.repeated && question.wants.iter().any(|want| want.kind == new.kind);
+        let is_asked_again = is_code && question.repeated && question.slots.iter().any(|slot| slot.kind == new.kind);
         let replaces = |fact: &Fact| {
-            let is_recent = turn.speaker == Speaker::Caller && self.recent.contains(&fact.message);
+            let is_recent = input.speaker == Speaker::Caller && self.recent.contains(&fact.message);
             let is_alike = || normalized_levenshtein(&fact.value, &new.value) >= VERSION_LIKENESS;
             let is_same_matter = fact.label.is_some() && fact.label == new.label;
             match retraction {
@@ -106,39 +106,39 @@ impl State {
                 Retraction::Sure => is_recent || is_same_matter || is_contact || is_alike(),
                 Retraction::Likely => is_recent || is_same_matter,
                 Retraction::No => {
-                    self.recent.first() == Some(&fact.message) && (is_contact || question.sort != Sort::Closed)
+                    self.recent.first() == Some(&fact.message) && (is_contact || question.act != DialogueAct::Closed)
                 }
                 Retraction::Distant | Retraction::None => false,
             }
         };
         let may_be_same_matter = |fact: &Fact| fact.label.is_none() || new.label.is_none() || fact.label == new.label;
-        let replaced = self.ledger.latest(|fact| is_own(fact) && may_be_same_matter(fact) && replaces(fact));
+        let replaced = self.facts.latest(|fact| is_own(fact) && may_be_same_matter(fact) && replaces(fact));
         // "Prenez plutôt mon portable" replaces a landline too.
-        replaced.or_else(|| self.ledger.latest(|fact| is_own(fact) && is_contact && retraction == Retraction::Sure))
+        replaced.or_else(|| self.facts.latest(|fact| is_own(fact) && is_contact && retraction == Retraction::Sure))
     }
 }
 
-/// Whether two values are one, a town apart.
+/// Whether two values are the same. Addresses are compared without their town.
 pub fn is_same_value(kind: Kind, a: &str, b: &str) -> bool {
     let street = |address: &str| fold(address.split(',').next().unwrap_or_default());
     a == b || (kind == Kind::Address && street(a) == street(b))
 }
 
-/// What stands between a value and the one of its kind `before` it in the message.
+/// The strongest retraction between a value and the previous one of its kind in the message.
 fn retraction(line: &Line<'_>, before: Option<&Candidate>, new: &Candidate) -> Retraction {
     let start = before.map_or(0, |before| before.span.end);
     let is_near =
         |end| new.span.start.saturating_sub(line.skip_all(end, &[Tag::Lead, Tag::Filler, Tag::No])) <= CORRECTION_REACH;
-    let markers = line.hits(start..new.span.start, Tag::Correction).map(|marker| match marker.value {
-        "" if is_near(marker.end) => Retraction::Likely,
-        "" => Retraction::None,
+    let markers = line.hits(start..new.span.start, Tag::Correction).map(|marker| match marker.qualifier {
+        Qualifier::None if is_near(marker.end) => Retraction::Likely,
+        Qualifier::None => Retraction::None,
         _ => Retraction::Sure,
     });
     let noes = line.hits(start..new.span.start, Tag::No).map(|no| {
         let is_at_once = before.is_some() && no.start <= start + 2;
         if is_at_once || is_near(no.end) { Retraction::No } else { Retraction::Distant }
     });
-    let instead = line.hits(line.ahead(new.span.end, 3), Tag::Correction).any(|marker| marker.value == "after");
+    let instead = line.hits(line.ahead(new.span.end, 3), Tag::Correction).any(|marker| marker.is(Qualifier::After));
     markers.chain(noes).chain(instead.then_some(Retraction::Sure)).max().unwrap_or(Retraction::None)
 }
 
@@ -152,7 +152,7 @@ fn is_rejected(line: &Line<'_>, candidate: &Candidate) -> bool {
     is_ruled_out(start) || article.is_some_and(|article| is_ruled_out(article.start))
 }
 
-/// The new fact, with what it leaves unsaid taken from the one that it corrects: a year, a house number, "p.m."
+/// Completes a correction with what it omits from the old value: a year, a house number, "p.m."
 fn completed(old: &Fact, new: Fact) -> Fact {
     if new.kind == Kind::Time && new.uncertain && !old.uncertain {
         let value = in_half(&new.value, old.value.as_str() >= "12");

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Candidate, Scan, capitalise};
 use crate::speech::Kind;
-use crate::speech::words::{Gap, Hit, Line, Mode, Number, Run, Shape, Tag};
+use crate::speech::words::{Gap, Hit, Line, Mode, Number, Qualifier, Run, Shape, Tag};
 
 const NAME_TOKENS_MAX: usize = 8;
 const TOWN_TOKENS_MAX: usize = 4;
@@ -24,13 +24,13 @@ pub fn find(scan: &mut Scan<'_>) {
 /// "12 bis rue des Lilas", or "rue des Lilas 12".
 fn kind_first(scan: &Scan<'_>, street: Hit) -> Option<Candidate> {
     let line = scan.line;
-    let name_end = if street.value == "whole" { street.end } else { name_end(scan, street.end)? };
+    let name_end = if street.is(Qualifier::Whole) { street.end } else { name_end(scan, street.end)? };
     let house = house_before(scan, street.start).or_else(|| house_after(scan, name_end));
     let span = match &house {
         Some((_, span)) => span.start.min(street.start)..span.end.max(name_end),
         None => street.start..name_end,
     };
-    let (start, is_weak) = (span.start, street.value == "weak");
+    let (start, is_weak) = (span.start, street.is(Qualifier::Weak));
     let expected = scan.expects(start, Kind::Address);
     let is_proper =
         (street.end..name_end).any(|at| line.is_proper(at) || line.is_any(at, &[Tag::FirstName, Tag::LastName]));
@@ -45,8 +45,8 @@ fn kind_first(scan: &Scan<'_>, street: Hit) -> Option<Candidate> {
         let opens_answer = line.gap(start).is_break() || line.follows(start, Tag::Lead);
         expected && is_only_one && !is_any_street && (!is_weak || is_proper || opens_answer)
     };
-    let name = match street.value {
-        "whole" => title(line, street.start..street.end).replace('-', " "),
+    let name = match street.qualifier {
+        Qualifier::Whole => title(line, street.start..street.end).replace('-', " "),
         _ => format!("{} {}", line.said(street.start..street.end).to_lowercase(), title(line, street.end..name_end)),
     };
     is_address.then(|| Candidate::new(Kind::Address, with_house(house, name), span))
@@ -132,7 +132,7 @@ fn name_end(scan: &Scan<'_>, start: usize) -> Option<usize> {
 /// "1847 Maple Avenue".
 fn kind_last(scan: &Scan<'_>, street: Hit) -> Option<Candidate> {
     let line = scan.line;
-    // In "Park Lane", the last such word ends the name.
+    // In "Park Lane" both words are types of street, and the last one ends the name.
     if (line.is(street.end, Tag::StreetAfter) && !line.gap(street.end).is_break()) || line.gap(street.start).is_break()
     {
         return None;
@@ -143,7 +143,7 @@ fn kind_last(scan: &Scan<'_>, street: Hit) -> Option<Candidate> {
     let expected = scan.expects(start, Kind::Address);
     let is_proper = line.is_proper(street.start)
         && name.clone().all(|at| line.shape(at) != Shape::Lower || line.gap(at).is_tight());
-    let is_plain = street.value != "weak";
+    let is_plain = !street.is(Qualifier::Weak);
     let is_unusual = name.clone().any(|at| !line.is_ordinary(at));
     let is_address = match &house {
         Some((number, _)) => expected || is_proper || (is_plain && (is_unusual || number.len() > 1)),
@@ -197,7 +197,7 @@ fn dictated_house(scan: &Scan<'_>, name: usize) -> Option<House> {
     (digits.len() <= 6).then(|| house(line, &digits, start..last.end, suffix))
 }
 
-/// Adds the address with the town that follows it, whose postcode is left to be found.
+/// Adds the address with the town that follows it. The postcode is left for its own finder.
 fn add_with_town(scan: &mut Scan<'_>, mut address: Candidate) {
     let line = scan.line;
     let after_preposition = line.skip(address.span.end, Tag::InTown);

@@ -2,7 +2,7 @@
 
 use super::{Candidate, Scan};
 use crate::speech::Kind;
-use crate::speech::words::{Gap, Line, Shape, Tag, readings};
+use crate::speech::words::{Gap, Hit, Line, Qualifier, Shape, Tag, readings};
 
 const UNITS_MAX: u64 = 1_000_000_000_000;
 
@@ -16,14 +16,14 @@ struct Quantity {
 
 pub fn find(scan: &mut Scan<'_>) {
     if scan.line.has(Tag::Currency) || scan.line.has(Tag::Cent) {
-        scan.sweep(&[Tag::Currency, Tag::Article], with_currency);
+        scan.read_each(&[Tag::Currency, Tag::Article], with_currency);
     }
 }
 
-/// Numbers that only the question or a verb makes sums.
+/// Finds numbers without a currency that a question or a verb shows to be amounts.
 pub fn find_bare(scan: &mut Scan<'_>) {
     if scan.asked(Kind::Amount).is_some() || scan.line.has(Tag::Costs) || scan.line.has(Tag::Field) {
-        scan.sweep(&[], bare);
+        scan.read_each(&[], bare);
     }
 }
 
@@ -34,7 +34,7 @@ fn with_currency(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
         let sum = quantity(line, sign.end).filter(|_| is_sign && !line.gap(sign.end).is_break())?;
         let named =
             line.hit(sum.end, Tag::Currency).filter(|_| line.is_word(sum.end) && line.gap(sum.end) == Gap::Space);
-        return Some(candidate(scan, sum.cents, sign.value, at..named.map_or(sum.end, |hit| hit.end)));
+        return Some(candidate(scan, sum.cents, Some(sign), at..named.map_or(sum.end, |hit| hit.end)));
     }
     let one = Quantity { cents: 100, end: at + 1, has_decimals: false };
     let sum = quantity(line, at).or(line.is(at, Tag::Article).then_some(one))?;
@@ -46,9 +46,9 @@ fn with_currency(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
         let is_letter_of_code =
             line.word(unit).len() == 1 && (line.gap(unit) != Gap::Glued || line.gap(at) == Gap::Glued);
         let is_code = is_letter_of_code
-            || (line.word(unit).len() == 1 && scan.asked(Kind::Amount).is_none() && !scan.context.wants.is_empty());
+            || (line.word(unit).len() == 1 && scan.asked(Kind::Amount).is_none() && !scan.context.slots.is_empty());
         let is_idiom = line.is(at, Tag::Article) && sum.cents == 100;
-        return (!is_code && !is_idiom).then(|| candidate(scan, sum.cents / 100, "", at..cent.end));
+        return (!is_code && !is_idiom).then(|| candidate(scan, sum.cents / 100, None, at..cent.end));
     }
     let currency = line.hit(unit, Tag::Currency)?;
     // In "2 $5 bills" the sign goes with the digits after it.
@@ -57,10 +57,10 @@ fn with_currency(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     }
     let (cents, end) = cents_after(scan, currency.end).filter(|_| !sum.has_decimals).unwrap_or((0, currency.end));
     let is_article = line.is(at, Tag::Article) && line.number(at).is_none() && sum.end == at + 1;
-    (!is_article || cents > 0 || scan.closes(end)).then(|| candidate(scan, sum.cents + cents, currency.value, at..end))
+    (!is_article || cents > 0 || scan.closes(end)).then(|| candidate(scan, sum.cents + cents, Some(currency), at..end))
 }
 
-/// The "cinquante" of "cent euros cinquante".
+/// Reads the cents after the currency, such as the "cinquante" of "cent euros cinquante".
 fn cents_after(scan: &Scan<'_>, at: usize) -> Option<(u64, usize)> {
     let line = scan.line;
     let start = line.skip(at, Tag::And);
@@ -84,7 +84,7 @@ fn cents_after(scan: &Scan<'_>, at: usize) -> Option<(u64, usize)> {
 fn bare(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     let line = scan.line;
     let mut sum = quantity(line, at)?;
-    let named = scan.cue(at).is_some_and(|cue| cue.want.kind == Kind::Amount && cue.leads_to(line, at));
+    let named = scan.cue(at).is_some_and(|cue| cue.slot.kind == Kind::Amount && cue.leads_to(line, at));
     let after_verb = line.follows(at, Tag::Costs);
     let mut uncertain = false;
     // "Forty-nine ninety-nine" is a price, and "twelve fifty" may also be 1250.
@@ -98,7 +98,7 @@ fn bare(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
         || [Tag::Lead, Tag::Filler, Tag::Is, Tag::Of, Tag::At, Tag::Correction, Tag::No, Tag::Yes]
             .iter()
             .any(|&tag| line.follows(at, tag));
-    // "Trois, quatre, 500 euros" is one sum, reached by trial.
+    // In "trois, quatre, 500 euros" the speaker is searching for one amount.
     let is_trial = line.number(sum.end).is_some() && !sum.has_decimals;
     let answers = scan.asked(Kind::Amount).is_some()
         && !is_trial
@@ -110,7 +110,7 @@ fn bare(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
         && (sum.has_decimals || scan.closes(sum.end))
         && !(line.gap(at).is_tight() && line.shape(at.wrapping_sub(1)) == Shape::Digits)
         && (answers || sum.has_decimals || sum.cents >= 1000);
-    is_sum.then(|| candidate(scan, sum.cents, "", at..sum.end).uncertain_if(uncertain))
+    is_sum.then(|| candidate(scan, sum.cents, None, at..sum.end).uncertain_if(uncertain))
 }
 
 fn quantity(line: &Line<'_>, at: usize) -> Option<Quantity> {
@@ -152,11 +152,11 @@ fn decimals(line: &Line<'_>, at: usize) -> Option<(u64, usize)> {
     Some((cents, second.unwrap_or(first).end))
 }
 
-fn candidate(scan: &Scan<'_>, cents: u64, currency: &str, span: std::ops::Range<usize>) -> Candidate {
+fn candidate(scan: &Scan<'_>, cents: u64, currency: Option<Hit>, span: std::ops::Range<usize>) -> Candidate {
     let currency = match currency {
-        "" => scan.conventions.currency,
-        "dollar" => scan.conventions.dollar,
-        code => code,
+        None => scan.conventions.currency,
+        Some(named) if named.is(Qualifier::Dollar) => scan.conventions.dollar,
+        Some(named) => named.value,
     };
     let value = format!("{}.{:02} {currency}", cents / 100, cents % 100);
     let label = scan.topic(&span, Kind::Amount);

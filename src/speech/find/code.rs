@@ -3,8 +3,8 @@
 use iban::Iban;
 
 use super::{Candidate, Scan};
-use crate::speech::cue::Want;
-use crate::speech::words::{Gap, Mode, Run, Shape, Tag, letter_at};
+use crate::speech::cue::Slot;
+use crate::speech::words::{Gap, Mode, Run, Shape, Tag, label, letter_at};
 use crate::speech::{Kind, Speaker, phone};
 
 const IBAN_CHARS: std::ops::RangeInclusive<usize> = 15..=34;
@@ -51,8 +51,8 @@ pub fn find_typed(scan: &mut Scan<'_>) {
         let span = std::mem::replace(&mut start, end)..end;
         let has_underscore = span.clone().skip(1).any(|at| line.gap(at) == Gap::Underscore);
         if has_underscore && span.clone().any(|at| line.shape(at) == Shape::Digits) && scan.all_free(span.clone()) {
-            let named = scan.cue(span.start).map(|cue| &cue.want).or(scan.asked(Kind::Identifier));
-            let label = named.filter(|want| want.kind == Kind::Identifier).and_then(|want| want.label.clone());
+            let named = scan.cue(span.start).map(|cue| &cue.slot).or(scan.asked(Kind::Identifier));
+            let label = named.filter(|slot| slot.kind == Kind::Identifier).and_then(|slot| slot.label.clone());
             scan.add(Candidate::new(Kind::Identifier, line.said(span.clone()), span).labelled(label));
         }
     }
@@ -62,26 +62,26 @@ pub fn find_typed(scan: &mut Scan<'_>) {
 pub fn find(scan: &mut Scan<'_>) {
     let line = scan.line;
     let expected = scan.asked(Kind::Identifier).is_some()
-        || scan.cues.0.iter().any(|cue| cue.want.kind == Kind::Identifier && !cue.is_topic);
+        || scan.cues.0.iter().any(|cue| cue.slot.kind == Kind::Identifier && !cue.is_topic);
     if line.numbers.is_empty() && !expected {
         return;
     }
     let mode = if expected { Mode::ExpectedCode } else { Mode::Code };
     for run in scan.runs(mode) {
         let run = without_cue(scan, run);
-        let (want, is_close) = want_of(scan, &run);
-        let names_identifier = want.is_some_and(|want| want.kind == Kind::Identifier && !want.vague);
-        let found = declared(scan, &run, want)
+        let (slot, is_close) = slot_of(scan, &run);
+        let names_identifier = slot.is_some_and(|slot| slot.kind == Kind::Identifier && !slot.vague);
+        let found = declared(scan, &run, slot)
             .map(|candidate| vec![candidate])
             .or_else(|| {
-                (!names_identifier || !is_close).then(|| phones(scan, &run, want)).filter(|phones| !phones.is_empty())
+                (!names_identifier || !is_close).then(|| phones(scan, &run, slot)).filter(|phones| !phones.is_empty())
             })
-            .or_else(|| identifier(scan, &run, want, is_close).map(|candidate| vec![candidate]));
+            .or_else(|| identifier(scan, &run, slot, is_close).map(|candidate| vec![candidate]));
         found.into_iter().flatten().for_each(|candidate| scan.add(candidate));
     }
 }
 
-/// The run without a cue that passed for its first letters: the "n" of "n° 12".
+/// Removes a cue that was read as the run's first letters, such as the "n" of "n° 12".
 fn without_cue(scan: &Scan<'_>, run: Run) -> Run {
     let cue_groups = run.groups.iter().take_while(|group| {
         scan.line.within(group.span.start, &[Tag::Reference, Tag::Field])
@@ -94,30 +94,30 @@ fn without_cue(scan: &Scan<'_>, run: Run) -> Run {
     }
 }
 
-/// What the run was named as or asked for as, and whether it stands where that value would.
-fn want_of<'a>(scan: &Scan<'a>, run: &Run) -> (Option<&'a Want>, bool) {
+/// The slot that a cue or a question gives the run, and whether the run is where that value is expected.
+fn slot_of<'a>(scan: &Scan<'a>, run: &Run) -> (Option<&'a Slot>, bool) {
     let (line, start) = (scan.line, run.span.start);
-    let is_code = |want: &Want| matches!(want.kind, Kind::Identifier | Kind::Phone);
-    let is_answered = |want: &Want| scan.found.iter().any(|found| found.kind == want.kind && found.label == want.label);
-    let mut asked = scan.context.wants.iter().filter(|want| is_code(want));
-    let open = asked.clone().find(|want| !is_answered(want));
+    let is_code = |slot: &Slot| matches!(slot.kind, Kind::Identifier | Kind::Phone);
+    let is_answered = |slot: &Slot| scan.found.iter().any(|found| found.kind == slot.kind && found.label == slot.label);
+    let mut asked = scan.context.slots.iter().filter(|slot| is_code(slot));
+    let open = asked.clone().find(|slot| !is_answered(slot));
     let asked = open.or_else(|| asked.next_back());
-    match scan.cue(start).filter(|cue| is_code(&cue.want)) {
+    match scan.cue(start).filter(|cue| is_code(&cue.slot)) {
         // "Le numéro, c'est…" names what the agent asked for.
-        Some(cue) if cue.want.label.is_none() && cue.want.kind == Kind::Identifier && asked.is_some() => (asked, true),
-        Some(cue) if cue.leads_to(line, start) || asked.is_none() => (Some(&cue.want), cue.leads_to(line, start)),
+        Some(cue) if cue.slot.label.is_none() && cue.slot.kind == Kind::Identifier && asked.is_some() => (asked, true),
+        Some(cue) if cue.leads_to(line, start) || asked.is_none() => (Some(&cue.slot), cue.leads_to(line, start)),
         _ => (asked, open.is_some()),
     }
 }
 
 /// An identifier that fits one of the operator's rules.
-fn declared(scan: &Scan<'_>, run: &Run, want: Option<&Want>) -> Option<Candidate> {
-    let label = want.and_then(|want| want.label.as_deref());
-    let is_open = want.is_none_or(|want| want.kind == Kind::Identifier);
+fn declared(scan: &Scan<'_>, run: &Run, slot: Option<&Slot>) -> Option<Candidate> {
+    let label = slot.and_then(|slot| slot.label.as_deref());
+    let is_open = slot.is_none_or(|slot| slot.kind == Kind::Identifier);
     let rules = scan.context.setting.identifiers.iter();
     let (named, others): (Vec<_>, Vec<_>) = rules.partition(|rule| label == Some(rule.label()));
     let unnamed =
-        others.iter().filter(|rule| is_open && (rule.is_distinctive() || (want.is_some() && label.is_none())));
+        others.iter().filter(|rule| is_open && (rule.is_distinctive() || (slot.is_some() && label.is_none())));
     let fitting =
         named.iter().map(|rule| (rule, true)).chain(unnamed.map(|rule| (rule, false))).find_map(|(rule, cued)| {
             let (value, tied) = run.fit(scan.line, |text| rule.read(text, cued))?;
@@ -133,16 +133,16 @@ fn declared(scan: &Scan<'_>, run: &Run, want: Option<&Want>) -> Option<Candidate
 }
 
 /// The phone numbers in a run, which may hold two, or one beside some other number.
-fn phones(scan: &Scan<'_>, run: &Run, want: Option<&Want>) -> Vec<Candidate> {
+fn phones(scan: &Scan<'_>, run: &Run, slot: Option<&Slot>) -> Vec<Candidate> {
     let digits = run.digit_count();
     if digits < *PHONE_DIGITS.start() - 2 || digits + 2 < run.text.len() {
         return Vec::new();
     }
-    let read = |part: &Run| phone_number(scan, part, want);
+    let read = |part: &Run| phone_number(scan, part, slot);
     if let Some(whole) = read(run) {
         return vec![whole];
     }
-    // A cut needs a reason, or a digit too many would be dropped in silence.
+    // A run is split only where there is evidence for it, or an extra digit would be silently dropped.
     let count = run.groups.len();
     let is_pause = |at| scan.line.gap(at).is_break();
     let has_one_pause = run.groups.iter().skip(1).filter(|group| is_pause(group.span.start)).count() == 1;
@@ -159,19 +159,19 @@ fn phones(scan: &Scan<'_>, run: &Run, want: Option<&Want>) -> Vec<Candidate> {
             _ => {}
         }
     }
-    let attempt = want.filter(|want| want.kind == Kind::Phone && scan.context.speaker == Speaker::Caller);
+    let attempt = slot.filter(|slot| slot.kind == Kind::Phone && scan.context.speaker == Speaker::Caller);
     let as_said =
-        |want: &Want| Candidate::new(Kind::Phone, run.text.clone(), run.span.clone()).labelled(want.label.clone());
-    Vec::from_iter(attempt.filter(|_| run.is_digits() && digits <= 16).map(|want| as_said(want).uncertain_if(true)))
+        |slot: &Slot| Candidate::new(Kind::Phone, run.text.clone(), run.span.clone()).labelled(slot.label.clone());
+    Vec::from_iter(attempt.filter(|_| run.is_digits() && digits <= 16).map(|slot| as_said(slot).uncertain_if(true)))
 }
 
-fn phone_number(scan: &Scan<'_>, run: &Run, want: Option<&Want>) -> Option<Candidate> {
+fn phone_number(scan: &Scan<'_>, run: &Run, slot: Option<&Slot>) -> Option<Candidate> {
     let (line, trunk_zero) = (scan.line, scan.conventions.trunk_zero);
-    let expected = want.is_some_and(|want| want.kind == Kind::Phone || want.vague);
+    let expected = slot.is_some_and(|slot| slot.kind == Kind::Phone || slot.vague);
     let plus = line.hit_before(run.span.start, Tag::Symbol).filter(|symbol| symbol.value == "+");
     let (e164, tied) = run.fit(line, |text| {
         let digits = text.replace('O', "0");
-        // Without a cue, only the way in which it is said tells a phone number from any other.
+        // Without a cue, only its prefix and its grouping distinguish a phone number from another number.
         let dialled = match digits.starts_with('0') {
             _ if !PHONE_DIGITS.contains(&digits.len()) || !digits.bytes().all(|byte| byte.is_ascii_digit()) => {
                 return None;
@@ -188,28 +188,28 @@ fn phone_number(scan: &Scan<'_>, run: &Run, want: Option<&Want>) -> Option<Candi
     })?;
     let span = plus.map_or(run.span.start, |plus| plus.start)..run.span.end;
     let owner = line.hits(line.back(span.start, 6), Tag::Role).last().map(|role| role.value.to_owned());
-    let label = owner.or_else(|| want.filter(|want| want.kind == Kind::Phone)?.label.clone());
+    let label = owner.or_else(|| slot.filter(|slot| slot.kind == Kind::Phone)?.label.clone());
     Some(Candidate::new(Kind::Phone, e164, span).labelled(label).uncertain_if(tied))
 }
 
-fn identifier(scan: &Scan<'_>, run: &Run, want: Option<&Want>, is_close: bool) -> Option<Candidate> {
+fn identifier(scan: &Scan<'_>, run: &Run, slot: Option<&Slot>, is_close: bool) -> Option<Candidate> {
     let line = scan.line;
-    let want = want.filter(|want| want.kind == Kind::Identifier);
-    let is_identifier = match want {
+    let slot = slot.filter(|slot| slot.kind == Kind::Identifier);
+    let is_identifier = match slot {
         _ if run.text.len() > IDENTIFIER_CHARS_MAX || is_quantity(scan, run) => false,
-        Some(want) => is_named_identifier(scan, run, want, is_close),
+        Some(slot) => is_named_identifier(scan, run, slot, is_close),
         None => is_unmistakable(scan, run),
     };
     if !is_identifier {
         return None;
     }
     let topic = || Some(line.hits(line.back(run.span.start, 6), Tag::Topic).last()?.value.to_owned());
-    let label = want.and_then(|want| want.label.clone()).or_else(topic);
-    // A known length settles how the numbers are grouped.
+    let label = slot.and_then(|slot| slot.label.clone()).or_else(topic);
+    // A known length decides how the numbers are grouped.
     let length = match label.as_deref() {
-        Some("siren") => Some(9),
-        Some("siret") => Some(14),
-        Some("imei") => Some(15),
+        Some(label::SIREN) => Some(9),
+        Some(label::SIRET) => Some(14),
+        Some(label::IMEI) => Some(15),
         _ => None,
     };
     let read = |text: &str| length.is_none_or(|length| text.len() == length).then(|| text.to_owned());
@@ -235,7 +235,7 @@ fn is_quantity(scan: &Scan<'_>, run: &Run) -> bool {
 }
 
 /// The weaker the cue, the longer a run must be.
-fn is_named_identifier(scan: &Scan<'_>, run: &Run, want: &Want, is_close: bool) -> bool {
+fn is_named_identifier(scan: &Scan<'_>, run: &Run, slot: &Slot, is_close: bool) -> bool {
     let (line, chars) = (scan.line, run.text.len());
     let std::ops::Range { start, end } = run.span;
     let by_topic = scan.cue(start).is_some_and(|cue| cue.is_topic) && scan.asked(Kind::Identifier).is_none();
@@ -252,7 +252,7 @@ fn is_named_identifier(scan: &Scan<'_>, run: &Run, want: &Want, is_close: bool) 
         (true, _) if line.follows(start, Tag::Is) => 6,
         (true, _) if scan.closes(end) => 4,
         (true, _) | (false, false) => 5,
-        (false, true) if want.vague && want.label.is_none() => 4,
+        (false, true) if slot.vague && slot.label.is_none() => 4,
         (false, true) if is_whole_answer && !line.is(start, Tag::Article) => 2,
         (false, true) if scan.closes(end) => 3,
         (false, true) => 4,
@@ -264,7 +264,7 @@ fn is_named_identifier(scan: &Scan<'_>, run: &Run, want: &Want, is_close: bool) 
 fn is_unmistakable(scan: &Scan<'_>, run: &Run) -> bool {
     let (chars, digits) = (run.text.len(), run.digit_count());
     let may_be_answer =
-        scan.context.wants.iter().any(|want| !matches!(want.kind, Kind::Date | Kind::Time | Kind::Name));
+        scan.context.slots.iter().any(|slot| !matches!(slot.kind, Kind::Date | Kind::Time | Kind::Name));
     let has_thousands =
         run.text.ends_with("000") || (run.groups.len() <= 3 && run.groups.iter().skip(1).any(|g| g.text.len() == 3));
     match digits < chars {

@@ -14,7 +14,7 @@ const ADDRESS_BYTES_MAX: usize = 160;
 
 pub fn find(scan: &mut Scan<'_>) {
     let line = scan.line;
-    let expected = scan.asked(Kind::Email).is_some() || scan.cues.0.iter().any(|cue| cue.want.kind == Kind::Email);
+    let expected = scan.asked(Kind::Email).is_some() || scan.cues.0.iter().any(|cue| cue.slot.kind == Kind::Email);
     for sign in line.all(Tag::Symbol).filter(|symbol| symbol.value == "@") {
         // "At" is only an at sign between what can be the two halves of an address.
         let is_sure = expected || !line.is(sign.start, Tag::Stop);
@@ -96,7 +96,7 @@ fn top_domain_end(line: &Line<'_>, at: usize, is_sure: bool) -> Option<usize> {
     (at + 2..=at + letters).rfind(is_known).or((line.is(at, Tag::TopDomain) || (is_sure && is_word)).then_some(at + 1))
 }
 
-/// The domain after "…point com, euh non, point fr".
+/// Applies a correction of the top-level domain, as in "…point com, euh non, point fr".
 fn corrected(line: &Line<'_>, domain: String, end: usize) -> (String, usize) {
     let dot = line.skip_all(end, &[Tag::Filler, Tag::Correction, Tag::No]);
     let top_end = (dot > end && is_dot(line, dot)).then(|| top_domain_end(line, dot + 1, false)).flatten();
@@ -116,7 +116,7 @@ fn local_start(scan: &Scan<'_>, sign: Hit, expected: bool) -> usize {
         if is_tied {
             true
         } else if line.gap(sign.start) == Gap::Glued {
-            // What the recogniser wrote as an address has only lost what was said with a pause.
+            // If the recogniser wrote the address itself, only a part said before a pause can be missing from it.
             let is_cut_off = is_symbol(line, next) || (expected && line.shape(next) == Shape::Digits);
             !line.gap(next).is_break() && (is_symbol(line, at) || (is_cut_off && is_name_word(line, at)))
         } else {

@@ -1,5 +1,5 @@
-//! The third stage: the values in one message. Each kind has its file, and takes its tokens so that no later one
-//! reads them again: the "8 mai" of a street is no date.
+//! The third stage: finds the values in one message. Each kind has its own finder, which claims its tokens so that no
+//! later finder reads them again. The "8 mai" in a street's name is therefore not a date.
 
 mod address;
 mod amount;
@@ -16,9 +16,9 @@ pub use date::{birth_digits, due_date, tense_in};
 pub use name::{capitalise, replace_closest, respell, respell_by_hint};
 pub use postcode::guesses as postcode_guesses;
 
-use super::cue::{Cue, Cues, Want};
+use super::cue::{Cue, Cues, Slot};
 use super::locale::Conventions;
-use super::words::{Line, Mode, Run, Tag};
+use super::words::{Line, Mode, Qualifier, Run, Tag};
 use super::{Kind, Setting, Speaker};
 
 /// No message gives more values than this.
@@ -48,17 +48,17 @@ impl Candidate {
     }
 }
 
-/// What the conversation so far says of how to read a message.
+/// What the conversation so far implies about how to read a message.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub setting: &'a Setting,
     pub speaker: Speaker,
     /// What the agent asked for, or is reading back.
-    pub wants: &'a [Want],
+    pub slots: &'a [Slot],
     /// The tense of the agent's question: -1, 0 or 1.
     pub tense: i32,
     /// The part of the day that the agent's question was about.
-    pub day_part: Option<&'static str>,
+    pub day_part: Option<Qualifier>,
     /// The caller has not been named, and the call has only begun.
     pub opening: bool,
     /// The agent asked for a spelling.
@@ -118,7 +118,7 @@ impl<'a> Scan<'a> {
     }
 
     /// Tries `read` at every free token with which a value could start.
-    fn sweep(&mut self, starts: &[Tag], read: impl Fn(&Self, usize) -> Option<Candidate>) {
+    fn read_each(&mut self, starts: &[Tag], read: impl Fn(&Self, usize) -> Option<Candidate>) {
         for at in 0..self.line.len() {
             let opens = match self.line.number_over(at) {
                 Some(number) => number.start == at,
@@ -133,13 +133,13 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// The runs among the free tokens. Where two numbers were asked for, one pause parts them.
+    /// The runs among the free tokens. If two numbers were asked for, a run with one pause is split there.
     fn runs(&self, mode: Mode) -> Vec<Run> {
         let runs = Run::all(self.line, mode, &|at| self.is_free(at));
-        let is_code = |want: &&Want| matches!(want.kind, Kind::Identifier | Kind::Postcode | Kind::Phone);
-        let is_awaited = |want: &&Want| want.kind == Kind::Identifier || !self.has(want.kind);
+        let is_code = |slot: &&Slot| matches!(slot.kind, Kind::Identifier | Kind::Postcode | Kind::Phone);
+        let is_awaited = |slot: &&Slot| slot.kind == Kind::Identifier || !self.has(slot.kind);
         match runs.as_slice() {
-            [only] if self.context.wants.iter().filter(is_code).filter(is_awaited).count() > 1 => {
+            [only] if self.context.slots.iter().filter(is_code).filter(is_awaited).count() > 1 => {
                 only.halves(self.line).map_or(runs, Vec::from)
             }
             _ => runs,
@@ -150,8 +150,8 @@ impl<'a> Scan<'a> {
         self.found.iter().any(|candidate| candidate.kind == kind)
     }
 
-    fn asked(&self, kind: Kind) -> Option<&'a Want> {
-        self.context.wants.iter().find(|want| want.kind == kind)
+    fn asked(&self, kind: Kind) -> Option<&'a Slot> {
+        self.context.slots.iter().find(|slot| slot.kind == kind)
     }
 
     /// The cue that names the value at this token, unless an earlier value has used it up.
@@ -160,14 +160,14 @@ impl<'a> Scan<'a> {
             let corrects =
                 self.line.has_in(cue.span.end..at, Tag::Correction) || self.line.has_in(cue.span.end..at, Tag::No);
             !corrects
-                && self.found.iter().any(|c| c.kind == cue.want.kind && (cue.span.end..at).contains(&c.span.start))
+                && self.found.iter().any(|c| c.kind == cue.slot.kind && (cue.span.end..at).contains(&c.span.start))
         };
         self.cues.naming(self.line, at).filter(|cue| !used(cue))
     }
 
     /// Whether the value at this token was named as, or asked for as, this kind.
     fn expects(&self, at: usize, kind: Kind) -> bool {
-        self.asked(kind).is_some() || self.cue(at).is_some_and(|cue| cue.want.kind == kind && !cue.is_topic)
+        self.asked(kind).is_some() || self.cue(at).is_some_and(|cue| cue.slot.kind == kind && !cue.is_topic)
     }
 
     /// What a date, a time or a sum is about: the nearest topic, else that of the question.

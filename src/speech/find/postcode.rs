@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::{Candidate, Scan};
 use crate::speech::Kind;
 use crate::speech::locale::Postcodes;
-use crate::speech::words::{Gap, Line, Mode, Run, Shape, Tag, letter_at};
+use crate::speech::words::{Gap, Line, Mode, Run, Shape, Tag, label, letter_at};
 
 /// `A` is a letter and `9` a digit.
 const BRITISH: [&str; 6] = ["A99AA", "A999AA", "AA99AA", "AA999AA", "A9A9AA", "AA9A9AA"];
@@ -14,7 +14,7 @@ const CANADIAN: [&str; 1] = ["A9A9A9"];
 /// Letters that are taken for one another, the closest first.
 const CONFUSED: [&str; 8] = ["MN", "SFX", "BPD", "TD", "GJ", "AE", "ORI", "BCDEGPTV"];
 const UNKNOWN_AREA_COST: f32 = 1.3;
-/// How many ways to hear a message are followed at once.
+/// The beam width: how many readings of a message are kept at each step.
 const HEARINGS_MAX: usize = 24;
 const TOKENS_MAX: usize = 40;
 /// A reading that needs more repair than this is not taken from one attempt alone.
@@ -31,14 +31,14 @@ pub fn find(scan: &mut Scan<'_>) {
     }
 }
 
-/// Whether the talk at this token is of where someone lives.
+/// Whether this token is within or just after an address.
 fn is_in_address(scan: &Scan<'_>, at: usize) -> bool {
     let after_street =
         scan.found.iter().any(|c| c.kind == Kind::Address && (c.span.end..c.span.end + ADDRESS_REACH).contains(&at));
     let named_otherwise = scan.cue(at).is_some_and(|cue| {
-        matches!(cue.want.kind, Kind::Phone | Kind::Identifier)
-            && !cue.want.vague
-            && cue.want.label.as_deref() != Some("room")
+        matches!(cue.slot.kind, Kind::Phone | Kind::Identifier)
+            && !cue.slot.vague
+            && cue.slot.label.as_deref() != Some(label::ROOM)
             && cue.leads_to(scan.line, at)
     });
     (after_street || scan.expects(at, Kind::Address)) && !named_otherwise
@@ -48,10 +48,10 @@ fn numeric(scan: &mut Scan<'_>, count: usize) {
     let line = scan.line;
     for run in scan.runs(Mode::Digits).into_iter().filter(|run| run.text.len() + 2 >= count) {
         let (start, end) = (run.span.start, run.span.end);
-        let cue = scan.cue(start).filter(|cue| cue.leads_to(line, start) && !cue.want.vague && !cue.is_topic);
-        let expected = cue.map_or_else(|| scan.expects(start, Kind::Postcode), |cue| cue.want.kind == Kind::Postcode);
+        let cue = scan.cue(start).filter(|cue| cue.leads_to(line, start) && !cue.slot.vague && !cue.is_topic);
+        let expected = cue.map_or_else(|| scan.expects(start, Kind::Postcode), |cue| cue.slot.kind == Kind::Postcode);
         let is_town = |at| line.is_proper(at) && !line.is_ordinary(at);
-        let by_town = (count == 5 || !scan.context.wants.is_empty())
+        let by_town = (count == 5 || !scan.context.slots.is_empty())
             && run.groups.len() <= 2
             && cue.is_none()
             && scan.asked(Kind::Identifier).is_none()
@@ -90,7 +90,7 @@ fn numeric(scan: &mut Scan<'_>, count: usize) {
 
 fn lettered(scan: &mut Scan<'_>) {
     let (line, format) = (scan.line, scan.conventions.postcode);
-    let cue = scan.cues.0.iter().find(|cue| cue.want.kind == Kind::Postcode);
+    let cue = scan.cues.0.iter().find(|cue| cue.slot.kind == Kind::Postcode);
     let expected = scan.asked(Kind::Postcode).is_some() || cue.is_some();
     let in_address = scan.has(Kind::Address) || scan.asked(Kind::Address).is_some();
     let mode = if expected || in_address { Mode::ExpectedCode } else { Mode::Code };
@@ -120,11 +120,11 @@ fn lettered(scan: &mut Scan<'_>) {
     }
 }
 
-/// One way to hear a postcode with letters.
+/// One possible reading of a postcode with letters.
 #[derive(Debug, Clone)]
 pub struct Guess {
     pub text: String,
-    /// How much had to be assumed.
+    /// The cost of the repairs that this reading needed.
     pub cost: f32,
     /// It has the shape of a postcode. Otherwise it is the characters as they were heard.
     pub is_whole: bool,

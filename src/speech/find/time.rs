@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::date::{DAY_MINUTES, period_at};
 use super::{Candidate, Scan};
-use crate::speech::words::{Gap, Hit, Number, Tag};
+use crate::speech::words::{Gap, Hit, Number, Qualifier, Tag};
 use crate::speech::{Kind, Speaker};
 
 /// A time as it was said.
@@ -16,22 +16,22 @@ struct Clock {
     /// Negative for "quarter to".
     minutes: i32,
     end: usize,
-    /// The half of the day is plain: "midi", "09:30".
-    settled: bool,
+    /// The half of the day is known: "midi", "09:30".
+    is_unambiguous: bool,
     /// The words can only be a time.
     sure: bool,
 }
 
 pub fn find(scan: &mut Scan<'_>) {
-    scan.sweep(&[Tag::Noon, Tag::MinutesBefore, Tag::Offset], |scan, at| {
+    scan.read_each(&[Tag::Noon, Tag::MinutesBefore, Tag::Offset], |scan, at| {
         from_now(scan, at).or_else(|| time_at(scan, at, false))
     });
 }
 
-/// Numbers that only the question makes a time.
+/// Finds numbers that are a time only because one was asked for.
 pub fn find_bare(scan: &mut Scan<'_>) {
     if scan.asked(Kind::Time).is_some() {
-        scan.sweep(&[], |scan, at| time_at(scan, at, true).filter(|_| !follows_answer(scan, at)));
+        scan.read_each(&[], |scan, at| time_at(scan, at, true).filter(|_| !follows_answer(scan, at)));
     }
 }
 
@@ -59,7 +59,8 @@ fn time_at(scan: &Scan<'_>, at: usize, bare: bool) -> Option<Candidate> {
         return None;
     }
     let span = at..suffix.filter(|part| scan.is_free(part.start)).map_or(clock.end, |part| part.end);
-    let part = suffix.or_else(|| day_part_near(scan, &span, clock)).map(|part| part.value).or(scan.context.day_part);
+    let part =
+        suffix.or_else(|| day_part_near(scan, &span, clock)).map(|part| part.qualifier).or(scan.context.day_part);
     let (value, uncertain) = render(scan, clock, part);
     let label = scan.topic(&span, Kind::Time);
     Some(Candidate::new(Kind::Time, value, span).labelled(label).uncertain_if(uncertain))
@@ -89,7 +90,7 @@ fn reads_as_time(scan: &Scan<'_>, at: usize, clock: Clock, suffix: Option<Hit>, 
         return false;
     }
     if has_hour_word {
-        let lasts = line.hit_before(at, Tag::Duration).is_some_and(|hit| hit.value != "since" || clock.hour < 7);
+        let lasts = line.hit_before(at, Tag::Duration).is_some_and(|hit| !hit.is(Qualifier::Since) || clock.hour < 7);
         let is_length = lasts
             || line.follows(at, Tag::Offset)
             || (line.is(end, Tag::Of) && !line.gap(end).is_break() && !is_placed);
@@ -97,8 +98,8 @@ fn reads_as_time(scan: &Scan<'_>, at: usize, clock: Clock, suffix: Option<Hit>, 
         let is_an_hour = line.is(at, Tag::Article) && end == at + 2;
         return !is_length && (clock.sure || (is_placed && !is_an_hour) || is_asked(scan) || is_written_hour);
     }
-    let after_at = line.hit_before(at, Tag::At).is_some_and(|hit| hit.value == "time")
-        && scan.context.wants.iter().all(|want| matches!(want.kind, Kind::Date | Kind::Time));
+    let after_at = line.hit_before(at, Tag::At).is_some_and(|hit| hit.is(Qualifier::Time))
+        && scan.context.slots.iter().all(|slot| matches!(slot.kind, Kind::Date | Kind::Time));
     let is_article = is_lone_number && line.is(at, Tag::Article) && !after_at;
     let is_day = line.follows(at, Tag::The);
     clock.sure || ((bare || after_at) && scan.closes(end) && !line.is(end, Tag::Of) && !is_article && !is_day)
@@ -111,28 +112,28 @@ fn day_part_near(scan: &Scan<'_>, span: &Range<usize>, clock: Clock) -> Option<H
     let before =
         line.hits(line.back(span.start, 7), Tag::DayPart).filter(|part| is_part(part) && scan.is_free(part.end - 1));
     // "From 9 to 5 pm" does not start in the evening.
-    let is_shared = |part: &Hit| line.number_before(part.start).is_none() || (part.value == "pm" && clock.hour < 7);
+    let is_shared = |part: &Hit| line.number_before(part.start).is_none() || (part.is(Qualifier::Pm) && clock.hour < 7);
     before
         .last()
         .or_else(|| line.hits(line.ahead(span.end, 5), Tag::DayPart).find(|part| is_part(part) && is_shared(part)))
 }
 
-fn render(scan: &Scan<'_>, clock: Clock, part: Option<&str>) -> (String, bool) {
-    let open = !clock.settled && (1..=12).contains(&clock.hour);
+fn render(scan: &Scan<'_>, clock: Clock, part: Option<Qualifier>) -> (String, bool) {
+    let open = !clock.is_unambiguous && (1..=12).contains(&clock.hour);
     let hour = match (part, clock.hour) {
-        (Some("pm"), hour @ 0..=11) => hour + 12,
-        (Some("night"), hour @ 6..=11) => hour + 12,
-        (Some("am" | "night"), 12) if open => 0,
+        (Some(Qualifier::Pm), hour @ 0..=11) => hour + 12,
+        (Some(Qualifier::Night), hour @ 6..=11) => hour + 12,
+        (Some(Qualifier::Am | Qualifier::Night), 12) if open => 0,
         (_, hour) => hour,
     };
     let minutes = (hour * 60 + clock.minutes).rem_euclid(DAY_MINUTES);
     let (hour, minutes) = (minutes / 60, minutes % 60);
-    let unsettled = open && part.is_none() && clock.hour != 12;
-    match (unsettled, scan.line.language.rules.twelve_hour_clock) {
-        // "02:30" would say that it is in the night.
+    let is_ambiguous = open && part.is_none() && clock.hour != 12;
+    match (is_ambiguous, scan.line.language.rules.twelve_hour_clock) {
+        // The leading zero is omitted, because "02:30" would mean the night.
         (true, true) if clock.hour < 7 => (format!("{}:{minutes:02}", if hour == 0 { 12 } else { hour }), true),
         (true, true) => (format!("{hour:02}:{minutes:02}"), true),
-        _ => (format!("{hour:02}:{minutes:02}"), unsettled && clock.hour < 7),
+        _ => (format!("{hour:02}:{minutes:02}"), is_ambiguous && clock.hour < 7),
     }
 }
 
@@ -160,7 +161,13 @@ fn minutes_first(scan: &Scan<'_>, at: usize) -> Option<Clock> {
     let (hour, end) = noon.or_else(|| line.number(hour_start).and_then(|n| Some((n.small(0..=24)?.into(), n.end))))?;
     sure &= !line.gap(end).is_tight() || line.is(end, Tag::DayPart);
     let has_own_minutes = line.gap(end) == Gap::Colon || line.number(end).is_some_and(|_| !line.gap(end).is_break());
-    (!has_own_minutes).then_some(Clock { hour, minutes, end: line.skip(end, Tag::Hour), settled: noon.is_some(), sure })
+    (!has_own_minutes).then_some(Clock {
+        hour,
+        minutes,
+        end: line.skip(end, Tag::Hour),
+        is_unambiguous: noon.is_some(),
+        sure,
+    })
 }
 
 /// "15h30", "huit heures et demie", "9:45", "nine oh five".
@@ -172,7 +179,7 @@ fn hour_first(scan: &Scan<'_>, at: usize) -> Option<Clock> {
             || line.follows(at, Tag::Which)
             || line.follows(at, Tag::The);
         let (minutes, end) = minutes_after(scan, noon.end).unwrap_or((0, noon.end));
-        return (!is_part).then_some(Clock { hour: noon.number, minutes, end, settled: true, sure: true });
+        return (!is_part).then_some(Clock { hour: noon.number, minutes, end, is_unambiguous: true, sure: true });
     }
     let number = line.number(at)?;
     if (3..=4).contains(&number.width) && line.language.rules.twelve_hour_clock && !number.ordinal {
@@ -185,16 +192,17 @@ fn hour_first(scan: &Scan<'_>, at: usize) -> Option<Clock> {
             hour,
             minutes,
             end: number.end,
-            settled: number.width == 4 && hour < 10,
+            is_unambiguous: number.width == 4 && hour < 10,
             sure: false,
         });
     }
     let hour = i32::from(number.small(0..=23)?);
-    let mut clock = Clock { hour, minutes: 0, end: number.end, settled: number.width == 2 && hour < 10, sure: false };
+    let mut clock =
+        Clock { hour, minutes: 0, end: number.end, is_unambiguous: number.width == 2 && hour < 10, sure: false };
     if let Some(word) = line.hit(number.end, Tag::Hour).filter(|_| !line.gap(number.end).is_break()) {
         let minutes = minutes_after(scan, word.end);
         (clock.minutes, clock.end) = minutes.unwrap_or((0, word.end));
-        clock.sure = word.value == "clock" || (minutes.is_some() && hour >= 7);
+        clock.sure = word.is(Qualifier::Clock) || (minutes.is_some() && hour >= 7);
         return Some(clock);
     }
     let written = |gap| line.number(number.end).filter(|n| n.width == 2 && n.value < 60 && line.gap(number.end) == gap);

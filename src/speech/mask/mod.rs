@@ -1,19 +1,20 @@
 //! The second stage: card data and secrets leave the text before anything else reads it.
 
-mod guard;
 mod json;
+mod masker;
 mod secret;
 
 use std::ops::Range;
 
-pub(super) use guard::{Guard, Masking};
 pub use json::mask_cards;
+pub(super) use masker::{Masker, Masking};
 
+use super::luhn::passes_luhn;
 use super::words::MASK;
 
 /// What replaces card data. Its length says nothing of what it hides.
 const CARD_MASK: &str = "••••";
-/// What replaces a PIN or a password. It differs so that kept text still tells the two apart.
+/// What replaces a PIN or a password. It differs from the card mask, so that stored text shows which was masked.
 const SECRET_MASK: &str = "••••••";
 
 /// The text with these byte ranges masked.
@@ -39,7 +40,7 @@ fn replace(text: &str, mut masks: Vec<(Range<usize>, &str)>) -> String {
     masked
 }
 
-/// Whether `resent` is the text that became `kept`, whatever stood in the masked spans.
+/// Whether `resent` equals `kept` outside the masked spans.
 pub fn same_but_for_masks(kept: &str, resent: &str) -> bool {
     if !has_mask(kept) {
         return kept == resent;
@@ -75,11 +76,4 @@ fn card_lengths(digits: &str) -> &'static [usize] {
         3000..=3059 | 3600..=3699 | 3800..=3999 => &[14, 16],
         _ => &[],
     }
-}
-
-pub(super) fn passes_luhn(digits: &str) -> bool {
-    let values = digits.chars().rev().filter_map(|c| c.to_digit(10)).enumerate();
-    let sum =
-        values.fold(0, |sum, (nth, value)| (sum + if nth % 2 == 1 { value * 2 % 10 + value / 5 } else { value }) % 10);
-    !digits.is_empty() && sum == 0
 }

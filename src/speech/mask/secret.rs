@@ -1,23 +1,23 @@
-//! PINs and passwords: when one is awaited, and which words are one.
+//! Detects PINs and passwords: when one is expected, and which words it consists of.
 
 use std::ops::Range;
 
 use super::{SECRET_MASK, has_mask};
 use crate::speech::cue::asks;
-use crate::speech::words::{Gap, Line, Shape, Tag};
+use crate::speech::words::{Gap, Line, Qualifier, Shape, Tag};
 use crate::speech::{Reading, Speaker};
 
 /// A longer reply to a password does more than reject it.
 const REJECTION_TOKENS_MAX: usize = 8;
 
-/// What the call has shown so far of secrets.
+/// Tracks whether a PIN or a password has been asked for or given.
 #[derive(Debug, Clone, Default)]
 pub struct Secrets {
     /// The caller has asked for a moment, and has not answered yet.
     caller_waits: bool,
     /// The agent has asked for a `pin` or a `password`.
-    asked: Option<&'static str>,
-    /// The caller has just given a secret, which the agent may read back, and they may go on with or correct.
+    asked: Option<Qualifier>,
+    /// The caller has just given a secret. The agent may read it back, and the caller may continue or correct it.
     given: bool,
 }
 
@@ -26,7 +26,7 @@ impl Secrets {
         self.asked.is_some()
     }
 
-    /// Whether the digits of this line are a secret, by what was said before it.
+    /// Whether earlier messages imply that the digits of this line are a secret.
     pub fn expected_in(&self, line: &Line<'_>, speaker: Speaker) -> bool {
         match speaker {
             Speaker::Caller => self.is_asked() || (self.given && is_only_digits(line)),
@@ -36,8 +36,8 @@ impl Secrets {
 
     /// The tokens of a password, which need not be digits.
     pub fn password(&self, line: &Line<'_>) -> Option<Range<usize>> {
-        let is_asked = self.asked == Some("password");
-        let named = line.all(Tag::Secret).filter(|hit| hit.value == "password").find_map(|hit| {
+        let is_asked = self.asked == Some(Qualifier::Password);
+        let named = line.all(Tag::Secret).filter(|hit| hit.is(Qualifier::Password)).find_map(|hit| {
             let verb = (hit.end..hit.end + 4).find_map(|at| line.hit(at, Tag::Is)).map(|is| is.end);
             let is_announced = line.before(hit.end).contains(':') || (is_asked && !line.gap(hit.end).is_break());
             verb.or((is_announced && hit.end < line.len()).then_some(hit.end))
@@ -56,8 +56,8 @@ impl Secrets {
         (!says_something_else || mixes_digits_in).then_some(start..end)
     }
 
-    /// Learns from a message as it is kept.
-    pub fn note(&mut self, line: &Line<'_>, speaker: Speaker, reading: &Reading, moves_on: bool) {
+    /// Updates the state from a masked message.
+    pub fn observe(&mut self, line: &Line<'_>, speaker: Speaker, reading: &Reading, moves_on: bool) {
         if speaker == Speaker::Caller {
             self.given = (0..line.len()).any(|at| line.word(at) == SECRET_MASK);
             self.caller_waits = line.has(Tag::Hold) && !self.given;
@@ -75,17 +75,17 @@ impl Secrets {
 }
 
 /// The secret that an agent's message asks for: "your PIN, please", "and the PIN.", "I need your PIN. Can you type it?"
-fn secret_asked(line: &Line<'_>, reading: &Reading) -> Option<&'static str> {
+fn secret_asked(line: &Line<'_>, reading: &Reading) -> Option<Qualifier> {
     use Tag::{And, Courtesy, Filler, Lead, OpenQuestion, Request, Secret, The, Then, Yes};
     let secret = line.all(Secret).last()?;
     let sentence = line.sentences().find(|sentence| sentence.contains(&secret.start))?;
     let only_names_it =
         sentence.clone().all(|at| line.within(at, &[Secret, And, The, Then, Lead, Filler, Yes, Courtesy]));
-    let has_request = |span| line.hits(span, Request).any(|hit| hit.value != "closing");
+    let has_request = |span| line.hits(span, Request).any(|hit| !hit.is(Qualifier::Closing));
     let asks_nothing_else =
         (has_request(0..line.len()) || line.text.contains('?')) && reading.asks.is_empty() && !line.has(OpenQuestion);
     let is_asked = asks(line, &sentence) || has_request(sentence.clone()) || asks_nothing_else;
-    (is_asked || (only_names_it && sentence.end == line.len())).then_some(secret.value)
+    (is_asked || (only_names_it && sentence.end == line.len())).then_some(secret.qualifier)
 }
 
 /// Whether a line is a number and no more: "non, le 7 et le 3".

@@ -8,16 +8,16 @@ fn caller(text: &str) -> Utterance<'_> {
 
 #[test]
 fn a_fragment_that_proves_to_be_a_card_is_overwritten_and_leaves_no_fact() {
-    let call = Call::new("fr-FR").play("A: Votre numéro de contrat ? | alors 4970 1058");
+    let call = Call::new("fr-FR").converse("A: Votre numéro de contrat ? | alors 4970 1058");
     assert_eq!(call.values(Kind::Identifier), ["49701058"]);
-    let call = call.play("3629 4715");
+    let call = call.converse("3629 4715");
     assert_eq!(call.last.overwrites, [Overwrite { index: 1, spans: Vec::from_iter(Some(6..15)) }]);
     assert_eq!(call.dialogue.facts(), []);
 }
 
 #[test]
 fn a_card_in_an_alternative_alone_masks_the_message() {
-    let mut call = Call::new("en-US").play("A: Your order number?");
+    let mut call = Call::new("en-US").converse("A: Your order number?");
     let alternatives = ["4111 1111 1111 1111".to_owned()];
     let reading = call.hear(Utterance { alternatives: &alternatives, ..caller("for 111 1111 1111 1111") });
     assert_eq!(reading.masked.as_deref(), Some("for ••••"));
@@ -40,7 +40,7 @@ fn a_secret_reaches_the_answering_model_alone_and_a_card_does_not() {
     assert_eq!(reading.masked.as_deref(), Some("my pin is •••••• and my card number is ••••"));
     assert_eq!(reading.with_secret.as_deref(), Some("my pin is 4821 and my card number is ••••"));
 
-    let mut call = Call::new("en-US").play("A: What was the name of your first school?");
+    let mut call = Call::new("en-US").converse("A: What was the name of your first school?");
     let reading = call.hear(Utterance { secret: true, ..caller("Holy Cross") });
     assert_eq!((reading.masked.as_deref(), reading.with_secret.as_deref()), (Some("••••••"), Some("Holy Cross")));
     assert_eq!(call.dialogue.facts(), []);
@@ -48,7 +48,7 @@ fn a_secret_reaches_the_answering_model_alone_and_a_card_does_not() {
 
 #[test]
 fn card_entry_ends_when_the_caller_talks_of_other_things() {
-    let call = Call::new("fr-FR").play(
+    let call = Call::new("fr-FR").converse(
         "A: Votre numéro de carte ? | je ne l'ai pas sur moi | A: Très bien. | je paierai plus tard | 06 12 34 56 78",
     );
     assert_eq!(call.values(Kind::Phone), ["+33612345678"]);

@@ -13,7 +13,7 @@ fn hear_with(call: &mut Call, text: &str, alternatives: &[&str]) {
 
 #[test]
 fn a_correction_leaves_one_current_value_and_keeps_the_old_one_as_superseded() {
-    let call = Call::new("fr-FR").play("A: Votre nom ? | Dupont | A: Dupont ? | non, Dupond avec un D");
+    let call = Call::new("fr-FR").converse("A: Votre nom ? | Dupont | A: Dupont ? | non, Dupond avec un D");
     let names: Vec<_> = call.dialogue.facts().iter().map(|fact| (&*fact.value, fact.status, fact.message)).collect();
     assert_eq!(names, [("Dupont", Status::Superseded, Some(1)), ("Dupond", Status::Stated, Some(3))]);
 }
@@ -22,7 +22,7 @@ fn a_correction_leaves_one_current_value_and_keeps_the_old_one_as_superseded() {
 fn a_wrong_read_back_overwrites_nothing_and_is_no_fact() {
     for answer in ["oui", "non", "", "euh je ne sais pas"] {
         let script = format!("A: Votre numéro de contrat ? | AB 00 47 29 | A: AB 00 47 99, c'est bien ça ? | {answer}");
-        let call = Call::new("fr-FR").play(&script);
+        let call = Call::new("fr-FR").converse(&script);
         assert_eq!(call.values(Kind::Identifier), ["AB004729"], "{answer}");
         assert!(call.standing().all(|fact| fact.status == Status::Stated), "{answer}");
     }
@@ -30,42 +30,42 @@ fn a_wrong_read_back_overwrites_nothing_and_is_no_fact() {
 
 #[test]
 fn a_promise_that_was_cut_off_is_no_commitment() {
-    let whole = Call::new("en-GB").play("A: I'm sorry about that. I'll refund you tomorrow.");
+    let whole = Call::new("en-GB").converse("A: I'm sorry about that. I'll refund you tomorrow.");
     assert_eq!(whole.values(Kind::Commitment), ["I'll refund you tomorrow"]);
-    assert_eq!(Call::new("en-GB").play("A: I'm sorry about that. I'll").values(Kind::Commitment), [""; 0]);
+    assert_eq!(Call::new("en-GB").converse("A: I'm sorry about that. I'll").values(Kind::Commitment), [""; 0]);
 }
 
 #[test]
 fn small_talk_gives_no_fact() {
-    let call = Call::new("fr-FR").play(
+    let call = Call::new("fr-FR").converse(
         "A: Un instant. | il fait un temps magnifique chez vous aussi | A: Oui. | mes deux chats dorment au soleil",
     );
     assert_eq!(call.dialogue.facts(), []);
     let call =
-        Call::new("en-US").play("A: One moment. | lovely weather we're having | my two cats are asleep in the sun");
+        Call::new("en-US").converse("A: One moment. | lovely weather we're having | my two cats are asleep in the sun");
     assert_eq!(call.dialogue.facts(), []);
 }
 
 #[test]
 fn attempts_and_alternatives_are_weighed_together() {
-    let mut call = Call::new("en-GB").play("A: What's your postcode?");
+    let mut call = Call::new("en-GB").converse("A: What's your postcode?");
     hear_with(&mut call, "and 7 6 a bee", &["m 7 6 a b"]);
-    let mut call = call.play("A: Sorry, could you repeat that?");
+    let mut call = call.converse("A: Sorry, could you repeat that?");
     hear_with(&mut call, "7 6 a b", &["n 7 6 a b"]);
-    let mut call = call.play("A: Please spell it. | november seven six alpha | A: And your name?");
+    let mut call = call.converse("A: Please spell it. | november seven six alpha | A: And your name?");
     assert_eq!(call.values(Kind::Postcode), ["N7 6AB"]);
 
     hear_with(&mut call, "Helen right", &["Ellen Wright", "Helen Wright"]);
-    let call = call.play("A: Could you spell your name? | h EL e n w r i g h tea");
+    let call = call.converse("A: Could you spell your name? | h EL e n w r i g h tea");
     assert_eq!(call.values(Kind::Name), ["Helen Wright"]);
 
-    let call = call.play("A: Date of birth? | the 14th of March | A: Again, please. | of March 1981");
+    let call = call.converse("A: Date of birth? | the 14th of March | A: Again, please. | of March 1981");
     assert_eq!(call.values(Kind::BirthDate), ["1981-03-14"]);
 }
 
 #[test]
 fn an_alternative_gives_the_value_that_the_transcript_lacks() {
-    let mut call = Call::new("fr-FR").play("A: Votre téléphone ?");
+    let mut call = Call::new("fr-FR").converse("A: Votre téléphone ?");
     hear_with(&mut call, "zéro six douze trente-quatre cinquante si", &["06 12 34 56 78"]);
     assert_eq!(call.values(Kind::Phone), ["+33612345678"]);
 }
@@ -73,7 +73,7 @@ fn an_alternative_gives_the_value_that_the_transcript_lacks() {
 #[test]
 fn keys_answer_the_question_and_a_menu_choice_is_no_fact() {
     let keyed = |script: &str, keys: &str| {
-        let mut call = Call::new("fr-FR").play(script);
+        let mut call = Call::new("fr-FR").converse(script);
         assert!(!call.hear(Utterance { keypad: true, ..Utterance::new(0, Speaker::Caller, keys) }).courtesy);
         call.standing().map(|fact| format!("{} {}", fact.kind, fact.value)).collect::<Vec<_>>()
     };
@@ -92,7 +92,7 @@ fn an_operators_identifier_is_read_by_its_cue_its_shape_and_its_checksum() {
         ]
     };
     let heard = |script: &str| {
-        let call = Call::with_rules("fr-FR", rules()).play(script);
+        let call = Call::with_rules("fr-FR", rules()).converse(script);
         let fact = call.standing().find(|fact| fact.kind == Kind::Identifier).unwrap();
         (fact.label.clone().unwrap(), fact.value.clone(), fact.uncertain)
     };
@@ -121,9 +121,9 @@ fn a_faulty_rule_is_refused_with_its_cause() {
 
 #[test]
 fn a_long_call_keeps_a_bounded_number_of_facts_and_loses_the_least_important() {
-    let mut call = Call::new("en-US").play("A: Your name? | Ada Byron | A: Your policy number? | AB 004729");
+    let mut call = Call::new("en-US").converse("A: Your name? | Ada Byron | A: Your policy number? | AB 004729");
     for price in 0..2 * FACTS_MAX {
-        call = call.play(&format!("A: That one is ${price}.99."));
+        call = call.converse(&format!("A: That one is ${price}.99."));
     }
     assert_eq!(call.dialogue.facts().len(), FACTS_MAX);
     assert_eq!((call.values(Kind::Name), call.values(Kind::Identifier)), (vec!["Ada Byron"], vec!["AB004729"]));
@@ -131,8 +131,8 @@ fn a_long_call_keeps_a_bounded_number_of_facts_and_loses_the_least_important() {
 
 #[test]
 fn a_clone_is_not_touched_by_later_turns_and_shares_unchanged_facts() {
-    let before = Call::new("fr-FR").play("je m'appelle Léa Roux | mon numéro est le 06 12 34 56 78");
-    let after = before.clone().play("non pardon le 06 12 34 56 79");
+    let before = Call::new("fr-FR").converse("je m'appelle Léa Roux | mon numéro est le 06 12 34 56 78");
+    let after = before.clone().converse("non pardon le 06 12 34 56 79");
     assert_eq!((before.values(Kind::Phone), after.values(Kind::Phone)), (vec!["+33612345678"], vec!["+33612345679"]));
     assert!(Arc::ptr_eq(&before.dialogue.facts()[0], &after.dialogue.facts()[0]));
 }

@@ -38,8 +38,8 @@ impl Call {
         Self { dialogue: Dialogue::new(Arc::clone(&setting)), setting, kept: Vec::new(), last: Reading::default() }
     }
 
-    /// Plays messages separated by ` | `. The agent's begin with `A:`.
-    fn play(mut self, script: &str) -> Self {
+    /// Reads messages separated by ` | `. The agent's begin with `A:`.
+    fn converse(mut self, script: &str) -> Self {
         for message in script.split(" | ") {
             match message.strip_prefix("A:") {
                 Some(text) => self.hear(Utterance::new(0, Speaker::Agent, text.trim())),

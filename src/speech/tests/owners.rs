@@ -5,7 +5,7 @@ use super::*;
 /// Each script, and the owners of the values that the caller gave in it.
 fn check(locale: &str, cases: &[(&str, &[Owner])]) {
     let heard = |script: &str| {
-        let call = Call::new(locale).play(script);
+        let call = Call::new(locale).converse(script);
         let told = call
             .standing()
             .filter(|fact| matches!(fact.kind, Kind::Phone | Kind::Email | Kind::Identifier | Kind::BirthDate));
@@ -85,7 +85,7 @@ fn the_name_of_a_role_is_not_the_caller_s_unless_they_say_so() {
         ("en-GB", "A: What's the name on the account? | Claire Fontaine", (Kind::Person, Some("holder"))),
         ("en-GB", "A: What is the policyholder's name? | Claire Fontaine, that's me.", own),
     ] {
-        let call = Call::new(locale).play(script);
+        let call = Call::new(locale).converse(script);
         let names = call.standing().filter(|fact| matches!(fact.kind, Kind::Name | Kind::Person));
         let names: Vec<_> = names.map(|fact| (&*fact.value, (fact.kind, fact.label.as_deref()))).collect();
         assert_eq!(names, [("Claire Fontaine", expected)], "{script}");

@@ -3,7 +3,8 @@
 use super::*;
 
 fn check(locale: &str, expected: Option<PrivacyWish>, scripts: &[&str]) {
-    let heard = |script: &str| Call::new(locale).play(script).dialogue.privacy_request().map(|request| request.wish);
+    let heard =
+        |script: &str| Call::new(locale).converse(script).dialogue.privacy_request().map(|request| request.wish);
     let faults: Vec<_> =
         scripts.iter().map(|script| (script, heard(script))).filter(|(_, wish)| *wish != expected).collect();
     assert_eq!(faults, [], "expected {expected:?}");

@@ -74,57 +74,57 @@ proptest! {
     fn sums_in_words_are_read_back(units in 1..1_000_000_u64, cents in 2..100_u64) {
         let said = format!("j'ai payé {} euros {}", french(units), french(cents));
         for said in [said.replace('-', " ").replace('é', "e"), said] {
-            prop_assert_eq!(Call::new("fr").play(&said).values(Kind::Amount).concat(), format!("{units}.{cents:02} EUR"));
+            prop_assert_eq!(Call::new("fr").converse(&said).values(Kind::Amount).concat(), format!("{units}.{cents:02} EUR"));
         }
         let said = format!("it was {} dollars and {} cents", english(units), english(cents));
-        prop_assert_eq!(Call::new("en").play(&said).values(Kind::Amount).concat(), format!("{units}.{cents:02} USD"));
+        prop_assert_eq!(Call::new("en").converse(&said).values(Kind::Amount).concat(), format!("{units}.{cents:02} USD"));
     }
 
     #[test]
     fn phones_in_pairs_are_read_back_or_marked_uncertain(pairs in prop::collection::vec(0..100_u64, 4), cut in 0..4_usize) {
         let (expected, mut words) = (format!("+331{}", digits(&pairs)), french_pairs(&pairs));
-        let call = Call::new("fr").play(&format!("A: Votre téléphone ? | zéro un {}", words.join(" ").replace('-', " ")));
+        let call = Call::new("fr").converse(&format!("A: Votre téléphone ? | zéro un {}", words.join(" ").replace('-', " ")));
         let phone = call.standing().next().unwrap();
         prop_assert!(phone.value == expected || phone.uncertain, "{phone:?}");
 
         words[cut].insert_str(0, "| ");
-        let call = Call::new("fr").play(&format!("A: Votre téléphone ? | zéro un, {}", words.join(", ")));
+        let call = Call::new("fr").converse(&format!("A: Votre téléphone ? | zéro un, {}", words.join(", ")));
         prop_assert_eq!(call.values(Kind::Phone), [expected]);
     }
 
     #[test]
     fn identifiers_keep_every_digit(pairs in prop::collection::vec(0..100_u64, 2..6)) {
         let said = format!("A: Votre numéro de contrat ? | k comme kilo, {}", french_pairs(&pairs).join(", "));
-        prop_assert_eq!(Call::new("fr").play(&said).values(Kind::Identifier).concat(), format!("K{}", digits(&pairs)));
+        prop_assert_eq!(Call::new("fr").converse(&said).values(Kind::Identifier).concat(), format!("K{}", digits(&pairs)));
         let one_by_one: Vec<String> = digits(&pairs).bytes().map(|digit| english((digit - b'0').into())).collect();
         let said = format!("my account number is {}", one_by_one.join(" "));
-        prop_assert_eq!(Call::new("en").play(&said).values(Kind::Identifier).concat(), digits(&pairs));
+        prop_assert_eq!(Call::new("en").converse(&said).values(Kind::Identifier).concat(), digits(&pairs));
     }
 
     #[test]
     fn dates_of_birth_in_words_are_read_back(year in 1920..2020_u64, month in 1..=12_u64, day in 1..=28_u64) {
         let expected = format!("{year}-{month:02}-{day:02}");
         let said = format!("je suis né le {} {} {}", french(day), nth(FRENCH_MONTHS, month), french(year)).replace('-', " ");
-        prop_assert_eq!(Call::new("fr").play(&said).values(Kind::BirthDate).concat(), expected.clone());
+        prop_assert_eq!(Call::new("fr").converse(&said).values(Kind::BirthDate).concat(), expected.clone());
         let in_century = if year % 100 < 10 { english(year) } else { format!("{} {}", english(year / 100), english(year % 100)) };
         let said = format!("A: Date of birth? | {} {} {in_century}", english(day), nth(ENGLISH_MONTHS, month));
-        prop_assert_eq!(Call::new("en-GB").play(&said).values(Kind::BirthDate).concat(), expected);
+        prop_assert_eq!(Call::new("en-GB").converse(&said).values(Kind::BirthDate).concat(), expected);
     }
 
     #[test]
     fn a_card_is_masked_wherever_it_is_cut(body in prop::collection::vec(0..100_u64, 6), cut in 1..8_usize) {
         let with_last = |last| [&[49], &body[..], &[last]].concat();
-        let pairs = (0..10).map(|last| with_last(50 + last)).find(|pairs| mask::passes_luhn(&digits(pairs))).unwrap();
+        let pairs = (0..10).map(|last| with_last(50 + last)).find(|pairs| luhn::passes_luhn(&digits(pairs))).unwrap();
         let mut words = french_pairs(&pairs);
         words[cut].insert_str(0, "| A: Oui ? | ");
-        let call = Call::new("fr").play(&words.join(", "));
+        let call = Call::new("fr").converse(&words.join(", "));
         prop_assert_eq!(call.transcript().replace(',', ""), "•••• | Oui ? | ••••");
         prop_assert_eq!(call.dialogue.facts(), []);
     }
 
     #[test]
     fn a_call_rebuilt_from_its_kept_text_is_the_same_call(script in script(), locale in locales()) {
-        let call = Call::new(locale).play(&script);
+        let call = Call::new(locale).converse(&script);
         let rebuilt = call.rebuilt();
         prop_assert_eq!(&rebuilt.kept, &call.kept);
         prop_assert_eq!(rebuilt.dialogue.facts(), call.dialogue.facts());
@@ -132,7 +132,7 @@ proptest! {
 
     #[test]
     fn no_text_panics(text in prop_oneof![script(), ".{0,80}"], locale in locales(), from in 0..90_usize, to in 0..90_usize) {
-        let mut call = Call::new(locale).play("A: Votre nom ? Your name?");
+        let mut call = Call::new(locale).converse("A: Votre nom ? Your name?");
         call.hear(Utterance { alternatives: &[text.to_uppercase()], ..Utterance::new(0, Speaker::Caller, &text) });
         let locale = Locale::parse(locale).unwrap();
         let outline = Outline::new(&text, &locale);

@@ -26,7 +26,7 @@ fn check(file: &str) {
             continue;
         }
         let (script, expected) = line.split_once(" =>").unwrap();
-        let call = Call::new(locale).play(script);
+        let call = Call::new(locale).converse(script);
         let expected: Vec<&str> = expected.split(';').map(str::trim).filter(|item| !item.is_empty()).collect();
         let rebuilt = call.rebuilt();
         if !holds(&call, &expected) || rebuilt.dialogue.facts() != call.dialogue.facts() || rebuilt.kept != call.kept {

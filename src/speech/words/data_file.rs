@@ -6,7 +6,6 @@ use serde::de::DeserializeOwned;
 #[derive(Debug, Clone, Copy)]
 pub struct DataFile {
     /// The path from `speech/languages`.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub path: &'static str,
     pub text: &'static str,
 }

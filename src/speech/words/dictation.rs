@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::number::readings;
-use super::{Gap, Line, Shape, Tag, letter_at};
+use super::{Gap, Line, Shape, Tag, letter_at, readings};
 
 /// A run stops here, far beyond any real code, so that the work on one stays bounded.
 const GROUPS_MAX: usize = 64;
@@ -32,7 +31,7 @@ pub struct Run {
     pub span: Range<usize>,
     /// The numbers and letters, as they were said.
     pub groups: Vec<Group>,
-    /// Other results of a correction in mid-run.
+    /// Alternative texts, for when the speaker corrected themselves in the middle of the run.
     restarts: Vec<String>,
 }
 
@@ -40,15 +39,15 @@ pub struct Run {
 pub struct Group {
     pub span: Range<usize>,
     pub text: String,
-    sort: Sort,
+    kind: GroupKind,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Sort {
+enum GroupKind {
     /// One number, which could be grouped otherwise.
     Number,
     Fixed,
-    /// A character only if others surround it: "a", "oh".
+    /// A character only when other characters surround it: "a", "oh".
     Doubtful,
 }
 
@@ -115,11 +114,11 @@ impl Run {
         self.digit_count() == self.text.len()
     }
 
-    /// What `accept` makes of the likeliest reading that it takes, and whether another is as likely.
+    /// The result of `accept` for the likeliest reading that it accepts, and whether another reading ties with it.
     pub fn fit<T: PartialEq>(&self, line: &Line<'_>, accept: impl Fn(&str) -> Option<T>) -> Option<(T, bool)> {
         // Only a number word that could begin the next number makes two readings equally likely.
         let contested = self.groups.iter().any(|group| {
-            group.sort == Sort::Number && group.span.len() > 1 && {
+            group.kind == GroupKind::Number && group.span.len() > 1 && {
                 let last = group.span.end - 1;
                 line.skip(last, Tag::Score) > last + 1 || line.skip(last, Tag::Unit) > last + 1
             }
@@ -140,10 +139,11 @@ impl Run {
     /// The ways to group the numbers, cheapest first.
     fn readings(&self, line: &Line<'_>) -> Vec<(u32, String)> {
         let mut all = vec![(0, String::new())];
-        let adjacent = |a: &Group, b: &Group| a.sort == Sort::Number && b.sort == a.sort && a.span.end == b.span.start;
+        let adjacent =
+            |a: &Group, b: &Group| a.kind == GroupKind::Number && b.kind == a.kind && a.span.end == b.span.start;
         for stretch in self.groups.chunk_by(adjacent) {
             match stretch {
-                [first, ..] if first.sort == Sort::Number => {
+                [first, ..] if first.kind == GroupKind::Number => {
                     all = regroup(line, first.span.start..stretch.last().unwrap_or(first).span.end, all);
                 }
                 _ => all.iter_mut().for_each(|(_, text)| text.push_str(&joined(stretch))),
@@ -153,7 +153,7 @@ impl Run {
     }
 }
 
-/// Rules out the plain words, of which [`group_at`] makes nothing.
+/// A cheap test that rules out the tokens for which [`group_at`] would return `None`.
 fn may_open(line: &Line<'_>, at: usize, mode: Mode) -> bool {
     let may_be_letters = || {
         line.is(at, Tag::Alphabet)
@@ -181,7 +181,7 @@ fn regroup(line: &Line<'_>, span: Range<usize>, heads: Vec<(u32, String)>) -> Ve
             let mut digits = String::new();
             number.push_digits(line, &mut digits);
             let cuts_hyphen = !number.written && line.gap(number.end) == Gap::Hyphen && line.is_word(number.end);
-            // "Huit cent douze" is 800 then 12 sooner than 8 then 112.
+            // "Huit cent douze" is more likely 800 then 12 than 8 then 112.
             let cuts_hundred = line.is(number.end, Tag::Hundred) && number.value < 10;
             steps.push((
                 number.end,
@@ -231,7 +231,7 @@ fn cheapest(mut readings: Vec<(u32, String)>) -> Vec<(u32, String)> {
     readings
 }
 
-/// How many groups stand when the speaker corrects themselves and goes on with `tail`.
+/// How many groups are kept when the speaker corrects themselves and continues with `tail`.
 fn restart_point(groups: &[Group], tail: &str) -> usize {
     let likeness = |cut: usize| {
         let dropped = joined(groups.get(cut..).unwrap_or_default());
@@ -257,7 +257,7 @@ fn groups_from(line: &Line<'_>, start: usize, mode: Mode, free: &dyn Fn(usize) -
             line.gap(at).is_break() && groups.last().is_some_and(|last| line.gap(last.span.start) == Gap::Glued);
         if follows_whole_code
             && line.is_word(at)
-            && group.sort == Sort::Fixed
+            && group.kind == GroupKind::Fixed
             && line.word(at).len() > 2
             && group.text.len() > 2
         {
@@ -287,27 +287,27 @@ fn group_at(line: &Line<'_>, at: usize, mode: Mode, inside: bool) -> Option<Grou
     if let Some((count, next)) = repeat
         && let Some(group) = single_at(line, next, mode, true).filter(|group| group.text.len() <= 2)
     {
-        return Some(Group { span: at..group.span.end, text: group.text.repeat(count), sort: Sort::Fixed });
+        return Some(Group { span: at..group.span.end, text: group.text.repeat(count), kind: GroupKind::Fixed });
     }
     single_at(line, at, mode, inside)
 }
 
 fn single_at(line: &Line<'_>, at: usize, mode: Mode, inside: bool) -> Option<Group> {
-    let group = |end, text: &str, sort| Some(Group { span: at..end, text: text.to_ascii_uppercase(), sort });
+    let group = |end, text: &str, kind| Some(Group { span: at..end, text: text.to_ascii_uppercase(), kind });
     if let Some(hit) = line.hit(at, Tag::Spelled).filter(|hit| hit.value.starts_with('0')) {
-        return group(hit.end, hit.value, Sort::Fixed);
+        return group(hit.end, hit.value, GroupKind::Fixed);
     }
     if let Some(number) = line.number(at) {
         let mut text = String::new();
         if number.ordinal && number.written && inside {
-            return group(at + 1, line.word(at), Sort::Fixed);
+            return group(at + 1, line.word(at), GroupKind::Fixed);
         }
         number.push_digits(line, &mut text);
-        return (!number.ordinal).then_some(Group { span: at..number.end, text, sort: Sort::Number });
+        return (!number.ordinal).then_some(Group { span: at..number.end, text, kind: GroupKind::Number });
     }
     let word = line.word(at);
     if line.is(at, Tag::Oh) && (word.len() > 1 || mode == Mode::Digits) && line.gap(at + 1) != Gap::Apostrophe {
-        return group(at + 1, "0", Sort::Doubtful);
+        return group(at + 1, "0", GroupKind::Doubtful);
     }
     if mode == Mode::Digits || !line.is_word(at) || !word.is_ascii() {
         return None;
@@ -320,8 +320,8 @@ fn single_at(line: &Line<'_>, at: usize, mode: Mode, inside: bool) -> Option<Gro
         if in_alphabet && !expected && !line.is(letter.end, Tag::Alphabet) && !line.follows(at, Tag::Alphabet) {
             return None;
         }
-        let sort = if letter.doubtful && !glued && !in_alphabet { Sort::Doubtful } else { Sort::Fixed };
-        return group(letter.end, letter.letter.encode_utf8(&mut [0; 4]), sort);
+        let kind = if letter.doubtful && !glued && !in_alphabet { GroupKind::Doubtful } else { GroupKind::Fixed };
+        return group(letter.end, letter.letter.encode_utf8(&mut [0; 4]), kind);
     }
     let is_hyphened = line.gap(at + 1) == Gap::Hyphen && line.shape(at + 1) == Shape::Digits;
     let is_talk = line.is_any(at, &[Tag::Field, Tag::Reference, Tag::Card, Tag::Secret, Tag::Yes]);
@@ -331,10 +331,10 @@ fn single_at(line: &Line<'_>, at: usize, mode: Mode, inside: bool) -> Option<Gro
         _ if is_hyphened => expected && word.len() <= 5 && !line.is(at, Tag::Stop),
         _ => expected && word.len() <= 3 && !line.is_ordinary(at),
     };
-    if is_letters && line.gap(at + 1) != Gap::Apostrophe { group(at + 1, word, Sort::Fixed) } else { None }
+    if is_letters && line.gap(at + 1) != Gap::Apostrophe { group(at + 1, word, GroupKind::Fixed) } else { None }
 }
 
-/// Drops what belongs to the sentence around the run.
+/// Drops the first and last groups if they are words of the surrounding sentence.
 fn trim(line: &Line<'_>, groups: &mut Vec<Group>, mode: Mode) {
     while groups.last().is_some_and(|last| opens_what_follows(line, last, groups.len() == 1)) {
         groups.pop();
@@ -342,7 +342,7 @@ fn trim(line: &Line<'_>, groups: &mut Vec<Group>, mode: Mode) {
     while matches!(groups.as_slice(), [first, second, ..] if ends_what_precedes(line, first, second, mode)) {
         groups.remove(0);
     }
-    if matches!(groups.as_slice(), [only] if only.sort == Sort::Doubtful) {
+    if matches!(groups.as_slice(), [only] if only.kind == GroupKind::Doubtful) {
         groups.clear();
     }
 }
@@ -354,13 +354,14 @@ fn opens_what_follows(line: &Line<'_>, last: &Group, is_alone: bool) -> bool {
         return false;
     }
     let has_unit = line.is_any(end, &[Tag::Measure, Tag::Currency, Tag::Period, Tag::Times, Tag::Cent]);
-    if has_unit && last.sort == Sort::Number && last.text.len() <= 4 && (is_alone || line.gap(start) != Gap::Glued) {
+    if has_unit && last.kind == GroupKind::Number && last.text.len() <= 4 && (is_alone || line.gap(start) != Gap::Glued)
+    {
         return true;
     }
     let stands_apart = is_alone || line.gap(start).is_break();
     let is_closed = !is_alone && line.is_any(end, &[Tag::Courtesy, Tag::Position, Tag::Lead, Tag::And]);
-    let is_word = match last.sort {
-        Sort::Doubtful => stands_apart || (last.text != "0" && !is_closed),
+    let is_word = match last.kind {
+        GroupKind::Doubtful => stands_apart || (last.text != "0" && !is_closed),
         _ if last.span.len() == 1 && line.is(start, Tag::Article) => {
             !is_closed && (stands_apart || line.number_before(start).is_some_and(|number| number.written))
         }
@@ -372,12 +373,14 @@ fn opens_what_follows(line: &Line<'_>, last: &Group, is_alone: bool) -> bool {
 /// "Oh, 12", "it's a 12" and "par un P" begin at their second group; "oh one" and "a b 12" do not.
 fn ends_what_precedes(line: &Line<'_>, first: &Group, second: &Group, mode: Mode) -> bool {
     let start = first.span.start;
-    let before_letter = second.sort == Sort::Fixed && second.text.len() == 1;
+    let before_letter = second.kind == GroupKind::Fixed && second.text.len() == 1;
     let announces = line.follows(start, Tag::Position) || line.follows(start.wrapping_sub(1), Tag::Position);
-    match (first.sort, first.text.as_str()) {
-        (Sort::Doubtful, "0") => line.gap(second.span.start).is_break() && second.text.len() > 1,
-        (Sort::Doubtful, letter) => !(before_letter || (mode == Mode::ExpectedCode && start == 0 && letter == "A")),
-        (Sort::Number, "1") => line.is(start, Tag::Article) && before_letter && announces,
+    match (first.kind, first.text.as_str()) {
+        (GroupKind::Doubtful, "0") => line.gap(second.span.start).is_break() && second.text.len() > 1,
+        (GroupKind::Doubtful, letter) => {
+            !(before_letter || (mode == Mode::ExpectedCode && start == 0 && letter == "A"))
+        }
+        (GroupKind::Number, "1") => line.is(start, Tag::Article) && before_letter && announces,
         (_, text) => announces && text == second.text && line.gap(second.span.start).is_break(),
     }
 }

@@ -8,11 +8,14 @@
 //! phone = (numéro de|) (téléphone|portable), gsm
 //! ```
 //!
+//! `schema` says which values each section accepts.
+//!
 //! Parentheses hold choices, of which one may be empty. Case, accents and hyphens do not matter. A phrase with an
 //! apostrophe is also known without it ("dont"), so write a space where that would make another word ("we ll").
 
 use rustc_hash::FxHashMap;
 
+use super::schema::Sense;
 use super::token::{fold, tokenize};
 use super::{DataFile, Tag};
 
@@ -37,21 +40,13 @@ pub struct Node {
     next: Vec<(WordId, u32)>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Sense {
-    pub tag: Tag,
-    pub value: &'static str,
-    /// The value as a number, or 0.
-    pub number: i32,
-}
-
 impl Lexicon {
+    /// Compiles the files. An invalid line is left out, and fails the tests.
     pub fn build(files: &[DataFile]) -> Self {
         let mut lexicon = Self::default();
-        for (tag, value, phrases) in files.iter().flat_map(|file| entries(file.text)) {
-            let Some(tag) = tag else { continue };
-            let sense = Sense { tag, value, number: value.parse().unwrap_or(0) };
-            for phrase in phrases.split(',').flat_map(expand) {
+        for Entry { sense, phrases } in files.iter().flat_map(|&file| entries(file)).flatten() {
+            let tag = sense.tag;
+            for phrase in phrases {
                 lexicon.insert(&phrase, sense);
                 if matches!(tag, Tag::FirstName | Tag::LastName) {
                     lexicon.names.push((tag, fold(&phrase).into()));
@@ -72,7 +67,7 @@ impl Lexicon {
         self.nodes.get(word as usize)
     }
 
-    /// The phrase that `word` adds to `node`.
+    /// The node reached by appending `word` to the phrase of `node`.
     pub fn after(&self, node: &Node, word: WordId) -> Option<&Node> {
         let at = node.next.binary_search_by_key(&word, |&(word, _)| word).ok()?;
         self.node(node.next.get(at)?.1)
@@ -99,7 +94,7 @@ impl Lexicon {
             });
             at = Some(at.map_or(word, |node| self.child(node, word)));
         }
-        // The first value given to a phrase stands.
+        // A phrase keeps the first value that it is given in a section.
         if let Some(node) = at.and_then(|at| self.nodes.get_mut(at as usize)).filter(|n| n.tags & sense.tag.bit() == 0)
         {
             node.tags |= sense.tag.bit();
@@ -125,17 +120,34 @@ impl Lexicon {
     }
 }
 
-/// Each line of phrases, with its value and its section's tag, if there is such a tag.
-fn entries(file: &'static str) -> impl Iterator<Item = (Option<Tag>, &'static str, &'static str)> {
-    let mut tag = None;
-    file.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).filter_map(move |line| {
-        if let Some(section) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-            tag = section.parse().ok();
+/// One line of phrases.
+struct Entry {
+    sense: Sense,
+    phrases: Vec<String>,
+}
+
+/// Parses each line of phrases. An error names the file, the line and the cause.
+fn entries(file: DataFile) -> impl Iterator<Item = Result<Entry, String>> {
+    let mut section = "";
+    let lines = file.text.lines().map(str::trim).zip(1..);
+    lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')).filter_map(move |(line, number)| {
+        if let Some(name) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+            section = name;
             return None;
         }
-        let (value, phrases) = line.split_once(" = ").unwrap_or(("", line));
-        Some((tag, value, phrases))
+        Some(entry(section, line).map_err(|cause| format!("{}:{number}: {cause}", file.path)))
     })
+}
+
+fn entry(section: &str, line: &'static str) -> Result<Entry, String> {
+    let tag = section.parse().map_err(|_| format!("there is no section [{section}]"))?;
+    let (value, patterns) = line.split_once(" = ").unwrap_or(("", line));
+    let sense = Sense::parse(tag, value).ok_or_else(|| format!("[{section}] does not accept the value `{value}`"))?;
+    let phrases: Vec<String> = patterns.split(',').flat_map(expand).collect();
+    match phrases.iter().find(|phrase| phrase.contains(['(', ')', '|', '=']) || phrase.trim().is_empty()) {
+        Some(phrase) => Err(format!("`{}` is not a phrase", phrase.trim())),
+        None => Ok(Entry { sense, phrases }),
+    }
 }
 
 /// Every phrase that a pattern stands for.
@@ -153,15 +165,43 @@ mod tests {
     use super::*;
     use crate::speech::languages;
 
+    fn errors(file: DataFile) -> Vec<String> {
+        entries(file).filter_map(Result::err).collect()
+    }
+
     #[test]
     fn every_line_of_data_is_well_formed() {
-        for (tag, _, phrases) in
-            languages::all().iter().flat_map(|l| l.lexicon_files).flat_map(|file| entries(file.text))
-        {
-            assert!(tag.is_some(), "no known section holds {phrases}");
-            for phrase in phrases.split(',').flat_map(expand) {
-                assert!(!phrase.contains(['(', ')', '|', '=']) && !phrase.trim().is_empty(), "{phrases}");
-            }
+        let files = languages::all().iter().flat_map(|language| language.lexicon_files);
+        assert_eq!(files.copied().flat_map(errors).collect::<Vec<_>>(), [""; 0]);
+    }
+
+    #[test]
+    fn a_mistake_is_reported_with_its_file_and_line() {
+        for (text, cause) in [
+            ("[mont]\n1 = januar", "there is no section [mont]"),
+            ("[month]\n13 = januar", "[month] does not accept the value `13`"),
+            ("[month]\njanuar", "[month] does not accept the value ``"),
+            ("[problem]\nwaek = kaputt", "[problem] does not accept the value `waek`"),
+            ("[problem]\nsure = kaputt", "[problem] does not accept the value `sure`"),
+            ("[stop]\nweak = und", "[stop] does not accept the value `weak`"),
+            ("[field]\nphone:mobil = handy", "[field] does not accept the value `phone:mobil`"),
+            ("[topic]\ncontrat = vertrag", "[topic] does not accept the value `contrat`"),
+            ("[privacy]\ndelete = lösche", "[privacy] does not accept the value `delete`"),
+            ("[stop]\n(der|die", "`(der|die` is not a phrase"),
+        ] {
+            assert_eq!(errors(DataFile { path: "de/a.txt", text }), [format!("de/a.txt:2: {cause}")]);
+        }
+    }
+
+    #[test]
+    fn every_language_fills_every_section_that_is_not_optional() {
+        use Tag::*;
+        // These describe constructions that some languages lack.
+        let optional =
+            [Minus, MinutesBefore, OffsetAfter, Oh, Past, PostcodeArea, Score, SoundsLike, StreetAfter, StreetBefore];
+        for language in languages::all() {
+            let used = language.lexicon().nodes.iter().fold(Tag::bits(&optional), |tags, node| tags | node.tags);
+            assert_eq!(Tag::iter().filter(|tag| used & tag.bit() == 0).collect::<Vec<_>>(), [], "{}", language.code);
         }
     }
 

@@ -2,20 +2,24 @@
 
 mod data_file;
 mod dictation;
+pub mod label;
 mod language;
 mod lexicon;
 mod line;
-mod number;
+mod qualifier;
+mod schema;
 mod spelling;
 mod tag;
+mod term;
 mod token;
 
 pub use data_file::DataFile;
 pub use dictation::{Mode, Run};
 pub use language::{Language, Rules};
 pub use lexicon::Lexicon;
-pub use line::{Hit, Line};
-pub use number::{Number, readings};
+pub use line::{Hit, Line, Number, readings};
+pub use qualifier::Qualifier;
 pub use spelling::{Hint, Spelling, letter_at};
 pub use tag::Tag;
+pub use term::Term;
 pub use token::{Gap, MASK, Shape, fold};

@@ -2,7 +2,7 @@
 
 use unicode_normalization::char::compose;
 
-use super::{Gap, Line, Shape, Tag, fold};
+use super::{Gap, Line, Qualifier, Shape, Tag, fold};
 
 const LETTERS_MAX: usize = 64;
 
@@ -43,12 +43,12 @@ pub fn letter_at(line: &Line<'_>, at: usize) -> Option<Letter> {
     } else {
         (initial(at)?, line.hit(at, Tag::Alphabet)?.end, true)
     };
-    // The example outranks the letter, which is the easier to mishear.
+    // The example word wins over the letter, which is easier to mishear.
     if let Some(as_in) = line.hit(end, Tag::AsIn) {
         let example =
             (as_in.end..as_in.end + 2).find(|&at| line.word(at).starts_with(letter) && line.word(at).len() > 1);
         let other = Some(as_in.end).filter(|&at| line.is_word(at) && !line.is_ordinary(at) && line.word(at).len() > 2);
-        if let Some(example) = example.or(other.filter(|_| !doubtful && as_in.value != "weak")) {
+        if let Some(example) = example.or(other.filter(|_| !doubtful && !as_in.is(Qualifier::Weak))) {
             let end = line.skip(example, Tag::Alphabet).max(example + 1);
             return Some(Letter { letter: initial(example)?, end, doubtful: false });
         }
@@ -89,8 +89,10 @@ impl Spelling {
             } else if let Some(hit) = line.hit(at, Tag::Accent) {
                 spelling.accent_last(hit.value);
                 at = hit.end;
-            } else if let Some(hit) = line.hit(at, Tag::Symbol).filter(|hit| matches!(hit.value, "-" | "'" | "space")) {
-                spelling.text.push(hit.value.chars().next().filter(|_| hit.value != "space").unwrap_or(' '));
+            } else if let Some(hit) =
+                line.hit(at, Tag::Symbol).filter(|hit| matches!(hit.value, "-" | "'") || hit.is(Qualifier::Space))
+            {
+                spelling.text.push(hit.value.chars().next().filter(|_| !hit.is(Qualifier::Space)).unwrap_or(' '));
                 at = hit.end;
                 continue;
             } else if line.is_any(at, &[Tag::Aside, Tag::Filler]) {
@@ -174,8 +176,8 @@ pub struct Hint {
     letter: char,
     /// How many times in a row the letter is written.
     count: usize,
-    /// `start`, `end` or nothing.
-    position: &'static str,
+    /// `Start`, `End` or `None`.
+    position: Qualifier,
     /// The letter may end a name without being heard.
     may_be_silent: bool,
     pub end: usize,
@@ -208,7 +210,7 @@ impl Hint {
             letter,
             count,
             may_be_silent: line.language.rules.silent_endings.contains(letter),
-            position: position.map_or("", |p| p.value),
+            position: position.map_or(Qualifier::None, |p| p.qualifier),
             end: position.map_or(end, |p| p.end),
         };
         (!spells_on).then_some(hint)
@@ -219,14 +221,14 @@ impl Hint {
         self.count == 0
     }
 
-    /// The word as the hint would have it, or `None` if the hint cannot be placed.
+    /// Applies the hint to a word, or returns `None` if it does not fit anywhere.
     pub fn apply(&self, word: &str) -> Option<String> {
         let mut chars: Vec<char> = word.chars().flat_map(char::to_lowercase).collect();
         let is = |c: char, letter: char| fold(c.encode_utf8(&mut [0; 4])).starts_with(letter);
         let last = chars.len().checked_sub(1)?;
         let allowed = |at: usize| match self.position {
-            "start" => at == 0,
-            "end" => at == last,
+            Qualifier::Start => at == 0,
+            Qualifier::End => at == last,
             _ => true,
         };
         let find = |chars: &[char], test: &dyn Fn(char) -> bool| {
@@ -239,8 +241,8 @@ impl Hint {
             (0, None, _) | (1, Some(_), None) | (_, _, Some(_)) => {}
             (1, None, _) => match (find(&chars, &alike), self.position) {
                 (Some(at), _) => *chars.get_mut(at)? = self.letter,
-                (None, "start") => chars.insert(0, self.letter),
-                (None, "end") => chars.push(self.letter),
+                (None, Qualifier::Start) => chars.insert(0, self.letter),
+                (None, Qualifier::End) => chars.push(self.letter),
                 (None, _) if self.may_be_silent => chars.push(self.letter),
                 (None, _) => return None,
             },

@@ -1,6 +1,6 @@
 //! What the lexicon can say of a phrase. Each tag is a section of the data files, in snake case.
 
-/// A sense of a phrase. "Value" is what stands before the `=` in the data file.
+/// A section of the lexicon. "The value" is what precedes the `=` on a line, and `schema` checks it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::EnumIter, strum::EnumCount)]
 #[strum(serialize_all = "snake_case")]
 pub enum Tag {
@@ -60,11 +60,11 @@ pub enum Tag {
     Weekday,
     /// A day, as its distance from today.
     Day,
-    /// The same, for phrases that are a date only in answer to "when?".
+    /// Like `Day`, for phrases that are a date only in answer to "when?".
     VagueDay,
     /// What moves the date after it by some days: "the day after".
     DayShift,
-    /// A fixed feast; the value is month × 100 + day.
+    /// A holiday with a fixed date; the value is month × 100 + day.
     Holiday,
     /// A length of time; the value is in minutes, with 1441 for a working day and 43200 for a month.
     Period,
@@ -100,7 +100,7 @@ pub enum Tag {
     Minus,
     /// A preposition of time or place.
     At,
-    /// What makes the hours or days after it a length or a habit.
+    /// A word that makes the hours or days after it a duration or a habit.
     Duration,
     /// What joins the ends of a range.
     Until,
@@ -113,7 +113,7 @@ pub enum Tag {
     Costs,
     /// The name of a fact; the value is `kind` or `kind:label`.
     Field,
-    /// The same, in the agent's questions only: "when".
+    /// Like `Field`, for words that name a fact only in the agent's questions: "when".
     Asks,
     /// "Number", "reference"; the value is `vague` if it may be a phone number.
     Reference,
@@ -170,7 +170,7 @@ pub enum Tag {
     Position,
     /// 1 for "with", -1 for "without".
     With,
-    /// What may open an answer and says nothing: "alors", "it's".
+    /// A phrase that may open an answer and adds no meaning: "alors", "it's".
     Lead,
     /// A phrase that is courtesy by itself; `thanks` for thanks, `thanks for` if their object follows.
     Courtesy,
@@ -193,20 +193,20 @@ pub enum Tag {
     Signal,
     /// A word of a request about one's data; the value is its class.
     Privacy,
-    /// -1 or 1.
+    /// A word of feeling; the value is -1 if it is negative, and 1 if it is positive.
     Feeling,
     /// A word that negates what follows.
     Negation,
 
     // Statements.
-    /// `sure` if it can only give the reason for the call.
+    /// A phrase that introduces the reason for the call; `sure` if it can mean nothing else.
     Reason,
-    /// `weak` if it may as well be part of a story.
+    /// A phrase that reports a problem; `weak` if it may also be part of a story.
     Problem,
     Decision,
-    /// What the agent says of something settled.
+    /// A phrase with which the agent reports that something is done.
     Done,
-    /// `agent` if only the agent promises so.
+    /// A phrase that makes a promise; `agent` if only the agent uses it.
     Commitment,
     Preference,
     /// What opens a clause.
@@ -215,7 +215,7 @@ pub enum Tag {
     // Cards and secrets.
     /// The value is `entry`, `code`, `mention`, `expiry`, `last`, `other`, `done`, or `bare` for a code of any sort.
     Card,
-    /// The value is `pin` or `password`.
+    /// The name of a secret; the value is `pin` or `password`.
     Secret,
 
     // General vocabulary.

@@ -1,20 +1,20 @@
-//! The name that several hearings and a spelling support.
+//! Chooses a name from several transcriptions of it and from its spelling.
 
 use super::{Evidence, Form, best};
 use crate::speech::find::{capitalise, respell};
 use crate::speech::words::{Lexicon, Tag, fold};
 
-/// How many hearings of each word are tried against the spelling.
+/// How many transcriptions of each word are compared with the spelling.
 const OPTIONS_MAX: usize = 6;
 /// How much likelier a word is for being a known name, and how much less for being an everyday word.
 const KNOWN_ODDS: f32 = 8.0;
 const COMMON_ODDS: f32 = 0.4;
 /// How much less likely a name is for each letter that the spelling contradicts.
 const LETTER_ODDS: f32 = 0.3;
-/// What a spelling weighs beside a hearing, with its letters heard one by one or run together.
+/// The weight of a spelling relative to a spoken name, when its letters are distinct and when they run together.
 const CLEAN_WEIGHT: f32 = 2.0;
 const NOISY_WEIGHT: f32 = 0.2;
-/// What a known name weighs when nobody heard it and the spelling is within `NEAR_DISTANCE` of it.
+/// The weight of a known name that was not transcribed but is within `NEAR_DISTANCE` of the spelling.
 const UNHEARD_WEIGHT: f32 = 0.1;
 const NEAR_DISTANCE: f32 = 1.5;
 /// Letters that sound alike on the phone.
@@ -32,7 +32,7 @@ pub fn choose(evidence: &[Evidence], lexicon: &Lexicon) -> Option<(String, bool)
     let Some((likeliest, rivalled)) = best(supported) else {
         return Some((capitalise(&clean?.text), spelled.len() > 1));
     };
-    // With nothing to say that the recogniser is struggling, the letters are right.
+    // If all the transcriptions agree and the spelling is clean, the spelling is trusted.
     let is_steady = spelled.len() == 1 && spoken.iter().all(|piece| piece.text == likeliest);
     let is_long =
         likeliest.split(' ').count() > 2 && (support(&spoken, likeliest) > 1.5 || (!rivalled && spelled.is_empty()));
@@ -66,7 +66,7 @@ pub fn choose(evidence: &[Evidence], lexicon: &Lexicon) -> Option<(String, bool)
     }))
 }
 
-/// The likeliest options, once known names are favoured. With none, the word is left out.
+/// The likeliest options, with known names favoured. If there are none, the word is left out.
 fn ranked(mut options: Options, lexicon: &Lexicon, tag: Tag) -> Options {
     for (word, weight) in &mut options {
         let odds = [(tag, KNOWN_ODDS), (Tag::Common, COMMON_ODDS)]
@@ -90,7 +90,7 @@ fn add(options: &mut Options, word: &str, weight: f32) {
     }
 }
 
-/// The hearings of the first name and of the last.
+/// The transcriptions of the first name, and those of the last name.
 fn options(spoken: &[&Evidence], lexicon: &Lexicon) -> [Options; 2] {
     let (mut firsts, mut lasts) = (Options::new(), Options::new());
     for piece in spoken {
@@ -121,7 +121,7 @@ fn options(spoken: &[&Evidence], lexicon: &Lexicon) -> [Options; 2] {
 /// The letters that spell one word of the name.
 struct SpelledWord {
     letters: String,
-    /// Their distance from the nearest hearing of that word.
+    /// Their edit distance from the closest transcription of that word.
     gap: f32,
 }
 
@@ -141,7 +141,7 @@ fn cut(piece: &Evidence, [firsts, lasts]: &[Options; 2]) -> [Option<SpelledWord>
 }
 
 fn is_near(name: &str, letters: &str) -> bool {
-    // Two quick tests spare most names the edit distance.
+    // Two cheap tests rule out most names before the edit distance is computed.
     name.len().abs_diff(letters.len()) <= 2
         && name.bytes().filter(|letter| !letters.as_bytes().contains(letter)).count() <= 2
         && distance(name, letters) <= NEAR_DISTANCE

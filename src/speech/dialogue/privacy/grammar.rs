@@ -1,12 +1,12 @@
 //! What a sentence asks about the caller's data: a verb, its object, its mood and its negation.
 
-use super::terms::Sentence;
-use super::terms::Term::{self, *};
+use super::sentence::Sentence;
 use crate::speech::PrivacyWish;
+use crate::speech::words::Term::{self, *};
 
 /// How many terms may stand between a verb and its object, or between a wish and its verb.
 const REACH: usize = 10;
-/// What a negation or a wish carries across: "je *ne* veux *pas* que mes données soient gardées".
+/// The terms that do not end the scope of a negation or a wish: "je *ne* veux *pas* que mes données soient gardées".
 const PHRASE: &[Term] = &[Wish, Refuse, Not, Nothing, Subject, Link, Place, Me, Data, Details, Call, Anything];
 
 /// Whether the whole message is an order to erase the caller's data, or not to keep it. Any other word disqualifies it.
@@ -34,7 +34,7 @@ fn is_whole(object: &[Term]) -> bool {
     matches!(object, [Data] | [Anything, Data | Details] | [Data | Details | Me, Us] | [Anything, Data | Details, Us])
 }
 
-/// What the sentence probably asks. It is never more than a likely erasure.
+/// What the sentence probably asks for. The result is never stronger than `LikelyErasure`.
 pub fn wish(sentence: &Sentence) -> Option<PrivacyWish> {
     let wishes = verbs(sentence).filter_map(|verb| match verb.term {
         Right => verb.invokes_right().then_some(PrivacyWish::LikelyErasure),
@@ -65,7 +65,7 @@ pub fn retracts(sentence: &Sentence) -> bool {
     })
 }
 
-/// A term of a sentence, with what is within its reach.
+/// A term that may be a verb, with the terms within `REACH` on each side.
 struct Verb<'a> {
     term: Term,
     before: &'a [Term],
@@ -90,7 +90,7 @@ fn verbs(sentence: &Sentence) -> impl Iterator<Item = Verb<'_>> {
 impl Verb<'_> {
     /// The terms just before the verb that belong with it, nearest first.
     fn phrase(&self) -> impl Iterator<Item = Term> {
-        // Before an imperative, an object or a "rien" ends the clause before.
+        // An object or a "rien" before an imperative belongs to the previous clause.
         let is_bare = matches!(self.term, Erase | Keep);
         let belongs =
             move |term: &Term| PHRASE.contains(term) && !(is_bare && matches!(term, Data | Details | Call | Anything));
@@ -104,13 +104,13 @@ impl Verb<'_> {
         is_not != self.phrase().any(|term| term == Refuse)
     }
 
-    /// Whether it is an imperative or a wish, as against a story or a question about what we do.
+    /// Whether it is an imperative or a wish, and not a story or a question about what the business does.
     fn is_asked(&self) -> bool {
         let is_wished = self.before.iter().any(|term| matches!(term, Wish | Refuse));
         let nearest = self.phrase().find(|term| !matches!(term, Not | Link | Me));
         let opens = self.before.iter().all(|term| matches!(term, Polite | Manner | Break | Link | Not));
         match self.term {
-            // The wish of "I want to pay but I don't remember my details" is another verb's.
+            // In "I want to pay but I don't remember my details", the wish belongs to another verb.
             Keep if nearest == Some(Subject) => self.phrase().any(|term| matches!(term, Wish | Refuse)),
             Keep | ToKeep | Recording | Listed | Data | Details
                 if self.phrase().any(|t| matches!(t, Wish | Refuse)) =>
@@ -124,7 +124,7 @@ impl Verb<'_> {
         }
     }
 
-    /// The verb's object, and what follows it. A participle's comes before it.
+    /// The verb's object and the terms after it. The object of a participle comes before the verb.
     fn object(&self) -> Option<(Term, &[Term])> {
         let is_object = |term: &Term| matches!(term, Data | Details | Belongings | Call);
         let following = self.after.iter().position(is_object).filter(|_| self.term != Erased).and_then(|at| {

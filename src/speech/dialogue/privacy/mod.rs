@@ -1,15 +1,15 @@
 //! What the caller asks about their data, and whether it still stands.
 //!
-//! An erasure cannot be undone, so it takes a message that is nothing but the order, and after it nothing but assent.
+//! An erasure cannot be undone, so it needs a message that holds only the order, followed by nothing but assent.
 //! A likely erasure only goes to a person for review, so it is read generously.
 
 mod grammar;
-mod terms;
+mod sentence;
 
-use self::terms::{Sentence, Term};
-use super::agent::Sort;
-use super::{State, Turn};
-use crate::speech::words::{Line, Tag};
+use self::sentence::Sentence;
+use super::question::DialogueAct;
+use super::{Input, State};
+use crate::speech::words::{Line, Tag, Term};
 use crate::speech::{PrivacyRequest, PrivacyWish, Signal};
 
 const ERASING: &[Term] = &[Term::Erase, Term::ToErase, Term::Erased];
@@ -17,8 +17,8 @@ const KEEPING: &[Term] = &[Term::Keep, Term::ToKeep, Term::Recording];
 
 /// What the agent's last message said about the caller's data.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct DataTalk {
-    /// It tells that the call is remembered.
+pub struct PrivacyContext {
+    /// It says that the call will be remembered.
     gives_notice: bool,
     /// Its one question is whether the call may be remembered.
     asks_to_remember: bool,
@@ -28,23 +28,23 @@ pub struct DataTalk {
     asks_if_sure: bool,
     /// It asks about keeping or cancelling, so that a yes may take an order back.
     offers_to_keep: bool,
-    /// It speaks of a phone or an app, whose data an order may mean.
+    /// It mentions a phone or an app, so an order to erase may be about that device.
     names_device: bool,
 }
 
-impl DataTalk {
+impl PrivacyContext {
     pub fn of(line: &Line<'_>) -> Self {
         use Term::*;
-        let sentences = terms::sentences(line);
+        let sentences = sentence::sentences(line);
         let is_of_memory = |s: &Sentence| s.has(KEEPING) && s.has(&[Call, Yours, Recording]) && !s.has(&[Part]);
         let gives_notice = sentences.iter().any(|sentence| is_of_memory(sentence) || sentence.has(&[Notice]));
         let names_device = sentences.iter().any(|sentence| sentence.has(&[Device]) && sentence.has(&[Yours]));
         let questions: Vec<_> = sentences.iter().filter(|sentence| sentence.is_question).collect();
         let offers_to_keep = questions.iter().any(|question| question.has(KEEPING) || question.has(&[Doubt]));
-        let talk = Self { gives_notice, names_device, offers_to_keep, ..Self::default() };
+        let context = Self { gives_notice, names_device, offers_to_keep, ..Self::default() };
         let question = match (questions.as_slice(), sentences.as_slice()) {
             (&[question], _) | ([], [question]) => question,
-            _ => return talk,
+            _ => return context,
         };
         // A no to "do you mind?" is a yes.
         let is_straight =
@@ -61,17 +61,17 @@ impl DataTalk {
                 && question.has(&[Confirm])
                 && !offers_to_keep
                 && (question.has(ERASING) || !question.has(&[Other])),
-            ..talk
+            ..context
         }
     }
 }
 
 impl State {
-    /// Follows the caller's request through one more message, and gives the signals of what this one asks.
-    pub(super) fn hear_privacy(&mut self, turn: Turn<'_>, agrees: bool, gives_value: bool) -> &'static [Signal] {
-        let line = turn.line;
-        let talk = std::mem::take(&mut self.question.data_talk);
-        let sentences = terms::sentences(line);
+    /// Updates the caller's privacy request with this message, and returns the signals that the message raises.
+    pub(super) fn hear_privacy(&mut self, input: Input<'_>, agrees: bool, gives_value: bool) -> &'static [Signal] {
+        let line = input.line;
+        let context = std::mem::take(&mut self.privacy_context);
+        let sentences = sentence::sentences(line);
         let has = |terms: &[Term]| sentences.iter().any(|sentence| sentence.has(terms));
         let says_no = line
             .hit(line.skip_all(0, &[Tag::Filler]), Tag::No)
@@ -79,27 +79,27 @@ impl State {
         let only_refuses = (has(&[Term::Refuse]) || has(&[Term::Not]) && has(&[Term::Wish]))
             && !has(&[Term::Other, Term::Stop, Term::Doubt])
             && !has(ERASING);
-        let is_plain = grammar::is_plain_order(&sentences) && !talk.names_device;
+        let is_plain = grammar::is_plain_order(&sentences) && !context.names_device;
         let answered = [
             (is_plain, PrivacyWish::Erasure),
-            (talk.asks_to_erase && agrees, PrivacyWish::LikelyErasure),
-            (talk.asks_to_remember && says_no || talk.gives_notice && only_refuses, PrivacyWish::NoRecord),
+            (context.asks_to_erase && agrees, PrivacyWish::LikelyErasure),
+            (context.asks_to_remember && says_no || context.gives_notice && only_refuses, PrivacyWish::NoRecord),
         ];
         let answered = answered.into_iter().filter_map(|(is_so, wish)| is_so.then_some(wish));
         let wish = sentences.iter().filter_map(grammar::wish).chain(answered).max();
 
         if let Some(request) = self.privacy_request.filter(|request| request.wish != PrivacyWish::NoRecord) {
-            let is_checked = talk.asks_to_erase || (talk.asks_if_sure && self.recent[0] == Some(request.message));
+            let is_checked = context.asks_to_erase || (context.asks_if_sure && self.recent[0] == Some(request.message));
             let asks_again = wish > Some(PrivacyWish::NoRecord);
             if !asks_again && (is_checked && says_no || sentences.iter().any(grammar::retracts)) {
                 self.privacy_request = self.no_record;
-            } else if !is_plain && (talk.offers_to_keep || !self.is_assent(line, &sentences, wish, gives_value)) {
+            } else if !is_plain && (context.offers_to_keep || !self.is_assent(line, &sentences, wish, gives_value)) {
                 self.privacy_request = Some(PrivacyRequest { wish: PrivacyWish::LikelyErasure, ..request });
             }
         }
         let Some(wish) = wish else { return &[] };
-        let request = Some(PrivacyRequest { wish, message: turn.index });
-        if self.privacy_request.is_none_or(|standing| standing.wish < wish) {
+        let request = Some(PrivacyRequest { wish, message: input.index });
+        if self.privacy_request.is_none_or(|current| current.wish < wish) {
             self.privacy_request = request;
         }
         if wish == PrivacyWish::NoRecord {
@@ -113,7 +113,8 @@ impl State {
     fn is_assent(&self, line: &Line<'_>, sentences: &[Sentence], wish: Option<PrivacyWish>, gives_value: bool) -> bool {
         use Term::*;
         let has = |terms: &[Term]| sentences.iter().any(|sentence| sentence.has(terms));
-        let is_closing = self.question.sort == Sort::Open || (has(&[Closing]) && self.question.sort != Sort::Closed);
+        let is_closing =
+            self.question.act == DialogueAct::Open || (has(&[Closing]) && self.question.act != DialogueAct::Closed);
         let says_no = line.all(Tag::No).any(|no| !line.within(no.start, &[Tag::Courtesy]) || has(&[Closing]));
         if has(&[Doubt]) || line.has(Tag::Correction) || line.has(Tag::But) || (says_no && !is_closing) {
             return false;
@@ -122,8 +123,7 @@ impl State {
             |at| line.within(at, &[Tag::Courtesy, Tag::Polite, Tag::Yes, Tag::No, Tag::Filler, Tag::Title, Tag::And]);
         let only =
             |terms: &[Term]| sentences.iter().flat_map(|sentence| &sentence.terms).all(|term| terms.contains(term));
-        let thanks =
-            line.all(Tag::Courtesy).any(|hit| hit.value.starts_with("thanks")) && (0..line.len()).all(is_empty);
+        let thanks = line.all(Tag::Courtesy).any(|hit| hit.is_thanks()) && (0..line.len()).all(is_empty);
         match wish {
             Some(_) => !has(&[Other, Device, Part]),
             None if gives_value => !has(&[Not, Nothing, Refuse, Wish]) && !has(KEEPING) && !has(ERASING),

@@ -1,17 +1,17 @@
-//! From what was said of a day to the day itself, against the call's clock.
+//! Calendar arithmetic that turns a spoken day into a date, relative to the call's start.
 
 use std::ops::Range;
 
 use jiff::Span;
 use jiff::civil::{Date, Weekday};
 
-use crate::speech::words::{Hit, Line, Tag};
+use crate::speech::words::{Hit, Line, Qualifier, Tag};
 
 pub const DAY_MINUTES: i32 = 24 * 60;
 pub const MONTH_MINUTES: i32 = 30 * DAY_MINUTES;
-/// How the data files tell a working day from a day.
+/// The value that the lexicon gives to a working day, to distinguish it from a calendar day.
 const WORKING_DAY: i32 = DAY_MINUTES + 1;
-/// Nobody who calls was born longer ago.
+/// The greatest age that a caller can have.
 const AGE_YEARS_MAX: i16 = 125;
 
 pub fn add_days(date: Date, days: i64) -> Option<Date> {
@@ -60,14 +60,14 @@ pub fn tense_in(line: &Line<'_>, span: Range<usize>) -> Option<i32> {
     listed_tense(line, span.clone()).or_else(|| span.clone().any(is_past).then_some(-1))
 }
 
-/// The same, from the words that the lexicon lists and not from their endings.
+/// The tense according to the words that the lexicon lists, ignoring verb endings.
 pub fn listed_tense(line: &Line<'_>, span: Range<usize>) -> Option<i32> {
     // "Pour" tells the tense of "pour lundi", and not that of "j'ai appelé pour ma box lundi".
-    let counts = |hit: &Hit| hit.value != "+1" || hit.end + 2 >= span.end;
+    let counts = |hit: &Hit| !hit.is(Qualifier::Adjacent) || hit.end + 2 >= span.end;
     line.hits(span.clone(), Tag::Tense).filter(counts).last().map(|hit| hit.number)
 }
 
-/// The year that two digits stand for: never a future one for a birth.
+/// The year that two digits stand for. A year of birth is never in the future.
 pub fn full_year(short: i16, today: Date, is_birth: bool) -> i16 {
     let year = today.year() / 100 * 100 + short;
     if year > today.year() + if is_birth { 0 } else { 20 } { year - 100 } else { year }

@@ -13,18 +13,18 @@ use self::calendar::{add_days, add_months, likeliest};
 use self::said::{Said, Year};
 use super::{Candidate, Scan};
 use crate::speech::cue::SOMEONE_ELSE;
-use crate::speech::words::{Mode, Run, Tag};
+use crate::speech::words::{Mode, Qualifier, Run, Tag};
 use crate::speech::{Kind, Speaker};
 
 pub fn find(scan: &mut Scan<'_>) {
     use Tag::{Article, Day, DayShift, Holiday, Month, Offset, VagueDay, WeekOf, Weekday, Which};
-    scan.sweep(&[Weekday, Month, Day, VagueDay, Offset, Holiday, DayShift, Article, WeekOf, Which], date_at);
+    scan.read_each(&[Weekday, Month, Day, VagueDay, Offset, Holiday, DayShift, Article, WeekOf, Which], date_at);
 }
 
-/// Numbers that only the question makes a date: "le 2", "17 02", "trois douze quatre-vingt-cinq".
+/// Finds numbers that are a date only because one was asked for: "le 2", "17 02", "trois douze quatre-vingt-cinq".
 pub fn find_bare(scan: &mut Scan<'_>) {
     if !scan.line.numbers.is_empty() {
-        scan.sweep(&[Tag::Oh], |scan, at| bare_digits(scan, at).or_else(|| bare_day(scan, at)));
+        scan.read_each(&[Tag::Oh], |scan, at| bare_digits(scan, at).or_else(|| bare_day(scan, at)));
     }
 }
 
@@ -53,7 +53,7 @@ fn is_asked(scan: &Scan<'_>) -> bool {
 
 /// Whether the date at this token is named as, or asked for as, a date of birth.
 fn is_birth(scan: &Scan<'_>, at: usize) -> bool {
-    match scan.cue(at).filter(|cue| cue.want.kind == Kind::BirthDate) {
+    match scan.cue(at).filter(|cue| cue.slot.kind == Kind::BirthDate) {
         Some(cue) => at - cue.span.end <= 3 || cue.leads_to(scan.line, at),
         None => scan.asked(Kind::BirthDate).is_some(),
     }
@@ -67,19 +67,19 @@ fn plain(scan: &Scan<'_>, date: Date, span: Range<usize>) -> Candidate {
 /// The caller's date of birth, or else a date labelled with whose birth it is.
 fn birth(scan: &Scan<'_>, value: String, span: Range<usize>) -> Candidate {
     let line = scan.line;
-    let named = scan.cue(span.start).filter(|cue| cue.want.kind == Kind::BirthDate).and_then(|cue| {
+    let named = scan.cue(span.start).filter(|cue| cue.slot.kind == Kind::BirthDate).and_then(|cue| {
         let before = line.back(cue.span.start, 6).start..span.start;
         let Some(role) = line.hits(before, Tag::Role).last() else {
             // "Sa date de naissance", "Jules, né le".
-            let is_others = line.hit_before(cue.span.start, Tag::Whose).is_some_and(|whose| whose.value == "other");
+            let is_others = line.hit_before(cue.span.start, Tag::Whose).is_some_and(|whose| whose.is(Qualifier::Other));
             let is_named = line.follows(cue.span.start, Tag::FirstName)
                 && !scan.context.opening
-                && scan.context.wants.is_empty()
+                && scan.context.slots.is_empty()
                 && !line.has_in(0..cue.span.start, Tag::Intro);
             return (is_others || is_named).then(|| SOMEONE_ELSE.to_owned());
         };
         // In "mon médecin m'envoie, je suis né le…" the caller is the subject again.
-        let is_subject = line.hits(role.end..cue.span.end, Tag::Intro).all(|intro| intro.value != "self");
+        let is_subject = line.hits(role.end..cue.span.end, Tag::Intro).all(|intro| !intro.is(Qualifier::Myself));
         is_subject.then(|| role.value.to_owned())
     });
     match named.or_else(|| scan.asked(Kind::BirthDate)?.label.clone()) {
@@ -98,7 +98,9 @@ fn tense(scan: &Scan<'_>, span: &Range<usize>) -> i32 {
     }
     let before = line.back(span.start, 16);
     let asked = Some(scan.context.tense).filter(|&tense| tense != 0);
-    let after = || line.hits(line.ahead(span.end, 8), Tag::Tense).find(|hit| hit.value != "+1").map(|hit| hit.number);
+    let after = || {
+        line.hits(line.ahead(span.end, 8), Tag::Tense).find(|hit| !hit.is(Qualifier::Adjacent)).map(|hit| hit.number)
+    };
     calendar::listed_tense(line, before.clone())
         .or(asked)
         .or_else(|| tense_in(line, before))
@@ -106,7 +108,7 @@ fn tense(scan: &Scan<'_>, span: &Range<usize>) -> i32 {
         .unwrap_or(0)
 }
 
-/// Fills in what was left unsaid.
+/// Infers the year and the month where they were not said.
 fn resolve(scan: &Scan<'_>, start: usize, said: Said) -> Option<Candidate> {
     let (today, span) = (today(scan), start..said.end);
     let may_be_birth = is_birth(scan, start);
@@ -142,7 +144,7 @@ fn bare_digits(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     let is_birth = is_birth(scan, at);
     let is_inside_run = line.number_before(at).is_some() && scan.is_free(at - 1);
     let is_named_otherwise =
-        scan.cue(at).is_some_and(|cue| !cue.is_topic && !matches!(cue.want.kind, Kind::Date | Kind::BirthDate));
+        scan.cue(at).is_some_and(|cue| !cue.is_topic && !matches!(cue.slot.kind, Kind::Date | Kind::BirthDate));
     if is_inside_run || is_named_otherwise || !(is_birth || scan.expects(at, Kind::Date)) {
         return None;
     }
@@ -164,12 +166,12 @@ fn bare_digits(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
 fn bare_day(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     let line = scan.line;
     let day = said::day_at(scan, at).filter(|day| scan.closes(day.end) && !line.is(day.end, Tag::Of))?;
-    let article = line.hit_before(at, Tag::The).filter(|the| the.value == "day");
+    let article = line.hit_before(at, Tag::The).filter(|the| the.is(Qualifier::Day));
     let is_written_ordinal = day.ordinal && day.written;
     let is_day = match article {
         Some(_) if is_asked(scan) => day.ordinal || !line.language.rules.ordinal_days,
         // "The second" and "le deux" have too many other uses.
-        Some(the) if scan.context.wants.is_empty() && (day.written || day.value > 3) => {
+        Some(the) if scan.context.slots.is_empty() && (day.written || day.value > 3) => {
             is_written_ordinal
                 || (!line.language.rules.ordinal_days
                     && (line.follows(the.start, Tag::Tense) || line.follows(at, Tag::Tense)))

@@ -6,7 +6,7 @@ use super::calendar::{self, DAY_MINUTES, MONTH_MINUTES, add_days, add_months, ad
 use super::{is_asked, plain, said, tense, today};
 use crate::speech::Speaker;
 use crate::speech::find::{Candidate, Scan};
-use crate::speech::words::{Hit, Tag};
+use crate::speech::words::{Hit, Qualifier, Tag};
 
 pub fn read(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     weekday(scan, at).or_else(|| named_day(scan, at)).or_else(|| counted(scan, at)).or_else(|| last_day(scan, at))
@@ -71,7 +71,7 @@ fn nearest_weekday(scan: &Scan<'_>, named: Hit, weekday: Weekday) -> Option<Cand
         .filter(|which| which.number != 0 && (!line.language.rules.modifier_before_noun || scan.closes(which.end)));
     let span = named.start..after.map_or(named.end, |which| which.end);
     let which = after.or_else(|| line.hit_before(named.start, Tag::Which)).map(|which| which.number);
-    let is_habit = line.hit_before(named.start, Tag::Duration).is_some_and(|hit| hit.value == "habit")
+    let is_habit = line.hit_before(named.start, Tag::Duration).is_some_and(|hit| hit.is(Qualifier::Habit))
         || (which.is_none() && line.follows(named.start, Tag::The) && !is_asked(scan));
     let ahead = i64::from(today.weekday().until(weekday));
     let days = match which {
@@ -84,7 +84,7 @@ fn nearest_weekday(scan: &Scan<'_>, named: Hit, weekday: Weekday) -> Option<Cand
         None if ahead == 0 => 7,
         _ => ahead,
     };
-    // "Next Friday", said on a Tuesday, divides people.
+    // People disagree on what "next Friday" means when it is said on a Tuesday.
     let uncertain = which == Some(1) && days_in_week(today, weekday) > 1;
     Some(plain(scan, add_days(today, days)?, span).uncertain_if(uncertain))
 }
@@ -93,7 +93,7 @@ fn nearest_weekday(scan: &Scan<'_>, named: Hit, weekday: Weekday) -> Option<Cand
 fn named_day(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     let line = scan.line;
     let day = line.hit(at, Tag::Day).or_else(|| line.hit(at, Tag::VagueDay).filter(|_| is_asked(scan)))?;
-    // An agent's "today" is a way of speaking, unless it comes with a promise or an hour.
+    // An agent's "today" is a figure of speech, unless it comes with a promise or a time.
     let by_agent = scan.context.speaker == Speaker::Agent;
     let is_figure = by_agent && day.number == 0 && !line.has(Tag::Commitment) && line.numbers.is_empty();
     let is_spelled_out = said::in_words(scan, line.skip(day.end, Tag::The)).is_some_and(|said| said.month.is_some());
@@ -112,7 +112,7 @@ fn counted(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     let period = line.hit(count_end, Tag::Period).filter(|period| period.number >= DAY_MINUTES)?;
     let after = line.hit(period.end, Tag::OffsetAfter);
     let sign = after.or(before)?.number;
-    // "Il y a trois semaines" is no more than roughly when, unless a date was asked for.
+    // "Il y a trois semaines" is only approximate, so it gives a date only if one was asked for.
     let is_exact = period.number < 2 * DAY_MINUTES || (sign > 0 && period.number < MONTH_MINUTES) || is_asked(scan);
     // "I haven't heard in three days" and "il y a deux jours de retard" are lengths.
     let is_negated =

@@ -7,7 +7,7 @@ use crate::speech::Kind;
 use crate::speech::find::Scan;
 use crate::speech::words::{Gap, Hit, Line, Number, Run, Shape, Tag};
 
-/// A day as it was said, with what was left out.
+/// A date as it was said. The parts that were omitted are `None`.
 #[derive(Clone, Copy)]
 pub struct Said {
     pub day: i8,
@@ -104,14 +104,14 @@ pub fn in_numbers(scan: &Scan<'_>, run: &Run) -> Option<Said> {
     Some(Said { year, ..in_order(scan, *first, *second, run.span.end)? })
 }
 
-/// The day and the month in the region's order. English has both orders, so the other is tried if that one fails.
+/// Reads the day and the month in the region's order. In a language that uses both orders, the other is tried next.
 fn in_order(scan: &Scan<'_>, first: Number, second: Number, end: usize) -> Option<Said> {
     let read = |day, month| Said::of(day, Some(day_of(month).filter(|&month| month <= 12)?), end);
     let (day, month) = if scan.conventions.month_first { (second, first) } else { (first, second) };
     read(day, month).or_else(|| read(month, day).filter(|_| scan.line.language.rules.month_before_day))
 }
 
-/// "À Noël", in answer to "when?".
+/// Reads a holiday, such as "à Noël", in answer to "when?".
 pub fn feast(scan: &Scan<'_>, at: usize) -> Option<Said> {
     let feast = scan.line.hit(at, Tag::Holiday).filter(|_| is_asked(scan))?;
     let (month, day) = (i8::try_from(feast.number / 100).ok(), i8::try_from(feast.number % 100).ok()?);
@@ -174,7 +174,7 @@ fn day_first(scan: &Scan<'_>, start: usize, day: Number) -> Option<Said> {
     (is_month && !is_day_again).then(|| Some(Said::of(day, day_of(month), month.end)?.with_year(scan, start)))?
 }
 
-/// The "3" of "du 3 au 6 janvier".
+/// Reads the start of a range, such as the "3" of "du 3 au 6 janvier".
 fn range_start(scan: &Scan<'_>, start: usize, day: Number) -> Option<Said> {
     let line = scan.line;
     let until = line.hit(day.end, Tag::Until)?;
@@ -185,7 +185,7 @@ fn range_start(scan: &Scan<'_>, start: usize, day: Number) -> Option<Said> {
     Some(Said { end: day.end, ..said.with_year(scan, start) })
 }
 
-/// The "18" of "mercredi 18", which is not that of "mercredi 18 heures".
+/// Reads the day in "mercredi 18", but not the hour in "mercredi 18 heures".
 fn after_weekday(scan: &Scan<'_>, day: Number) -> Option<Said> {
     let line = scan.line;
     let opens_time = line.is_any(day.end, &[Tag::DayPart, Tag::Past]) || line.number(day.end).is_some();

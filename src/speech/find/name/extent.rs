@@ -4,14 +4,14 @@
 use std::ops::Range;
 
 use crate::speech::find::Scan;
-use crate::speech::words::{Gap, Line, Shape, Tag};
+use crate::speech::words::{Gap, Line, Qualifier, Shape, Tag};
 
 const WORDS_MAX: usize = 4;
 
-/// How much the words before a name say that it is one.
+/// How strongly the preceding words announce a name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Trust {
-    /// Nothing does, so it starts with a known first name.
+    /// Nothing announces it, so it must start with a known first name.
     None,
     /// "C'est", "ma fille": it must look like a name.
     Some,
@@ -97,14 +97,14 @@ pub fn is_evident(line: &Line<'_>, span: &Range<usize>, likely: bool) -> bool {
     };
     let has_first_name = line.is(first, Tag::FirstName) && (stands_out || is_backed);
     let is_street =
-        span.len() > 1 && line.hit(span.end - 1, Tag::StreetAfter).is_some_and(|street| street.value != "weak");
+        span.len() > 1 && line.hit(span.end - 1, Tag::StreetAfter).is_some_and(|street| !street.is(Qualifier::Weak));
     let is_town = span.len() == 1 && is_placed_as_town(line, first);
     (likely && line.is_proper(first)) || (has_first_name && !is_street && !is_town)
 }
 
 /// Whether the word before this token leads only to a place.
 pub fn is_placed_as_town(line: &Line<'_>, at: usize) -> bool {
-    line.hit_before(at, Tag::InTown).is_some_and(|hit| hit.value == "only")
+    line.hit_before(at, Tag::InTown).is_some_and(|hit| hit.is(Qualifier::Only))
 }
 
 /// Whether each word has a capital that nothing else explains.

@@ -10,8 +10,8 @@ pub use writing::{capitalise, replace_closest, respell, respell_by_hint};
 use self::extent::{Trust, is_evident, is_known, is_placed_as_town, is_set_in_capitals, words};
 use self::writing::written;
 use super::{Candidate, Scan};
-use crate::speech::cue::Want;
-use crate::speech::words::{Gap, Hint, Hit, Shape, Spelling, Tag, fold, letter_at};
+use crate::speech::cue::Slot;
+use crate::speech::words::{Gap, Hint, Hit, Qualifier, Shape, Spelling, Tag, fold, label, letter_at};
 use crate::speech::{Kind, Speaker};
 
 /// How many tokens may stand between a name and its spelling.
@@ -34,11 +34,11 @@ pub fn find(scan: &mut Scan<'_>) {
     let is_part = |name: &Candidate| {
         name.label.is_some() && name.span.start > 1 && !line.is(0, Tag::The) && !line.is(0, Tag::Intro)
     };
-    let lacks_answer = |want: &&Want| {
-        scan.found.iter().filter(|name| name.kind == Kind::Name).all(|name| is_part(name) && name.label != want.label)
+    let lacks_answer = |slot: &&Slot| {
+        scan.found.iter().filter(|name| name.kind == Kind::Name).all(|name| is_part(name) && name.label != slot.label)
     };
-    if let Some(want) = asked.filter(lacks_answer) {
-        answer(scan, want, is_spelling);
+    if let Some(slot) = asked.filter(lacks_answer) {
+        answer(scan, slot, is_spelling);
     }
 }
 
@@ -63,11 +63,11 @@ fn is_awaited(scan: &Scan<'_>) -> bool {
 
 /// Whether a caller who says a name unasked is likely to be introducing themselves.
 fn may_introduce(scan: &Scan<'_>) -> bool {
-    by_caller(scan) && scan.context.opening && scan.context.wants.is_empty() && !scan.has(Kind::Name)
+    by_caller(scan) && scan.context.opening && scan.context.slots.is_empty() && !scan.has(Kind::Name)
 }
 
 fn own(scan: &Scan<'_>, span: Range<usize>) -> Candidate {
-    let part = scan.asked(Kind::Name).and_then(|want| want.label.clone());
+    let part = scan.asked(Kind::Name).and_then(|slot| slot.label.clone());
     Candidate::new(Kind::Name, written(scan.line, span.clone()), span).labelled(part)
 }
 
@@ -76,12 +76,12 @@ fn person(scan: &Scan<'_>, span: Range<usize>, role: &str) -> Candidate {
     Candidate::new(Kind::Person, written(scan.line, span.clone()), span).labelled(role)
 }
 
-/// Adds a name, as the spellings and corrections after it leave it.
+/// Adds a name, after applying the spellings and corrections that follow it.
 fn add(scan: &mut Scan<'_>, mut name: Candidate) {
     let line = scan.line;
     let mut at = name.span.end;
     while at < (name.span.end + SPELLING_REACH).min(line.len()) {
-        let is_other_field = line.hit(at, Tag::Field).is_some_and(|field| !field.value.starts_with("name"));
+        let is_other_field = line.hit(at, Tag::Field).is_some_and(|field| !field.is(Qualifier::Fact(Kind::Name)));
         if is_other_field || line.is(at, Tag::Role) {
             break;
         }
@@ -116,7 +116,7 @@ fn amend(scan: &Scan<'_>, name: &mut Candidate, at: usize) -> Option<usize> {
     let span = words(scan, line.skip_all(marker, &[Tag::Lead, Tag::Title]), Trust::Some)?;
     let again = written(line, span.clone());
     let extends = span.len() > 1 && again.split(' ').any(|word| fold(word) == fold(&name.value));
-    // Where names get capitals, "No taxis" corrects none.
+    // In a transcript with capitals, the lower-case word in "No taxis" does not correct a name.
     let is_common_word = line.is_cased && line.shape(span.start) == Shape::Lower && !is_known(line, span.start);
     if (!corrects || is_common_word) && !extends {
         return None;
@@ -125,7 +125,7 @@ fn amend(scan: &Scan<'_>, name: &mut Candidate, at: usize) -> Option<usize> {
     Some(span.end)
 }
 
-/// The name that starts at this token or that it announces.
+/// The name that starts at this token, or that this token introduces.
 fn announced(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     let line = scan.line;
     if let Some(title) = line.hit(at, Tag::Title) {
@@ -139,7 +139,7 @@ fn announced(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     }
     if let Some(named) = line.hit(at, Tag::Named) {
         let is_name = |span: &Range<usize>| {
-            is_evident(line, span, false) || (named.value == "sure" && is_set_in_capitals(line, span))
+            is_evident(line, span, false) || (named.is(Qualifier::Sure) && is_set_in_capitals(line, span))
         };
         return words(scan, named.end, Trust::Some).filter(is_name).map(|span| person(scan, span, ""));
     }
@@ -151,7 +151,7 @@ fn announced(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     let looks_whole = span.len() > 1
         && (is_first_name || (at > 0 && is_set_in_capitals(line, &span) && line.is(span.end - 1, Tag::LastName)));
     let signs_off = line.hit(span.end, Tag::Outro).is_some_and(|outro| {
-        outro.value == "sure"
+        outro.is(Qualifier::Sure)
             || (scan.closes(outro.end) && (is_evident(line, &span, false) || is_set_in_capitals(line, &span)))
     });
     if by_caller(scan) && (signs_off || (looks_whole && opens_call(scan, at, &span))) {
@@ -206,15 +206,15 @@ fn with_role(scan: &Scan<'_>, role: Hit) -> Option<Candidate> {
     let line = scan.line;
     let named = line.skip_all(role.end, &[Tag::Named, Tag::Is, Tag::Filler]);
     let start = line.skip_all(named, &[Tag::Title]);
-    let is_announced = start > named || line.hits(role.end..named, Tag::Named).any(|hit| hit.value == "sure");
+    let is_announced = start > named || line.hits(role.end..named, Tag::Named).any(|hit| hit.is(Qualifier::Sure));
     let span = words(scan, start, if is_announced { Trust::Full } else { Trust::Some })?;
-    // An unknown word in small letters is a name if it cannot be the verb: "mon fils timéo il a…".
+    // An unknown lower-case word is a name if it cannot be the verb: "mon fils timéo il a…".
     let takes_object = line.is_any(span.end, &[Tag::The, Tag::Of, Tag::At, Tag::Article, Tag::Negation, Tag::Particle]);
     let is_apposed = start == role.end && line.is(span.end, Tag::Subject) && !takes_object && !line.is_ordinary(start);
     let is_name = is_announced || is_evident(line, &span, true) || is_apposed;
     let is_one_sentence = line.back(start, start - role.start).start == role.start;
     let is_self = by_caller(scan)
-        && line.hit_before(role.start.saturating_sub(1), Tag::Intro).is_some_and(|intro| intro.value == "self")
+        && line.hit_before(role.start.saturating_sub(1), Tag::Intro).is_some_and(|intro| intro.is(Qualifier::Myself))
         && line.gap(role.end).is_break();
     (is_name && is_one_sentence).then(|| if is_self { own(scan, span) } else { person(scan, span, role.value) })
 }
@@ -222,9 +222,9 @@ fn with_role(scan: &Scan<'_>, role: Hit) -> Option<Candidate> {
 /// The name after "je m'appelle", "under the name" or "c'est".
 fn introduced(scan: &Scan<'_>, intro: Hit) -> Option<Candidate> {
     let line = scan.line;
-    let is_sure = matches!(intro.value, "sure" | "first" | "last");
+    let is_sure = matches!(intro.qualifier, Qualifier::Sure | Qualifier::First | Qualifier::Last);
     let skipped: &[Tag] =
-        if is_sure || intro.value == "booking" { &[Tag::Filler, Tag::Is, Tag::Lead] } else { &[Tag::Filler] };
+        if is_sure || intro.is(Qualifier::Booking) { &[Tag::Filler, Tag::Is, Tag::Lead] } else { &[Tag::Filler] };
     let title_start = line.skip_all(intro.end, skipped);
     let start = line.skip_all(title_start, &[Tag::Title]);
     let has_title = start > title_start && line.word(title_start).len() > 1;
@@ -232,42 +232,46 @@ fn introduced(scan: &Scan<'_>, intro: Hit) -> Option<Candidate> {
     let (awaited, is_unusual) = (is_awaited(scan), span.clone().any(|at| !line.is_ordinary(at)));
     let is_titled = has_title && (is_unusual || line.is_proper(start) || is_known(line, start));
     let looks_so = is_titled || is_evident(line, &span, false) || (span.len() > 1 && is_set_in_capitals(line, &span));
-    // "My school's name is" is no more the caller's than "my son's".
+    // "My school's name is", like "my son's name is", does not introduce the caller.
     let before = intro.start.wrapping_sub(1);
     let has_owner =
         line.is_possessive(before) && line.gap(before) == Gap::Apostrophe && line.is(intro.start, Tag::Named);
     let follows_role = has_owner || line.has_in(line.back(intro.start, 3), Tag::Role);
-    let is_own = match intro.value {
+    let is_own = match intro.qualifier {
         _ if is_sure => {
-            let is_possessive = line.hit(intro.start, Tag::The).is_some() || intro.value == "sure";
+            let is_possessive = line.hit(intro.start, Tag::The).is_some() || intro.is(Qualifier::Sure);
             (is_unusual || is_evident(line, &span, true) || is_known(line, start)) && (is_possessive || !follows_role)
         }
-        "booking" => {
+        Qualifier::Booking => {
             let is_two_unknown_words = span.len() == 2 && span.clone().all(|at| !line.is_ordinary(at));
             !follows_role && (awaited || looks_so || is_evident(line, &span, true) || is_two_unknown_words)
         }
-        "self" => {
+        Qualifier::Myself => {
             let is_greeting = line.is(0, Tag::Courtesy) && follows_greeting(scan, intro.start);
             let is_all_said = line.is_proper(start) && is_set_in_capitals(line, &span) && line.gap(span.end).is_break();
             looks_so || (awaited && is_unusual) || (is_greeting && is_all_said)
         }
         _ => {
             // "C'est le docteur Vasseur qui m'envoie" is about someone else.
-            let is_subject = line.hit(span.end, Tag::Clause).is_some_and(|clause| clause.value == "relative");
+            let is_subject = line.hit(span.end, Tag::Clause).is_some_and(|clause| clause.is(Qualifier::Relative));
             let is_introduction = may_introduce(scan) && looks_so && follows_greeting(scan, intro.start);
             !is_subject && !follows_role && (is_introduction || (awaited && (looks_so || is_unusual)))
         }
     };
     let name = own(scan, span);
-    let part = matches!(intro.value, "first" | "last").then(|| intro.value.to_owned()).or(name.label.clone());
+    let part = match intro.qualifier {
+        Qualifier::First => Some(label::FIRST_NAME.to_owned()),
+        Qualifier::Last => Some(label::LAST_NAME.to_owned()),
+        _ => name.label.clone(),
+    };
     is_own.then(|| name.labelled(part))
 }
 
 /// Takes what is left of the message as the name that the agent asked for.
-fn answer(scan: &mut Scan<'_>, want: &Want, is_spelling: bool) {
+fn answer(scan: &mut Scan<'_>, slot: &Slot, is_spelling: bool) {
     let unexplained = scan.found.iter().position(|name| name.kind == Kind::Person && name.label.is_none());
     let unexplained = unexplained.map(|nth| scan.found.remove(nth));
-    if unexplained.is_none() && want.kind == Kind::Person && scan.has(Kind::Person) {
+    if unexplained.is_none() && slot.kind == Kind::Person && scan.has(Kind::Person) {
         return;
     }
     unexplained.iter().for_each(|name| scan.mark(name.span.clone(), false));
@@ -275,7 +279,7 @@ fn answer(scan: &mut Scan<'_>, want: &Want, is_spelling: bool) {
     let announced = scan.found.iter().find(|name| name.kind == Kind::Name).map_or(usize::MAX, |name| name.span.start);
     let bare = bare.filter(|name| name.span.start < announced);
     if let Some(name) = bare.or(unexplained).or_else(|| spelled_answer(scan)) {
-        add(scan, Candidate { kind: want.kind, label: want.label.clone(), ..name });
+        add(scan, Candidate { kind: slot.kind, label: slot.label.clone(), ..name });
     }
 }
 
@@ -322,7 +326,7 @@ fn is_whole_answer(scan: &Scan<'_>, span: &Range<usize>) -> bool {
         || (scan.closes(end) && (!line.is(end, Tag::Negation) || line.is(end, Tag::With)))
         || !scan.is_free(end)
         || line.word(end).len() == 1;
-    let is_short = line.len() <= 6 || scan.context.wants.len() > 1;
+    let is_short = line.len() <= 6 || scan.context.slots.len() > 1;
     is_alone || (is_closed && (is_short || line.shape(first) == Shape::Capital || is_known(line, first)))
 }
 

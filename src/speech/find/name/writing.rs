@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::speech::words::{Hint, Line, Shape, Tag, fold};
+use crate::speech::words::{Hint, Line, Qualifier, Shape, Tag, fold};
 
 /// The name as it should be written, without the words said twice.
 pub fn written(line: &Line<'_>, span: Range<usize>) -> String {
@@ -13,7 +13,9 @@ pub fn written(line: &Line<'_>, span: Range<usize>) -> String {
         }
         let said = line.said(at..at + 1);
         match line.shape(at) {
-            Shape::Lower if line.hit(at, Tag::Particle).is_some_and(|p| p.value == "small") && at + 1 < span.end => {
+            Shape::Lower
+                if line.hit(at, Tag::Particle).is_some_and(|p| p.is(Qualifier::Small)) && at + 1 < span.end =>
+            {
                 text.push_str(said)
             }
             Shape::Upper => text.push_str(&capitalise(&said.to_lowercase())),
@@ -35,7 +37,7 @@ pub fn capitalise(text: &str) -> String {
     capitalised
 }
 
-/// The name with the words that these letters spell written as they say.
+/// Rewrites the words of the name that these letters spell.
 pub fn respell(name: &str, spelled: &str) -> String {
     let words: Vec<&str> = name.split(' ').collect();
     let letters = fold(spelled);
@@ -72,7 +74,7 @@ pub fn replace_closest(name: &str, word: &str) -> String {
     name.split(' ').map(|old| if old == closest { word } else { old }).collect::<Vec<_>>().join(" ")
 }
 
-/// The name as a hint would have it. The hint is about the word `repeated` just before it, else the last that it fits.
+/// Applies a hint to the name: to the word `repeated` just before the hint, or else to the last word that it fits.
 pub fn respell_by_hint(name: &str, hint: &Hint, repeated: &str) -> Option<String> {
     let words: Vec<&str> = name.split(' ').collect();
     let respelled = words.iter().enumerate().rev().filter_map(|(nth, word)| Some((nth, *word, hint.apply(word)?)));

@@ -1,12 +1,14 @@
-//! One message as the later stages see it. Every position is a token's, and none is out of bounds: past the last
-//! token there is an endless [`Shape::End`].
+//! One tokenised message. Positions are token indices, and none is out of bounds: every position past the last
+//! token has the shape [`Shape::End`].
+
+mod number;
 
 use std::ops::Range;
 
+pub use self::number::{Number, readings};
 use super::lexicon::{Node, WordId};
-use super::number::{self, Number};
 use super::token::{Token, tokenize};
-use super::{Gap, Language, Shape, Tag};
+use super::{Gap, Language, Qualifier, Shape, Tag};
 
 /// No phrase of a lexicon is looked for further back than this.
 const PHRASE_TOKENS_MAX: usize = 10;
@@ -43,8 +45,22 @@ struct Marks {
 pub struct Hit {
     pub start: usize,
     pub end: usize,
+    pub qualifier: Qualifier,
+    /// The label or the characters that the lexicon gives it.
     pub value: &'static str,
+    /// The number that the lexicon gives it, or 0.
     pub number: i32,
+}
+
+impl Hit {
+    pub fn is(&self, qualifier: Qualifier) -> bool {
+        self.qualifier == qualifier
+    }
+
+    /// Whether a courtesy phrase says thank you.
+    pub fn is_thanks(&self) -> bool {
+        matches!(self.qualifier, Qualifier::Thanks | Qualifier::ThanksFor)
+    }
 }
 
 impl<'a> Line<'a> {
@@ -65,7 +81,7 @@ impl<'a> Line<'a> {
         line
     }
 
-    /// The full stop of an abbreviation ends no sentence.
+    /// Removes the sentence break after an abbreviation's full stop.
     fn mend_sentences(&mut self) {
         for at in 1..self.len() {
             if self.gap(at) == Gap::Sentence
@@ -84,7 +100,7 @@ impl<'a> Line<'a> {
         let mut node = self.marks.get(start).and_then(|marks| lexicon.node(marks.word?));
         let (mut end, mut starts) = (start + 1, 0);
         while let Some(phrase) = node {
-            // "No one" is no set phrase in "no one two three".
+            // "No one" is not an idiom in "no one two three".
             let is_void = phrase.tags & Tag::Idiom.bit() != 0 && self.counts_on(end);
             let tags = if is_void { phrase.tags & !Tag::Idiom.bit() } else { phrase.tags };
             if tags != 0 {
@@ -216,7 +232,7 @@ impl<'a> Line<'a> {
         let phrases = marks.and_then(|marks| self.phrases.get(marks.phrases.clone())).unwrap_or_default();
         phrases.iter().rev().filter_map(move |&(node, end)| {
             let sense = node.senses.iter().find(|sense| sense.tag == tag)?;
-            Some(Hit { start: at, end, value: sense.value, number: sense.number })
+            Some(Hit { start: at, end, qualifier: sense.qualifier, value: sense.value, number: sense.number })
         })
     }
 

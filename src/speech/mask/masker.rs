@@ -1,19 +1,19 @@
 //! Card data and secrets in speech: in words, in pieces, with or without a cue.
 //!
-//! [`Guard::inspect`] reads the raw text and changes nothing. [`Guard::note`] then learns from the masked text alone,
-//! so a call that is rebuilt from what was kept behaves as the live one did.
+//! [`Masker::inspect`] reads the raw text and changes nothing. [`Masker::observe`] then updates the state from the
+//! masked text alone, so a call that is rebuilt from its stored messages behaves as the live one did.
 
 use std::ops::Range;
 
 use super::secret::{Secrets, is_only_digits};
 use super::{CARD_MASK, SECRET_MASK, has_issuer_prefix, has_mask, is_card_number, replace};
-use crate::speech::cue::{Cues, Want};
-use crate::speech::words::{Hit, Line, Mode, Run, Shape, Tag};
+use crate::speech::cue::{Cues, Slot};
+use crate::speech::words::{Hit, Line, Mode, Qualifier, Run, Shape, Tag, label};
 use crate::speech::{Kind, Overwrite, Reading, Speaker, Utterance};
 
 /// Card entry ends after this many caller turns without card data.
 const ENTRY_TURNS: u8 = 2;
-/// For this many caller turns after it, "the code" and "expiry" are still the card's.
+/// For this many caller turns after card entry, "the code" and "expiry" still refer to the card.
 const PAYMENT_TURNS: u8 = 4;
 const FRAGMENTS_MAX: usize = 24;
 /// One more than the longest card number.
@@ -23,14 +23,14 @@ const REVEALING_DIGITS: usize = 12;
 /// How many tokens may stand between a secret's name and the secret.
 const SECRET_REACH: usize = 12;
 
-/// What the call has shown so far of cards and secrets.
+/// Tracks the card entry and the secrets of a call, in order to decide what to mask.
 #[derive(Debug, Clone, Default)]
-pub struct Guard {
-    /// The caller turns for which all digits are still masked.
+pub struct Masker {
+    /// For how many more caller turns all digits are masked.
     entry_turns: u8,
-    /// The caller turns for which a card is still the subject.
+    /// For how many more caller turns a card is still the subject.
     mention_turns: u8,
-    /// The caller turns for which card entry may resume.
+    /// For how many more caller turns card entry may resume.
     payment_turns: u8,
     secrets: Secrets,
     /// The latest digits, which may yet turn out to be the start of a card number.
@@ -59,7 +59,7 @@ impl Fragment {
     }
 }
 
-/// What must be hidden in one message.
+/// The spans to mask in one message, and in earlier ones.
 #[derive(Debug, Default)]
 pub struct Masking {
     cards: Vec<Range<usize>>,
@@ -72,7 +72,7 @@ impl Masking {
         !self.cards.is_empty() || !self.secrets.is_empty()
     }
 
-    /// Hides the digits of a line, since those of another hypothesis of the same speech are card data.
+    /// Masks the digits of a line because an alternative transcription of it holds card data.
     pub fn follow(&mut self, line: &Line<'_>, other: Self) {
         if !other.cards.is_empty() {
             let runs = Run::all(line, Mode::Digits, &|_| true);
@@ -104,7 +104,7 @@ impl Masking {
     }
 }
 
-/// What the words before some digits make of them.
+/// What some digits are, according to the words around them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Subject {
     Card,
@@ -120,17 +120,17 @@ enum Subject {
 
 /// One message under inspection.
 struct Inspection<'a> {
-    guard: &'a Guard,
+    masker: &'a Masker,
     line: &'a Line<'a>,
     cues: &'a Cues,
-    wants: &'a [Want],
+    slots: &'a [Slot],
     speaker: Speaker,
     /// Where the card entry of this message starts.
     entry_from: Option<usize>,
     card_mentioned: bool,
 }
 
-impl Guard {
+impl Masker {
     /// Whether card data is being given.
     pub fn in_entry(&self) -> bool {
         self.entry_turns > 0
@@ -140,8 +140,8 @@ impl Guard {
         self.secrets.is_asked()
     }
 
-    /// What to hide in a message. `wants` is what the agent last asked for.
-    pub fn inspect(&self, line: &Line<'_>, cues: &Cues, wants: &[Want], utterance: &Utterance<'_>) -> Masking {
+    /// What to hide in a message. `slots` is what the agent last asked for.
+    pub fn inspect(&self, line: &Line<'_>, cues: &Cues, slots: &[Slot], utterance: &Utterance<'_>) -> Masking {
         let mut masking = Masking::default();
         let speaker = utterance.speaker;
         if utterance.secret && !(0..line.len()).all(|at| line.shape(at) == Shape::Mask) {
@@ -153,10 +153,10 @@ impl Guard {
             return masking;
         }
         let mut inspection = Inspection {
-            guard: self,
+            masker: self,
             line,
             cues,
-            wants,
+            slots,
             speaker,
             entry_from: if self.in_entry() && !ends_payment(line, speaker) {
                 Some(0)
@@ -200,19 +200,19 @@ impl Guard {
         masking
     }
 
-    /// Learns from a message as it is kept. `moves_on` says that the agent asks about something else.
-    pub fn note(&mut self, line: &Line<'_>, utterance: &Utterance<'_>, reading: &Reading, moves_on: bool) {
+    /// Updates the state from a masked message. `moves_on` says that the agent asks about something else.
+    pub fn observe(&mut self, line: &Line<'_>, utterance: &Utterance<'_>, reading: &Reading, moves_on: bool) {
         if !reading.asks.is_empty() {
             self.fragments.clear();
         }
-        self.note_card(line, utterance.speaker, reading, moves_on);
-        self.secrets.note(line, utterance.speaker, reading, moves_on);
+        self.observe_card(line, utterance.speaker, reading, moves_on);
+        self.secrets.observe(line, utterance.speaker, reading, moves_on);
         self.keep_fragments(line, utterance);
     }
 
-    fn note_card(&mut self, line: &Line<'_>, speaker: Speaker, reading: &Reading, moves_on: bool) {
+    fn observe_card(&mut self, line: &Line<'_>, speaker: Speaker, reading: &Reading, moves_on: bool) {
         let asks_only_code = reading.asks.iter().all(|ask| ask.kind == Kind::Identifier && ask.label.is_none());
-        let is_cards = |hit: Hit| hit.value == "expiry" || (hit.value == "bare" && asks_only_code);
+        let is_cards = |hit: Hit| hit.is(Qualifier::Expiry) || (hit.is(Qualifier::Bare) && asks_only_code);
         let resumes = self.payment_turns > 0
             && speaker == Speaker::Agent
             && reading.question
@@ -251,41 +251,42 @@ impl Guard {
 
 /// Where a line starts to give or ask for card data.
 fn entry_start(line: &Line<'_>, speaker: Speaker) -> Option<usize> {
-    let wants_last_digits = line.all(Tag::Card).any(|hit| hit.value == "last");
-    let cue = line.all(Tag::Card).find(|hit| hit.value == "code" || (hit.value == "entry" && !wants_last_digits));
+    let wants_last_digits = line.all(Tag::Card).any(|hit| hit.is(Qualifier::Last));
+    let cue =
+        line.all(Tag::Card).find(|hit| hit.is(Qualifier::Code) || (hit.is(Qualifier::Entry) && !wants_last_digits));
     let mask = (0..line.len()).find(|&at| speaker == Speaker::Caller && line.word(at) == CARD_MASK);
     cue.map(|hit| hit.end).into_iter().chain(mask).min()
 }
 
 fn ends_payment(line: &Line<'_>, speaker: Speaker) -> bool {
-    speaker == Speaker::Agent && line.all(Tag::Card).any(|hit| hit.value == "done")
+    speaker == Speaker::Agent && line.all(Tag::Card).any(|hit| hit.is(Qualifier::Done))
 }
 
 fn mentions_card(line: &Line<'_>) -> bool {
-    line.all(Tag::Card).any(|hit| !matches!(hit.value, "other" | "done" | "bare"))
+    line.all(Tag::Card).any(|hit| !matches!(hit.qualifier, Qualifier::Other | Qualifier::Done | Qualifier::Bare))
 }
 
 impl Inspection<'_> {
     fn subject(&self, run: &Run) -> Subject {
         let (line, at) = (self.line, run.span.start);
         let is_long = run.text.len() >= REVEALING_DIGITS && has_issuer_prefix(&run.text);
-        let of_want = |want: &Want| match (want.kind, want.label.as_deref()) {
-            (Kind::Iban, _) | (_, Some("siret" | "imei")) => Some(Subject::NoCard),
-            (Kind::Identifier, Some("last digits")) => Some(Subject::LastDigits),
-            (Kind::Identifier, None) if want.vague => None,
+        let of_slot = |slot: &Slot| match (slot.kind, slot.label.as_deref()) {
+            (Kind::Iban, _) | (_, Some(label::SIRET | label::IMEI)) => Some(Subject::NoCard),
+            (Kind::Identifier, Some(label::LAST_DIGITS)) => Some(Subject::LastDigits),
+            (Kind::Identifier, None) if slot.vague => None,
             (Kind::Identifier | Kind::Phone | Kind::Postcode | Kind::Address | Kind::BirthDate, _) => {
                 Some(Subject::Other)
             }
             _ => None,
         };
         let near = at.saturating_sub(SECRET_REACH)..at;
-        let card = line.hits(near.clone(), Tag::Card).filter(|hit| hit.value != "bare").last().and_then(|hit| {
-            match hit.value {
-                "entry" | "code" => Some((hit.end, Subject::Card)),
+        let card = line.hits(near.clone(), Tag::Card).filter(|hit| !hit.is(Qualifier::Bare)).last().and_then(|hit| {
+            match hit.qualifier {
+                Qualifier::Entry | Qualifier::Code => Some((hit.end, Subject::Card)),
                 // A caller who is asked for an account may give their card instead.
-                "mention" | "expiry" if is_long => Some((hit.end, Subject::Card)),
-                "last" => Some((hit.end, Subject::LastDigits)),
-                "other" if at <= hit.end + 3 => Some((hit.end, Subject::Other)),
+                Qualifier::Mention | Qualifier::Expiry if is_long => Some((hit.end, Subject::Card)),
+                Qualifier::Last => Some((hit.end, Subject::LastDigits)),
+                Qualifier::Other if at <= hit.end + 3 => Some((hit.end, Subject::Other)),
                 _ => None,
             }
         });
@@ -293,8 +294,8 @@ impl Inspection<'_> {
         let secret = line.hits(near, Tag::Secret).last().filter(|_| by_caller).map(|hit| (hit.end, Subject::Secret));
         let named = self.cues.naming(line, at).and_then(|cue| {
             // A bare "code" is the card's while the card is being given.
-            let is_bare = cue.want.label.is_none() && cue.want.kind == Kind::Identifier;
-            of_want(&cue.want)
+            let is_bare = cue.slot.label.is_none() && cue.slot.kind == Kind::Identifier;
+            of_slot(&cue.slot)
                 .filter(|_| !(is_bare && self.entry_from.is_some()))
                 .map(|subject| (cue.span.end, subject))
         });
@@ -304,7 +305,7 @@ impl Inspection<'_> {
         let before = at.wrapping_sub(1);
         let follows_country =
             line.word(before).len() == 2 && line.shape(before) == Shape::Upper && !line.is_ordinary(before);
-        let expects_secret = self.guard.secrets.expected_in(line, self.speaker);
+        let expects_secret = self.masker.secrets.expected_in(line, self.speaker);
         // "I typed 4592 as my PIN".
         let precedes_secret = by_caller
             && (4..=8).contains(&run.text.len())
@@ -313,13 +314,13 @@ impl Inspection<'_> {
             && line.has_in(line.ahead(run.span.end, 3), Tag::Secret);
         // "J'ai mis 456 comme cryptogramme".
         let precedes_code = (3..=4).contains(&run.text.len())
-            && line.hits(line.ahead(run.span.end, 4), Tag::Card).any(|hit| hit.value == "code");
+            && line.hits(line.ahead(run.span.end, 4), Tag::Card).any(|hit| hit.is(Qualifier::Code));
         // No IBAN opens with digits, so a whole card number in answer to "your IBAN?" is a card.
-        let opens_answer = self.guard.fragments.is_empty()
+        let opens_answer = self.masker.fragments.is_empty()
             && line.word(before).len() != 1
             && line.numbers.first().is_some_and(|first| first.start == at);
-        let asked = self.wants.iter().find_map(|want| {
-            of_want(want).filter(|_| !(want.kind == Kind::Iban && opens_answer && is_card_number(&run.text)))
+        let asked = self.slots.iter().find_map(|slot| {
+            of_slot(slot).filter(|_| !(slot.kind == Kind::Iban && opens_answer && is_card_number(&run.text)))
         });
         let is_followed =
             line.ahead(run.span.end, 3).any(|at| line.number(at).is_some() || line.shape(at) == Shape::Mask);
@@ -337,14 +338,14 @@ impl Inspection<'_> {
         }
     }
 
-    /// The earliest of the fragments that this run makes part of a card number.
+    /// The index of the earliest fragment that forms a card number together with this run.
     fn first_fragment(&self, fragments: &[Fragment], run: &Run, subject: Subject) -> Option<usize> {
         let line = self.line;
         let corrects = line.has(Tag::Correction) || line.has(Tag::No);
         if self.speaker != Speaker::Caller || subject == Subject::NoCard {
             return None;
         }
-        // Before its check digit, only an unbroken dictation of something unnamed is taken for a card.
+        // Until the check digit arrives, only an uninterrupted dictation with no other cue is treated as a card number.
         let opens_message = line.skip_all(0, &[Tag::Filler, Tag::Then, Tag::And, Tag::Lead]) >= run.span.start;
         let mut is_unbroken = opens_message && !corrects && subject != Subject::Other;
         let suspect_from = if self.card_mentioned || subject == Subject::Card { 7 } else { REVEALING_DIGITS };

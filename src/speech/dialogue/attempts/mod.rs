@@ -1,4 +1,4 @@
-//! Several attempts at one value, and the recogniser's alternatives for each, weighed together.
+//! Chooses a value from the caller's repeated attempts at it and from the recogniser's alternatives.
 //!
 //! Every hypothesis is evidence, even one that is not a whole value: half a postcode, a month and a year, a garbled
 //! spelling. The value chosen is the one that the evidence supports best.
@@ -8,21 +8,21 @@ mod name;
 use jiff::civil::Date;
 
 use super::owner::is_others_birth;
-use super::{Parsed, State, Turn};
+use super::{Input, Parsed, State};
 use crate::speech::Kind;
-use crate::speech::cue::Want;
+use crate::speech::cue::Slot;
 use crate::speech::find::{self, Candidate};
 use crate::speech::locale::Postcodes;
 use crate::speech::words::{Mode, Run, Spelling, Tag};
 
 const EVIDENCE_MAX: usize = 72;
-/// What the first alternative weighs beside the transcript; each further one weighs less.
+/// The weight of the first alternative, relative to the transcript. Each further one weighs less.
 const ALTERNATIVE_WEIGHT: f32 = 0.5;
 /// A later attempt weighs a little more: it was made because the earlier one was in doubt.
 const LATER_WEIGHT: f32 = 1.05;
-/// A value whose rival has this share of its support is uncertain.
+/// A value is uncertain if the runner-up has at least this share of its support.
 const RIVAL_SHARE: f32 = 0.85;
-/// A longer message is not a bare attempt, and its alternatives differ in other words.
+/// A longer message holds more than the value, so its alternatives may differ in unrelated words.
 const ATTEMPT_TOKENS_MAX: usize = 64;
 
 /// The evidence on the value that the agent keeps asking for.
@@ -45,15 +45,15 @@ struct Evidence {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Form {
     Whole,
-    /// Some of the characters; for a date, with `?` for those missing.
+    /// Only some of the characters. In a date, `?` marks the missing ones.
     Part,
     Spelled {
         noise: usize,
     },
 }
 
-/// The kind that the attempts have settled, and the value that they gave before.
-pub struct Settled {
+/// The kind of the value that was just chosen, and the previous choice, which it replaces.
+pub struct Choice {
     pub kind: Kind,
     pub value: Option<String>,
 }
@@ -72,33 +72,33 @@ impl Attempts {
 
 impl State {
     /// Adds this message to the attempts, and puts the value that they now give in `found`.
-    pub(super) fn weigh_attempts(&mut self, turn: Turn<'_>, found: &mut Vec<Candidate>) -> Option<Settled> {
-        let line = turn.line;
-        let [want] = self.question.wants.as_slice() else { return None };
-        let (want, kind) = (want.clone(), want.kind);
+    pub(super) fn weigh_attempts(&mut self, input: Input<'_>, found: &mut Vec<Candidate>) -> Option<Choice> {
+        let line = input.line;
+        let [slot] = self.question.slots.as_slice() else { return None };
+        let (slot, kind) = (slot.clone(), slot.kind);
         let is_single = found.iter().filter(|candidate| candidate.kind == kind).count() <= 1;
         let is_weighed = !matches!(kind, Kind::Date | Kind::Time | Kind::Amount | Kind::Person)
-            || !turn.alternatives.is_empty() && !self.question.repeated;
+            || !input.alternatives.is_empty() && !self.question.repeated;
         if !is_single
-            || is_others_birth(&want)
+            || is_others_birth(&slot)
             || !is_weighed
             || line.len() > ATTEMPT_TOKENS_MAX
             || (self.question.answered && !line.has(Tag::Correction))
         {
             return None;
         }
-        if line.has(Tag::Correction) || line.is(0, Tag::No) && !found.is_empty() && turn.alternatives.is_empty() {
+        if line.has(Tag::Correction) || line.is(0, Tag::No) && !found.is_empty() && input.alternatives.is_empty() {
             self.attempts.evidence.clear();
         }
         self.attempts.count = self.attempts.count.saturating_add(1);
         let recency = LATER_WEIGHT.powi(self.attempts.count.min(8).into());
-        let mut evidence = self.evidence(turn, &want, found, recency);
-        for (rank, text) in (1_u8..).zip(turn.alternatives) {
-            let Parsed { line, cues } = Parsed::new(text, turn.setting);
+        let mut evidence = self.evidence(input, &slot, found, recency);
+        for (rank, text) in (1_u8..).zip(input.alternatives) {
+            let Parsed { line, cues } = Parsed::new(text, input.setting);
             if line.len() <= ATTEMPT_TOKENS_MAX {
-                let other = Turn { line: &line, cues: &cues, ..turn };
-                let found = find::candidates(&line, &cues, self.context(other, std::slice::from_ref(&want)));
-                evidence.extend(self.evidence(other, &want, &found, recency * ALTERNATIVE_WEIGHT / f32::from(rank)));
+                let other = Input { line: &line, cues: &cues, ..input };
+                let found = find::candidates(&line, &cues, self.context(other, std::slice::from_ref(&slot)));
+                evidence.extend(self.evidence(other, &slot, &found, recency * ALTERNATIVE_WEIGHT / f32::from(rank)));
             }
         }
         let attempts = &mut self.attempts;
@@ -106,7 +106,8 @@ impl State {
         attempts.evidence.drain(..attempts.evidence.len().saturating_sub(EVIDENCE_MAX));
 
         let own = found.iter().position(|candidate| candidate.kind == kind);
-        if attempts.evidence.iter().all(|evidence| evidence.attempt == attempts.count) && turn.alternatives.is_empty() {
+        if attempts.evidence.iter().all(|evidence| evidence.attempt == attempts.count) && input.alternatives.is_empty()
+        {
             attempts.chosen = own.and_then(|nth| found.get(nth)).map(|candidate| candidate.value.clone());
             return None;
         }
@@ -118,26 +119,26 @@ impl State {
         let own = own.map(|nth| found.remove(nth));
         let uncertain =
             uncertain || own.as_ref().is_some_and(|own| own.uncertain && own.value == value && attempts.count == 1);
-        let (span, label) = own.map_or((0..line.len(), want.label), |own| (own.span, own.label));
-        // What else a garbled attempt seems to hold is noise.
+        let (span, label) = own.map_or((0..line.len(), slot.label), |own| (own.span, own.label));
+        // Any other value found in a short, garbled attempt is noise.
         found.retain(|other| {
             !matches!(other.kind, Kind::Identifier | Kind::Person | Kind::Date | Kind::Time)
                 || other.label.is_some()
                 || line.len() > 8
         });
         found.push(Candidate { kind, value: value.clone(), label, span, uncertain });
-        Some(Settled { kind, value: attempts.chosen.replace(value) })
+        Some(Choice { kind, value: attempts.chosen.replace(value) })
     }
 
-    /// What one hypothesis says of the value.
-    fn evidence(&self, turn: Turn<'_>, want: &Want, found: &[Candidate], weight: f32) -> Vec<Evidence> {
-        let (line, attempt) = (turn.line, self.attempts.count);
+    /// The evidence that one hypothesis gives about the value.
+    fn evidence(&self, input: Input<'_>, slot: &Slot, found: &[Candidate], weight: f32) -> Vec<Evidence> {
+        let (line, attempt) = (input.line, self.attempts.count);
         let piece = |text: String, form, share: f32| Evidence { text, form, weight: weight * share, attempt };
-        let candidate = found.iter().find(|candidate| candidate.kind == want.kind);
+        let candidate = found.iter().find(|candidate| candidate.kind == slot.kind);
         let whole = candidate
             .map(|candidate| piece(candidate.value.clone(), Form::Whole, if candidate.uncertain { 0.4 } else { 1.0 }));
-        let conventions = turn.setting.locale.conventions();
-        match want.kind {
+        let conventions = input.setting.locale.conventions();
+        match slot.kind {
             Kind::Postcode if matches!(conventions.postcode, Postcodes::British | Postcodes::Canadian) => {
                 let span =
                     candidate.filter(|_| found.len() > 1).map_or(0..line.len(), |candidate| candidate.span.clone());
@@ -155,9 +156,9 @@ impl State {
                 let start = line.skip_all(0, &[Tag::Lead, Tag::Filler, Tag::Yes]);
                 let spelling = Spelling::read(line, start, is_noisy)
                     .or_else(|| (0..line.len()).find_map(|at| Spelling::read(line, at, is_noisy)));
-                // A caller who says the name again and spells it is putting the first hearing right.
+                // A caller who repeats the name and spells it is correcting the first transcription.
                 let insists =
-                    attempt > 1 && turn.alternatives.is_empty() && spelling.as_ref().is_some_and(|s| s.noise == 0);
+                    attempt > 1 && input.alternatives.is_empty() && spelling.as_ref().is_some_and(|s| s.noise == 0);
                 match spelling.filter(|spelling| candidate.is_none_or(|name| name.span.start >= spelling.start)) {
                     Some(spelling) => vec![piece(spelling.text, Form::Spelled { noise: spelling.noise }, 1.0)],
                     None => Vec::from_iter(whole.map(|whole| Evidence {
@@ -176,17 +177,17 @@ impl State {
                     vec![Evidence { text: day.text.replacen('-', "????", 1), form: Form::Part, ..day }]
                 }
                 Some(whole) => vec![whole],
-                None => date_parts(turn).into_iter().map(|(text, share)| piece(text, Form::Part, share)).collect(),
+                None => date_parts(input).into_iter().map(|(text, share)| piece(text, Form::Part, share)).collect(),
             },
             _ => Vec::from_iter(whole),
         }
     }
 }
 
-/// What a hypothesis that is no whole date still says of one, and how far to trust it.
-fn date_parts(turn: Turn<'_>) -> Vec<(String, f32)> {
-    let line = turn.line;
-    let (today, month_first) = (turn.setting.started_at.date(), turn.setting.locale.conventions().month_first);
+/// The parts of a date in a hypothesis that holds no complete date, each with its weight.
+fn date_parts(input: Input<'_>) -> Vec<(String, f32)> {
+    let line = input.line;
+    let (today, month_first) = (input.setting.started_at.date(), input.setting.locale.conventions().month_first);
     let year = line.numbers.iter().rfind(|number| number.width == 4 && (1900..2100).contains(&number.value));
     let month = line.all(Tag::Month).next();
     let day = line.numbers.iter().find(|number| {
@@ -208,7 +209,7 @@ fn date_parts(turn: Turn<'_>) -> Vec<(String, f32)> {
     parts
 }
 
-/// The best of these, and whether its nearest rival is too close.
+/// The highest-scoring value, and whether the runner-up is too close to it.
 fn best<T: PartialEq>(scored: impl IntoIterator<Item = (T, f32)>) -> Option<(T, bool)> {
     let mut scored: Vec<(T, f32)> = scored.into_iter().collect();
     scored.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -218,7 +219,7 @@ fn best<T: PartialEq>(scored: impl IntoIterator<Item = (T, f32)>) -> Option<(T, 
     Some((value, rival.is_some_and(|(_, rival)| rival >= RIVAL_SHARE * support)))
 }
 
-/// The whole value that is nearest to all that was heard.
+/// The complete value that is closest to all the evidence.
 fn choose(evidence: &[Evidence]) -> Option<(String, bool)> {
     let mut wholes: Vec<&str> =
         evidence.iter().filter(|piece| piece.form == Form::Whole).map(|piece| piece.text.as_str()).collect();

@@ -5,7 +5,8 @@
 
 use std::fmt::Write;
 
-use super::{Gap, Line, Shape, Tag};
+use super::Line;
+use crate::speech::words::{Gap, Shape, Tag};
 
 /// A whole number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,7 +63,7 @@ pub fn all(line: &Line<'_>) -> Vec<Number> {
     numbers
 }
 
-/// Gives `found` every number that can start at this token.
+/// Calls `found` with every number that can start at this token.
 pub fn readings(line: &Line<'_>, start: usize, found: &mut dyn FnMut(Number)) {
     let is_digits = line.shape(start) == Shape::Digits;
     if is_digits {
@@ -137,7 +138,7 @@ fn scaled(line: &Line<'_>, at: usize, scale_max: u64, found: Found<'_>) {
     });
 }
 
-/// Gives `read` the position where a number may go on after a hundred or a thousand.
+/// Calls `read` with the position where a number may continue after a hundred or a thousand.
 fn rest(line: &Line<'_>, at: usize, read: &mut dyn FnMut(usize)) {
     let next = line.skip(at, Tag::And);
     if joins(line, at) && joins(line, next) {
@@ -161,7 +162,7 @@ fn hundreds(line: &Line<'_>, at: usize, found: Found<'_>) {
     multiply(Part::cardinal(at, 1), found);
     tens(line, at, &mut |count| {
         found(count);
-        // Where "ten hundred" and, in French, "un cent" would be needed, these are two numbers.
+        // Nobody says "ten hundred" or, in French, "un cent", so these are read as two numbers.
         let least = if line.language.rules.hundreds_max > 19 { 1 } else { 2 };
         let counts = (least..=line.language.rules.hundreds_max).contains(&count.value) && count.value % 10 != 0;
         if counts && !count.ordinal && joins(line, count.end) {

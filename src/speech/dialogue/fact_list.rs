@@ -1,10 +1,8 @@
-//! The facts of a call.
+//! The list of a call's facts, and the limits on its size.
 
 use std::sync::Arc;
 
-use super::Turn;
-use crate::speech::find::Candidate;
-use crate::speech::{Fact, Kind, Source, Speaker, Status};
+use crate::speech::{Fact, Kind, Source, Status};
 
 /// The most facts that a call keeps. Past it, superseded facts go first, then the oldest of the least important.
 pub const FACTS_MAX: usize = 160;
@@ -13,21 +11,21 @@ const TEXT_BYTES_MAX: usize = 160;
 
 /// The facts, oldest first. A copy shares them until one side changes.
 #[derive(Debug, Clone, Default)]
-pub struct Ledger(Arc<Vec<Arc<Fact>>>);
+pub struct FactList(Arc<Vec<Arc<Fact>>>);
 
-impl Ledger {
-    pub fn facts(&self) -> &[Arc<Fact>] {
+impl FactList {
+    pub fn all(&self) -> &[Arc<Fact>] {
         &self.0
     }
 
-    /// The facts that stand, latest first.
-    pub fn standing(&self) -> impl Iterator<Item = &Arc<Fact>> {
+    /// The facts that are not superseded, latest first.
+    pub fn current(&self) -> impl Iterator<Item = &Arc<Fact>> {
         self.0.iter().rev().filter(|fact| fact.stands())
     }
 
-    /// The latest standing fact that passes the test.
+    /// The latest current fact that passes the test.
     pub fn latest(&self, test: impl Fn(&Fact) -> bool) -> Option<Arc<Fact>> {
-        self.standing().find(|fact| test(fact)).cloned()
+        self.current().find(|fact| test(fact)).cloned()
     }
 
     pub fn add(&mut self, fact: Fact) {
@@ -40,7 +38,7 @@ impl Ledger {
         facts.push(Arc::new(fact));
     }
 
-    /// Changes the standing fact with this one's kind, value and source.
+    /// Changes the current fact that has the same kind, value and source as this one.
     pub fn update(&mut self, fact: &Fact, change: impl FnOnce(&mut Fact)) {
         let same = |other: &Arc<Fact>| {
             other.stands() && (other.kind, other.source) == (fact.kind, fact.source) && other.value == fact.value
@@ -86,39 +84,16 @@ fn importance(fact: &Fact) -> u8 {
 }
 
 /// The start of a text, cut at a word if it is too long to keep.
-pub fn clipped(text: &str) -> String {
-    clipped_before(text, "")
+pub fn truncated(text: &str) -> String {
+    truncated_before(text, "")
 }
 
-/// The same, followed by an ending that is never cut.
-pub fn clipped_before(text: &str, ending: &str) -> String {
+/// Like [`truncated`], but appends an ending that is never cut.
+pub fn truncated_before(text: &str, ending: &str) -> String {
     let room = TEXT_BYTES_MAX - ending.len();
     if text.len() <= room {
         return format!("{text}{ending}");
     }
     let head = text.get(..text.floor_char_boundary(room - '…'.len_utf8())).unwrap_or_default();
     format!("{}…{ending}", head.rsplit_once(' ').map_or(head, |(words, _)| words))
-}
-
-impl Turn<'_> {
-    pub fn source(&self) -> Source {
-        match self.speaker {
-            Speaker::Caller => Source::Caller,
-            Speaker::Agent => Source::Agent,
-        }
-    }
-
-    /// A fact stated in this message.
-    pub fn fact(&self, kind: Kind, value: impl Into<String>) -> Fact {
-        Fact { message: Some(self.index), ..Fact::new(kind, value, self.source()) }
-    }
-
-    pub fn fact_from(&self, candidate: &Candidate) -> Fact {
-        Fact {
-            label: candidate.label.as_deref().map(clipped),
-            said: clipped(self.line.said(candidate.span.clone())),
-            uncertain: candidate.uncertain,
-            ..self.fact(candidate.kind, clipped(&candidate.value))
-        }
-    }
 }
