@@ -57,7 +57,12 @@ pub fn file<'a>(
     }
 }
 
-impl Filing<'_> {
+impl<'a> Filing<'a> {
+    /// The existing profile that receives the record, if there is one.
+    pub(crate) fn profile(&self) -> Option<&'a Profile> {
+        if let Self::Into { profile, .. } = *self { Some(profile) } else { None }
+    }
+
     /// The profile with what the call taught it. `new` is the blank profile to use if the call needs one.
     pub(crate) fn merged(&self, caller: &Identity, record: &CallRecord, new: Profile) -> Option<Profile> {
         let (mut target, trusted) = match *self {

@@ -2,10 +2,13 @@
 //!
 //! Pure: no clock and no I/O. The store applies these rules inside its transactions.
 
+mod consent;
+mod ending;
 mod erasure;
 mod filing;
 mod identity;
 mod list;
+mod matching;
 mod names;
 mod notice;
 mod person;
@@ -17,14 +20,17 @@ mod render;
 mod tests;
 mod update;
 
+pub use consent::{Consent, ConsentState, Objection};
+pub(crate) use ending::{CallEnd, ErasureDecision, MergeStep, StoredData};
 pub(crate) use erasure::{AskedErasure, ErasureCause};
 pub use erasure::{ErasureRequest, ErasureRequestState, ReviewReason};
 pub use filing::{Filing, file};
 pub use identity::{Identity, InvalidField, RawIdentity};
 pub use list::{Listed, UnreadableLine, read_list};
+pub(crate) use matching::{belongs_in_export, count_people, identifiers_conflict, narrow_to_id};
 pub use notice::{Notice, Spoken, notice};
 pub use person::Profile;
-pub use policy::{Consent, ConsentState, Objection, Policy, Recognition, Remember, SpokenErasure};
+pub use policy::{Policy, Recognition, Remember, SpokenErasure};
 pub use recognition::{Candidates, Direction, Disclosure, History, Recognised, recognise};
 pub use record::{Action, ActionStatus, CallRecord, EndedCall, FollowUp, Satisfaction};
 pub use render::{render, render_previous_call};

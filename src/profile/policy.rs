@@ -1,4 +1,4 @@
-//! What an agent may remember, and what a caller has said about it.
+//! The storage policy: what an agent may remember about its callers.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Deserializer, Serialize};
 use strum::IntoEnumIterator;
 
-use super::{CallRecord, Profile, names};
+use super::{CallRecord, ConsentState, InvalidField, Objection, Profile, names};
 use crate::speech::{self, Fact, Kind, Locale};
 
 const RETENTION_DAYS_MAX: u32 = 3650;
@@ -70,43 +70,6 @@ pub enum Remember {
     Never,
 }
 
-/// What a person was told about being remembered, and what they answered.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Consent {
-    /// Their answer.
-    pub state: ConsentState,
-    /// The version of the notice that they were given.
-    pub notice_version: Option<String>,
-    /// Whether the notice was played to its end.
-    pub notice_heard: bool,
-    /// When they answered.
-    pub updated_at: Option<Timestamp>,
-}
-
-/// A person's answer to being remembered.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ConsentState {
-    /// They have not said.
-    #[default]
-    Unknown,
-    /// They agreed.
-    Granted,
-    /// They objected, or withdrew their consent.
-    Refused,
-}
-
-/// A lasting request that keeps a caller from being recognised or remembered.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Objection {
-    /// They refused to be remembered.
-    Refused,
-    /// Their data is kept, but neither used nor changed.
-    Restricted,
-}
-
 impl Default for Policy {
     fn default() -> Self {
         Self {
@@ -148,6 +111,17 @@ impl Policy {
             Some(Objection::Restricted) => false,
         };
         is_allowed && self.remembers(answer) && !target.is_some_and(|profile| profile.restricted)
+    }
+
+    /// Refuses a CRM's write if it adds a fact of a kind that may not be stored. Facts already stored may stay.
+    pub(crate) fn check_new_facts(&self, stored: Option<&Profile>, updated: &Profile) -> Result<(), InvalidField> {
+        let is_barred = |fact: &&Fact| !self.stored_kinds.contains(&fact.kind);
+        let is_new = |fact: &Fact| stored.is_none_or(|stored| !stored.facts.contains(fact));
+        if updated.facts.iter().filter(is_barred).any(is_new) {
+            let cause = "has a kind that is not among the agent's privacy.stored_kinds";
+            return Err(InvalidField { field: "facts", cause });
+        }
+        Ok(())
     }
 
     /// When something stored at `from` expires.

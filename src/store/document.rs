@@ -27,3 +27,7 @@ pub(super) fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
     }
     serde_json::from_str(document.data.get()).map_err(|_| Error::damaged("document"))
 }
+
+pub(super) fn decode_all<T: DeserializeOwned>(texts: &[String]) -> Result<Vec<T>> {
+    texts.iter().map(|text| decode(text)).collect()
+}

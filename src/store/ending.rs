@@ -4,15 +4,15 @@ use std::slice;
 
 use jiff::Timestamp;
 
-use super::calls::lock_name;
-use super::consent::Mark;
-use super::session::{Session, transact};
-use super::sql::args;
-use super::subject::{is_id, is_profile_id, those};
-use super::{CallRow, CallState, ChangeKind, Identified, Result, Store, new_id};
+use super::calls::{CallRow, CallState, Identified, lock_name};
+use super::profiles::{ChangeKind, Mark};
+use super::sql::{args, sql};
+use super::subject::{filter_subjects, is_id, is_profile_id};
+use super::transaction::{Transaction, transact};
+use super::{Result, Store, new_id};
 use crate::profile::{
-    self, AskedErasure, CallRecord, Consent, ConsentState, Disclosure, ErasureCause, ErasureRequest, Filing, Identity,
-    Objection, Policy, Profile, Recognised,
+    AskedErasure, CallEnd, CallRecord, Consent, ErasureCause, ErasureDecision, ErasureRequest, Identity, MergeStep,
+    Objection, Policy, Profile, Recognised, StoredData,
 };
 
 /// How a call ends.
@@ -61,18 +61,19 @@ pub enum EndOutcome {
     Behind(CallRow),
 }
 
+impl<'a> Ending<'a> {
+    fn call_end(&self) -> CallEnd<'a> {
+        let Self { caller, vouched, recognised, policy, consent, .. } = *self;
+        CallEnd { caller, vouched, recognised, policy, consent }
+    }
+}
+
 impl Store {
     /// Ends a call. However often and wherever it is repeated, there is one record.
     ///
     /// A refusal is taken as the platform's: it erases a fully recognised caller, and otherwise waits for review.
     pub async fn end_call(&self, tenant: &str, ending: Ending<'_>, now: Timestamp) -> Result<EndOutcome> {
-        let erasure = (ending.consent.state == ConsentState::Refused).then(|| AskedErasure {
-            cause: ErasureCause::PlatformRefusal,
-            is_recognised: ending.recognised.disclosure == Disclosure::Full
-                || (ending.vouched && ending.caller.has_id()),
-            is_discarded: false,
-            request: ErasureRequest { caller: ending.caller.clone(), ..ErasureRequest::default() },
-        });
+        let erasure = ending.call_end().platform_refusal();
         self.end_call_with(tenant, ending, &EndingExtras { erasure, resumption: None }, now).await
     }
 
@@ -86,16 +87,16 @@ impl Store {
         let recognised = ending.recognised.profile_id.as_ref().map(Identity::of_profile).unwrap_or_default();
         let subjects = [ending.caller, &recognised].map(|identity| self.hasher.identity(tenant, identity)).concat();
         let locks = [subjects.as_slice(), &[lock_name(tenant, ending.call_id)]].concat();
-        transact!(self, tenant, now, locks, |session| session.end_call(ending, extras, &subjects))
+        transact!(self, tenant, now, locks, |tx| tx.end_call(ending, extras, &subjects))
     }
 }
 
-impl Session<'_> {
+impl Transaction<'_> {
     async fn end_call(&mut self, ending: Ending<'_>, extras: &EndingExtras, subjects: &[String]) -> Result<EndOutcome> {
         let asked = extras.erasure.as_ref();
         let linked = self.call_subjects(ending.call_id).await?;
         self.lock(&linked).await?;
-        let call = self.held_call(ending.call_id).await?;
+        let call = self.lock_call(ending.call_id).await?;
         let (state, record) = match call.state {
             CallState::Live if ending.expected_head.is_some_and(|head| head != call.head) => {
                 return Ok(EndOutcome::Behind(call));
@@ -103,16 +104,16 @@ impl Session<'_> {
             CallState::Ended => (CallState::Ended, self.record(call.record_id.as_deref()).await?),
             CallState::Erased => self.end_erased(ending, asked, subjects).await?,
             CallState::Idle => {
-                self.end_open(&call, Ending { record: None, ..ending }, asked, &linked, subjects).await?
+                self.end_live_or_idle(&call, Ending { record: None, ..ending }, asked, &linked, subjects).await?
             }
-            CallState::Live => self.end_open(&call, ending, asked, &linked, subjects).await?,
+            CallState::Live => self.end_live_or_idle(&call, ending, asked, &linked, subjects).await?,
         };
         let state = if ending.idle { state } else { CallState::Ended };
         if state != call.state {
             let record_id = record.as_ref().map(|record| record.id.as_str());
             self.close_calls(slice::from_ref(&call.call_id), state, record_id).await?;
             if let Some(entry) = extras.resumption.as_ref().filter(|_| state == CallState::Idle) {
-                self.leave_for_resumption(&call.call_id, entry).await?;
+                self.insert_resume_entry(&call.call_id, entry).await?;
             }
         }
         let repeated = matches!(call.state, CallState::Ended | CallState::Idle);
@@ -126,14 +127,14 @@ impl Session<'_> {
         asked: Option<&AskedErasure>,
         subjects: &[String],
     ) -> Result<(CallState, Option<CallRecord>)> {
-        if asked.is_some_and(|asked| asked.review_reason(ending.policy, false).is_none()) {
+        if ending.call_end().objects_after_erasure(asked) {
             self.mark(subjects, Mark::Refused).await?;
         }
         Ok((CallState::Erased, None))
     }
 
     /// Returns the state that a time-out leaves the call in, and its record.
-    async fn end_open(
+    async fn end_live_or_idle(
         &mut self,
         call: &CallRow,
         ending: Ending<'_>,
@@ -153,18 +154,15 @@ impl Session<'_> {
         let earlier_subject = earlier_profile.map(|id| self.hasher.profile_id(self.tenant, id));
         let profiles = self.writable_profiles(&[subjects, earlier_subject.as_slice()].concat()).await?;
         let name = ending.record.and_then(CallRecord::name);
-        let filing = match profile::file(ending.caller, ending.vouched, ending.recognised, name, &profiles) {
-            Filing::Unfiled => (profiles.iter().find(|profile| Some(profile.id.as_str()) == earlier_profile))
-                .map_or(Filing::Unfiled, |profile| Filing::Into { profile, trusted: false }),
-            filing => filing,
-        };
-        let target = if let Filing::Into { profile, .. } = filing { Some(profile) } else { None };
+        let call_end = ending.call_end();
+        let filing = call_end.filing(name, &profiles, earlier_profile);
+        let target = filing.profile();
 
-        if ending.consent.state == ConsentState::Refused {
+        if call_end.is_refused() {
             self.remove_records(call.record_id.as_slice(), ChangeKind::RecordErased).await?;
             self.scrub = true;
             let is_erased = match asked {
-                Some(asked) => self.erase_or_refer(call, ending, asked, subjects, target).await?,
+                Some(asked) => self.erase_or_file_request(call, call_end, asked, subjects, target).await?,
                 None => false,
             };
             return Ok((if is_erased { CallState::Erased } else { CallState::Idle }, None));
@@ -172,26 +170,17 @@ impl Session<'_> {
         // A call that version 1 timed out has forgotten its caller's ids, but is still linked to them.
         let known = if earlier.is_none() && ending.caller.is_empty() { linked } else { subjects };
         let record = match ending.record {
-            Some(record) if self.may_remember(ending, known, target).await? => record,
+            Some(record) if self.apply_consent(call_end, known, target).await? => record,
             _ => return Ok((CallState::Idle, earlier)),
         };
 
-        let mut record = CallRecord {
-            id: new_id(),
-            call_id: call.call_id.clone(),
-            phone: ending.caller.phone.clone(),
-            consent: ending.consent.clone(),
-            ..record.clone()
+        let draft = CallRecord { id: new_id(), call_id: call.call_id.clone(), ..record.clone() };
+        let mut record = call_end.record(draft, earlier.clone(), self.now);
+        let blank = Profile { id: new_id(), created_at: self.now, ..Profile::default() };
+        record.profile_id = match call_end.merge(&record, &filing, &profiles, earlier_profile, blank) {
+            Some(merge) => Some(self.save_merge(merge.target, merge.steps).await?),
+            None => None,
         };
-        if record.consent.state == ConsentState::Granted {
-            record.consent.updated_at.get_or_insert(self.now);
-        }
-        ending.policy.admit(&mut record);
-        if let Some(earlier) = &earlier {
-            record.continue_from(earlier.clone());
-        }
-        record.number_follow_ups();
-        record.profile_id = self.merge(ending, &record, filing, &profiles, earlier_profile).await?;
         self.save_record(&record).await?;
         self.index_record(&record, earlier.is_some(), &[linked, &all].concat()).await?;
         if let Some(id) = record.profile_id.as_ref().filter(|_| ending.idle) {
@@ -201,24 +190,20 @@ impl Session<'_> {
     }
 
     /// Erases the caller, or files a request for review. Tells whether they were erased.
-    async fn erase_or_refer(
+    async fn erase_or_file_request(
         &mut self,
         call: &CallRow,
-        ending: Ending<'_>,
+        call_end: CallEnd<'_>,
         asked: &AskedErasure,
         subjects: &[String],
         target: Option<&Profile>,
     ) -> Result<bool> {
-        let person = self.expand(subjects.to_vec(), target.cloned().into_iter().collect()).await?;
+        let person = self.expand_person(subjects.to_vec(), target.cloned().into_iter().collect()).await?;
         let is_restricted = person.profiles.iter().any(|profile| profile.restricted)
             || self.objection(subjects, target.is_some()).await? == Some(Objection::Restricted);
-        // On a line of which nothing is stored, the platform's word deletes nothing and only keeps the objection.
-        let is_harmless = asked.cause == ErasureCause::PlatformRefusal
-            && !ending.caller.has_id()
-            && self.profiles(subjects).await?.is_empty()
+        let is_empty = self.profiles(subjects).await?.is_empty()
             && self.unfiled_records(subjects, Timestamp::MAX).await?.is_empty();
-        if let Some(reason) =
-            asked.review_reason(ending.policy, is_restricted).filter(|_| is_restricted || !is_harmless)
+        if let ErasureDecision::Review(reason) = call_end.decide_erasure(asked, StoredData { is_restricted, is_empty })
         {
             self.file_request(call, ErasureRequest { reason, ..asked.request.clone() }).await?;
             return Ok(false);
@@ -234,56 +219,47 @@ impl Session<'_> {
         Ok(true)
     }
 
-    async fn may_remember(
+    /// Lifts the marks that the caller's consent cancels, then tells whether the call leaves a record.
+    async fn apply_consent(
         &mut self,
-        ending: Ending<'_>,
+        call_end: CallEnd<'_>,
         subjects: &[String],
         target: Option<&Profile>,
     ) -> Result<bool> {
-        let answer = ending.consent.state;
-        if answer == ConsentState::Granted && ending.vouched && ending.policy.keeps_record(answer, target, None) {
-            self.enter_consent(&those(subjects, is_id)).await?;
+        if call_end.lifts_objection(target) {
+            self.record_consent(&filter_subjects(subjects, is_id)).await?;
         }
-        let known_by_id = target.is_some_and(|profile| profile.has_id_of(ending.caller));
-        Ok(ending.policy.keeps_record(answer, target, self.objection(subjects, known_by_id).await?))
+        let known_by_id = target.is_some_and(|profile| profile.has_id_of(call_end.caller));
+        Ok(call_end.keeps_record(target, self.objection(subjects, known_by_id).await?))
     }
 
-    /// Merges a record into its profile, and returns the profile's id.
-    async fn merge(
-        &mut self,
-        ending: Ending<'_>,
-        record: &CallRecord,
-        filing: Filing<'_>,
-        profiles: &[Profile],
-        earlier_profile: Option<&str>,
-    ) -> Result<Option<String>> {
-        let new = Profile { id: new_id(), created_at: self.now, ..Profile::default() };
-        let Some(mut target) = filing.merged(ending.caller, record, new) else { return Ok(None) };
-        let mut counted = earlier_profile == Some(&target.id);
-        for other in profiles.iter().filter(|other| !other.restricted) {
-            let had_record = earlier_profile == Some(&other.id);
-            if ending.vouched && other.is_provisional_for(&target) {
-                if target.revision == 0 {
-                    self.save_profile(&mut target).await?;
+    /// Writes the profiles that a merge changed, and returns the id of the target.
+    async fn save_merge(&mut self, mut target: Profile, steps: Vec<MergeStep>) -> Result<String> {
+        for step in steps {
+            match step {
+                MergeStep::Absorb(source_id) => {
+                    // Records can only be moved to a profile that is already stored.
+                    if target.revision == 0 {
+                        self.save_profile(&mut target).await?;
+                    }
+                    self.remove_absorbed(&source_id, &target.id).await?;
                 }
-                self.absorb(&mut target, other.clone()).await?;
-                counted |= had_record;
-            } else if had_record && other.id != target.id {
-                let mut other = Profile { call_count: other.call_count.saturating_sub(1), ..other.clone() };
-                self.save_profile(&mut other).await?;
+                MergeStep::Recount(mut profile) => self.save_profile(&mut profile).await?,
             }
         }
-        target.count_call(record, !counted);
         self.save_profile(&mut target).await?;
-        Ok(Some(target.id))
+        Ok(target.id)
     }
 
     /// Makes a record without a profile reachable by every identifier of its call.
     async fn index_record(&mut self, record: &CallRecord, continued: bool, subjects: &[String]) -> Result<()> {
         if record.profile_id.is_none() {
-            let sql = "INSERT INTO record_subjects (record_id, subject)
-                       SELECT $1, value FROM unnest($2) AS value WHERE true ON CONFLICT DO NOTHING";
-            self.execute(sql, args![&record.id, those(subjects, |subject| !is_profile_id(subject))]).await?;
+            let sql = sql!(
+                self.dialect,
+                "INSERT INTO record_subjects (record_id, subject)
+                 SELECT $1, value FROM {LIST_ROWS}($2) AS value WHERE true ON CONFLICT DO NOTHING"
+            );
+            self.execute(&sql, args![&record.id, filter_subjects(subjects, |subject| !is_profile_id(subject))]).await?;
         } else if continued {
             self.execute("DELETE FROM record_subjects WHERE record_id = $1", args![&record.id]).await?;
         }

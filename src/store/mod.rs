@@ -1,59 +1,40 @@
 //! Everything durable, on Postgres or SQLite: live calls and their journals, profiles, records and erasures.
 //!
-//! The logic is written once, over the thin layer in `sql`. Every operation names its tenant and is given `now`.
-//! Dropping a future is safe: its transaction either commits whole or rolls back.
+//! The store reads and writes. The rules about consent, filing and merging are pure functions of [`crate::profile`].
+//! Every operation is given its tenant and the current time. It is safe to drop a future, because its transaction
+//! either commits as a whole or rolls back.
 //!
-//! Writes about a person lock the keyed hashes of their identifiers (see `session`), which is what orders an
+//! From the bottom up, the folders are `sql`, `profiles`, `calls` and `privacy`. `ending` uses them all to end a
+//! call, and `admin` holds what a deployment needs.
+//!
+//! A write about a person locks the keyed hashes of their identifiers (see `transaction`). These locks order an
 //! erasure against the end of a call, an identification or a CRM's write on another replica.
 
-mod access;
-mod breakers;
+mod admin;
 mod calls;
-mod changes;
-mod consent;
-mod crm;
 mod document;
 mod ending;
-mod erasure;
-mod erasure_requests;
 mod error;
-mod journal;
-mod keys;
-mod ledger;
-mod links;
-mod migrate;
-mod overheard;
 mod page;
-mod person;
+mod privacy;
 mod profiles;
-mod records;
-mod session;
 mod sql;
 mod subject;
-mod sweep;
+mod transaction;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use access::Access;
-pub use breakers::Breaker;
-pub use calls::{CallRow, CallState, IdleCall, NewCall, Reopened, Started};
-pub use changes::{Change, ChangeKind, Changes};
-pub use consent::{ConsentAction, ConsentOutcome, Export};
-pub use crm::{Upsert, Upserted};
+pub use admin::{ApiKey, Breaker, Scope, Swept};
+pub use calls::{CallRow, CallState, Identified, IdleCall, Journal, NewCall, Reopened, Started, Written};
 pub(crate) use ending::EndingExtras;
 pub use ending::{EndOutcome, Ending};
-pub use erasure::{Counts, Deleted, Matches, Preview};
 pub use error::{Error, Result};
-pub use journal::{Journal, Written};
-pub use keys::{ApiKey, Scope};
-pub use ledger::Erasure;
-pub use links::Identified;
 pub use page::{Page, PageRequest};
-pub use records::RecordFilter;
-use sql::Database;
+pub use privacy::{Access, ConsentAction, ConsentOutcome, Counts, Deleted, Erasure, Export, Matches, Preview};
+pub use profiles::{Change, ChangeKind, Changes, RecordFilter, Upsert, Upserted};
+use sql::{Database, Dialect};
 use subject::Hasher;
-pub use sweep::Swept;
 
 /// A handle on the store. Clones share their connections.
 #[derive(Clone)]
@@ -122,7 +103,7 @@ impl Store {
             Location::Postgres(url) => Database::postgres(url, options.connections_max)?,
             Location::Sqlite(directory) => Database::sqlite(directory).await?,
         };
-        let hasher = migrate::prepare(&database, options.hash_key.as_deref()).await?;
+        let hasher = admin::prepare(&database, options.hash_key.as_deref()).await?;
         Ok(Self { database: Arc::new(database), hasher, actor: "library".into() })
     }
 
@@ -133,7 +114,10 @@ impl Store {
 
     /// `postgres` or `sqlite`.
     pub fn backend(&self) -> &'static str {
-        if self.database.is_postgres() { "postgres" } else { "sqlite" }
+        match self.database.dialect() {
+            Dialect::Postgres => "postgres",
+            Dialect::Sqlite => "sqlite",
+        }
     }
 
     /// Checks that the database answers.

@@ -44,7 +44,7 @@ impl PageRequest<'_> {
     }
 
     /// Cuts a page from items that come with their keys.
-    pub(super) fn cut<K: ToString, T>(&self, mut keyed: Vec<(K, T)>) -> Page<T> {
+    pub(super) fn build_page<K: ToString, T>(&self, mut keyed: Vec<(K, T)>) -> Page<T> {
         let more = keyed.len() > self.size();
         keyed.truncate(self.size());
         let next_token = keyed.last().filter(|_| more).map(|(key, _)| key.to_string());

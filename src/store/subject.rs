@@ -106,6 +106,6 @@ pub(super) fn is_id(subject: &str) -> bool {
 }
 
 /// The subjects that pass a test.
-pub(super) fn those(subjects: &[String], test: impl Fn(&str) -> bool) -> Vec<String> {
+pub(super) fn filter_subjects(subjects: &[String], test: impl Fn(&str) -> bool) -> Vec<String> {
     subjects.iter().filter(|subject| test(subject)).cloned().collect()
 }

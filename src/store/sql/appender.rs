@@ -23,7 +23,7 @@ pub struct Append {
     pub entry: Vec<u8>,
 }
 
-/// The lanes have connections of their own, which no long transaction can take from the turns.
+/// The workers have connections of their own, which no long transaction can take from the turns.
 pub struct Appender {
     pool: Pool,
     queue: Mutex<Queue>,
@@ -32,15 +32,15 @@ pub struct Appender {
 /// A call has one write under way at most, so the limit on live calls bounds this.
 struct Queue {
     waiting: VecDeque<Waiting>,
-    free_lanes: usize,
+    idle_workers: usize,
 }
 
 type Waiting = (Append, oneshot::Sender<Result<bool>>);
 
 impl Appender {
-    pub fn new(url: &str, lanes: usize) -> Result<Arc<Self>> {
-        let queue = Mutex::new(Queue { waiting: VecDeque::new(), free_lanes: lanes });
-        Ok(Arc::new(Self { pool: Pool::new(url, lanes)?, queue }))
+    pub fn new(url: &str, workers: usize) -> Result<Arc<Self>> {
+        let queue = Mutex::new(Queue { waiting: VecDeque::new(), idle_workers: workers });
+        Ok(Arc::new(Self { pool: Pool::new(url, workers)?, queue }))
     }
 
     /// Tells whether the entry was written. It is not if its call has moved on, or is locked by a transaction.
@@ -49,15 +49,15 @@ impl Appender {
         {
             let mut queue = self.queue.lock();
             queue.waiting.push_back((append, sender));
-            if queue.free_lanes > 0 {
-                queue.free_lanes -= 1;
-                tokio::spawn(Arc::clone(self).run_lane());
+            if queue.idle_workers > 0 {
+                queue.idle_workers -= 1;
+                tokio::spawn(Arc::clone(self).run_worker());
             }
         }
         outcome.await.unwrap_or_else(|_| Err(Error::Unavailable("the write was abandoned".to_owned())))
     }
 
-    async fn run_lane(self: Arc<Self>) {
+    async fn run_worker(self: Arc<Self>) {
         while let Some(batch) = self.next_batch() {
             let written = match self.write(&batch).await {
                 // One damaged call must not fail its neighbours: each is tried again on its own.
@@ -82,7 +82,7 @@ impl Appender {
         };
         let count = queue.waiting.iter().take(BATCH_ENTRIES_MAX).take_while(has_room).count();
         if count == 0 {
-            queue.free_lanes += 1;
+            queue.idle_workers += 1;
             return None;
         }
         Some(queue.waiting.drain(..count).collect())

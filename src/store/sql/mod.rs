@@ -1,6 +1,7 @@
-//! A thin layer over Postgres and SQLite. Statements are written once, in the dialect of Postgres.
+//! A thin layer over Postgres and SQLite. Both take `$1`-style parameters, and `dialect` has the SQL that differs.
 
 mod appender;
+pub(super) mod dialect;
 mod postgres;
 mod sqlite;
 mod tls;
@@ -12,13 +13,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 pub(super) use appender::{Append, Appender};
+pub(super) use dialect::{Dialect, sql};
 pub(super) use sqlite::FILE_NAME as SQLITE_FILE_NAME;
 pub(super) use value::{Row, Value, args};
 
 use super::{Error, Result};
 
 /// One connection to Postgres in so many is kept for the journals.
-const CONNECTIONS_PER_LANE: usize = 4;
+const CONNECTIONS_PER_WORKER: usize = 4;
 
 /// A pool of connections to either database.
 pub(super) enum Database {
@@ -34,9 +36,9 @@ pub(super) enum Connection {
 
 impl Database {
     pub fn postgres(url: &str, connections_max: usize) -> Result<Self> {
-        let lanes = (connections_max / CONNECTIONS_PER_LANE).max(1);
-        let pool = postgres::Pool::new(url, connections_max.saturating_sub(lanes))?;
-        Ok(Self::Postgres(pool, Appender::new(url, lanes)?))
+        let workers = (connections_max / CONNECTIONS_PER_WORKER).max(1);
+        let pool = postgres::Pool::new(url, connections_max.saturating_sub(workers))?;
+        Ok(Self::Postgres(pool, Appender::new(url, workers)?))
     }
 
     pub async fn sqlite(directory: &Path) -> Result<Self> {
@@ -55,12 +57,22 @@ impl Database {
         self.connect().await?.query(sql, args).await
     }
 
-    pub fn is_postgres(&self) -> bool {
-        matches!(self, Self::Postgres(..))
+    pub fn dialect(&self) -> Dialect {
+        match self {
+            Self::Postgres(..) => Dialect::Postgres,
+            Self::Sqlite(_) => Dialect::Sqlite,
+        }
     }
 }
 
 impl Connection {
+    pub fn dialect(&self) -> Dialect {
+        match self {
+            Self::Postgres(_) => Dialect::Postgres,
+            Self::Sqlite(_) => Dialect::Sqlite,
+        }
+    }
+
     pub async fn query(&mut self, sql: &str, args: Vec<Value>) -> Result<Vec<Row>> {
         // Postgres refuses it and SQLite takes it, and both must behave alike.
         if args.iter().any(Value::has_nul) {
@@ -76,7 +88,7 @@ impl Connection {
     pub async fn now(&mut self) -> Result<Timestamp> {
         let Self::Postgres(connection) = self else { return Ok(Timestamp::now()) };
         let sql = "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint";
-        Row::firsts(connection.query(sql, &[]).await?)?.pop().ok_or_else(|| Error::damaged("clock"))
+        Row::first_column(connection.query(sql, &[]).await?)?.pop().ok_or_else(|| Error::damaged("clock"))
     }
 
     /// Runs statements that take no arguments.

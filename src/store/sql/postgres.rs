@@ -23,7 +23,7 @@ pub struct Pool(deadpool_postgres::Pool);
 pub struct Connection {
     client: Option<Object>,
     /// It is in a transaction, or has stopped answering, so it must not go back to the pool.
-    unfit: bool,
+    discard_on_drop: bool,
 }
 
 impl Pool {
@@ -48,7 +48,7 @@ impl Pool {
 
     pub async fn connect(&self) -> Result<Connection> {
         match self.0.get().await {
-            Ok(client) => Ok(Connection { client: Some(client), unfit: false }),
+            Ok(client) => Ok(Connection { client: Some(client), discard_on_drop: false }),
             Err(PoolError::Backend(error)) => Err(Error::Unavailable(describe(&error))),
             Err(_) => Err(Error::Unavailable("no connection to Postgres came in time".to_owned())),
         }
@@ -63,7 +63,7 @@ impl Connection {
 
     pub async fn run(&mut self, sql: &str, args: &[(&(dyn ToSql + Sync), Type)]) -> Result<Vec<tokio_postgres::Row>> {
         let outcome = tokio::time::timeout(STATEMENT_TIMEOUT, self.client()?.query_typed(sql, args)).await;
-        self.settle(outcome.ok())
+        self.check_response(outcome.ok())
     }
 
     /// Has no time-out, since a migration may take long.
@@ -72,7 +72,7 @@ impl Connection {
     }
 
     pub async fn begin(&mut self, locks: impl Iterator<Item = i64>) -> Result<()> {
-        self.unfit = true;
+        self.discard_on_drop = true;
         let locks: String = locks.map(|lock| format!("SELECT pg_advisory_xact_lock({lock});")).collect();
         self.command(&format!("{BEGIN}{locks}")).await
     }
@@ -84,31 +84,31 @@ impl Connection {
 
     pub async fn finish(&mut self, command: &str) -> Result<()> {
         self.command(command).await?;
-        self.unfit = false;
+        self.discard_on_drop = false;
         Ok(())
     }
 
     async fn command(&mut self, sql: &str) -> Result<()> {
         let outcome = tokio::time::timeout(STATEMENT_TIMEOUT, self.client()?.batch_execute(sql)).await;
-        self.settle(outcome.ok())
+        self.check_response(outcome.ok())
     }
 
     fn client(&self) -> Result<&Object> {
         self.client.as_ref().ok_or_else(|| Error::Unavailable("the connection was closed".to_owned()))
     }
 
-    fn settle<T>(&mut self, answer: Option<Result<T, tokio_postgres::Error>>) -> Result<T> {
+    fn check_response<T>(&mut self, answer: Option<Result<T, tokio_postgres::Error>>) -> Result<T> {
         let silent = || Error::Unavailable("Postgres did not answer in time".to_owned());
         let result = answer.ok_or_else(silent).and_then(|answer| answer.map_err(classify));
         // After a fail-over the connection may lead to a standby, and only a new one finds the primary.
-        self.unfit |= matches!(result, Err(Error::Unavailable(_)));
+        self.discard_on_drop |= matches!(result, Err(Error::Unavailable(_)));
         result
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        if self.unfit {
+        if self.discard_on_drop {
             drop(self.client.take().map(Object::take));
         }
     }

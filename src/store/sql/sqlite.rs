@@ -21,14 +21,14 @@ const PRAGMAS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRA
 
 pub struct File(Arc<Mutex<rusqlite::Connection>>);
 
-/// The turn to use the connection. A running statement shares it, so a cancelled caller cannot pass it on early.
-pub struct Connection(Arc<parking_lot::Mutex<Turn>>);
+/// The lease to use the connection. A running statement shares it, so a cancelled caller cannot pass it on early.
+pub struct Connection(Arc<parking_lot::Mutex<Lease>>);
 
-struct Turn(OwnedMutexGuard<rusqlite::Connection>);
+struct Lease(OwnedMutexGuard<rusqlite::Connection>);
 
 impl File {
     pub async fn open(directory: PathBuf) -> Result<Self> {
-        let connection = off_thread(move || {
+        let connection = run_blocking(move || {
             open(&directory).map_err(|error| {
                 Error::Setup(format!("the store in {} cannot be opened: {error}", directory.display()))
             })
@@ -37,35 +37,39 @@ impl File {
     }
 
     pub async fn connect(&self) -> Result<Connection> {
-        let turn = tokio::time::timeout(Duration::from_secs(30), Arc::clone(&self.0).lock_owned()).await;
-        let turn = turn.map_err(|_| Error::Unavailable("SQLite did not come free in time".to_owned()))?;
-        Ok(Connection(Arc::new(parking_lot::Mutex::new(Turn(turn)))))
+        let lease = tokio::time::timeout(Duration::from_secs(30), Arc::clone(&self.0).lock_owned()).await;
+        let lease = lease.map_err(|_| Error::Unavailable("SQLite did not come free in time".to_owned()))?;
+        Ok(Connection(Arc::new(parking_lot::Mutex::new(Lease(lease)))))
     }
 }
 
 impl Connection {
     pub async fn query(&mut self, sql: &str, args: Vec<Value>) -> Result<Vec<Row>> {
-        let sql = translate(sql);
+        let sql = sql.to_owned();
         self.run(move |connection| {
             let mut statement = connection.prepare_cached(&sql)?;
+            // To SQLite `$1` is a name and not a position, so each argument is bound by name.
+            for (number, value) in (1_usize..).zip(args) {
+                statement.raw_bind_parameter(format!("${number}").as_str(), to_sqlite(value))?;
+            }
             let width = statement.column_count();
-            let rows = statement.query_map(rusqlite::params_from_iter(args.into_iter().map(stored)), |row| {
-                (0..width).map(|index| row.get(index).map(loaded)).collect::<Result<_, _>>().map(Row::new)
-            })?;
+            let rows = statement.raw_query().mapped(|row| {
+                (0..width).map(|index| row.get(index).map(from_sqlite)).collect::<Result<_, _>>().map(Row::new)
+            });
             rows.collect()
         })
         .await
     }
 
     pub async fn script(&mut self, sql: &str) -> Result<()> {
-        let sql = sql.replace("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "INTEGER PRIMARY KEY AUTOINCREMENT");
+        let sql = sql.to_owned();
         self.run(move |connection| connection.execute_batch(&sql)).await
     }
 
     pub async fn commit(&mut self, scrub: bool) -> Result<()> {
         self.run(move |connection| {
             connection.execute_batch("COMMIT")?;
-            if scrub { empty_log(connection) } else { Ok(()) }
+            if scrub { truncate_wal(connection) } else { Ok(()) }
         })
         .await
     }
@@ -74,12 +78,12 @@ impl Connection {
         &self,
         work: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let turn = Arc::clone(&self.0);
-        off_thread(move || work(&turn.lock().0).map_err(classify)).await
+        let lease = Arc::clone(&self.0);
+        run_blocking(move || work(&lease.lock().0).map_err(classify)).await
     }
 }
 
-impl Drop for Turn {
+impl Drop for Lease {
     fn drop(&mut self) {
         if !self.0.is_autocommit()
             && let Err(error) = self.0.execute_batch("ROLLBACK")
@@ -105,34 +109,23 @@ fn open(directory: &Path) -> Result<rusqlite::Connection, Box<dyn std::error::Er
     connection.set_prepared_statement_cache_capacity(128);
     connection.execute_batch(PRAGMAS)?;
     // A crash may have come between an erasure and its scrub.
-    empty_log(&connection)?;
+    truncate_wal(&connection)?;
     Ok(connection)
 }
 
 /// Moves the write-ahead log into the database and truncates it, since it holds the pages as they were.
-fn empty_log(connection: &rusqlite::Connection) -> rusqlite::Result<()> {
+fn truncate_wal(connection: &rusqlite::Connection) -> rusqlite::Result<()> {
     if connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
         tracing::warn!("another process is reading the store, so deleted data stays in its log until the next sweep");
     }
     Ok(())
 }
 
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(|_| Error::Unavailable("SQLite's thread stopped".to_owned()))?
 }
 
-/// Rewrites the few forms that SQLite spells otherwise. Row locks go, as it has one writer.
-fn translate(sql: &str) -> String {
-    let mut parts = sql.split("= ANY(");
-    let mut sql = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        sql.push_str("IN (SELECT value FROM unnest(");
-        sql.push_str(&part.replacen(')', "))", 1));
-    }
-    sql.replace("unnest(", "json_each(").replace("FOR UPDATE", "").replace("SKIP LOCKED", "").replace('$', "?")
-}
-
-fn stored(value: Value) -> Stored {
+fn to_sqlite(value: Value) -> Stored {
     match value {
         Value::Integer(number) => number.into(),
         Value::Text(text) => text.into(),
@@ -141,7 +134,7 @@ fn stored(value: Value) -> Stored {
     }
 }
 
-fn loaded(value: Stored) -> Value {
+fn from_sqlite(value: Stored) -> Value {
     match value {
         Stored::Integer(number) => Value::Integer(Some(number)),
         Stored::Text(text) => Value::Text(Some(text)),

@@ -68,7 +68,7 @@ impl Row {
     }
 
     /// The first column of each row.
-    pub fn firsts<T: Column>(rows: Vec<Self>) -> Result<Vec<T>> {
+    pub fn first_column<T: Column>(rows: Vec<Self>) -> Result<Vec<T>> {
         rows.into_iter().map(|mut row| row.take()).collect()
     }
 }

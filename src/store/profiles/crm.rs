@@ -2,12 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::consent::Mark;
-use super::session::{Session, transact};
-use super::subject::{is_customer_id, those};
-use super::{Error, Result, Store, new_id};
+use super::marks::Mark;
 use crate::profile::{FollowUp, Identity, Policy, Profile, ProfileUpdate};
-use crate::speech::Fact;
+use crate::store::subject::{filter_subjects, is_customer_id};
+use crate::store::transaction::{Transaction, transact};
+use crate::store::{Error, Result, Store, new_id};
 
 /// A write to a profile.
 #[derive(Debug, Clone, Copy)]
@@ -43,7 +42,7 @@ impl Store {
         }
         let mut subjects = self.hasher.identity(tenant, upsert.target);
         subjects.truncate(1);
-        transact!(self, tenant, now, subjects, |session| session.upsert_profile(upsert, &subjects))
+        transact!(self, tenant, now, subjects, |tx| tx.upsert_profile(upsert, &subjects))
     }
 
     /// Moves one profile into another. The source's ids lead to the target from then on, so a repeat succeeds.
@@ -58,8 +57,8 @@ impl Store {
             return Err(Error::invalid("source_profile_id", "is the same as the target"));
         }
         let subjects = [source_id, target_id].map(|id| self.hasher.profile_id(tenant, id));
-        transact!(self, tenant, now, subjects, |session| async {
-            let profiles = session.writable_profiles(&subjects).await?;
+        transact!(self, tenant, now, subjects, |tx| async {
+            let profiles = tx.writable_profiles(&subjects).await?;
             let find = |id, what| {
                 let found = profiles.iter().find(|profile| profile.has_id_of(&Identity::of_profile(id)));
                 found.cloned().ok_or(Error::NotFound(what))
@@ -69,8 +68,9 @@ impl Store {
                 return Err(Error::Restricted);
             }
             if source.id != target.id {
-                session.absorb(&mut target, source).await?;
-                session.save_profile(&mut target).await?;
+                tx.remove_absorbed(&source.id, &target.id).await?;
+                target.absorb(source);
+                tx.save_profile(&mut target).await?;
             }
             Ok(target)
         })
@@ -79,21 +79,21 @@ impl Store {
     /// Closes a follow-up, or opens it again.
     pub async fn update_follow_up(&self, tenant: &str, id: &str, closed: bool, now: Timestamp) -> Result<FollowUp> {
         let missing = || Error::NotFound("follow-up");
-        transact!(self, tenant, now, [], |session| async {
-            let mut record = session.record(id.split('.').next()).await?.ok_or_else(missing)?;
+        transact!(self, tenant, now, [], |tx| async {
+            let mut record = tx.record(id.split('.').next()).await?.ok_or_else(missing)?;
             let follow_up = record.follow_ups.iter_mut().find(|follow_up| follow_up.id == id).ok_or_else(missing)?;
             if follow_up.closed_at.is_some() == closed {
                 return Ok(follow_up.clone());
             }
             follow_up.closed_at = closed.then_some(now);
             let follow_up = follow_up.clone();
-            session.save_record(&record).await?;
+            tx.save_record(&record).await?;
             Ok(follow_up)
         })
     }
 }
 
-impl Session<'_> {
+impl Transaction<'_> {
     async fn upsert_profile(&mut self, upsert: Upsert<'_>, target: &[String]) -> Result<Upserted> {
         let stored = self.writable_profiles(target).await?.pop();
         let mut profile = match &stored {
@@ -112,11 +112,7 @@ impl Session<'_> {
             return Err(Error::StaleEtag);
         }
         upsert.update.apply(&mut profile, upsert.region)?;
-        let is_barred = |fact: &&Fact| !upsert.policy.stored_kinds.contains(&fact.kind);
-        let is_new = |fact: &Fact| stored.as_ref().is_none_or(|stored| !stored.facts.contains(fact));
-        if profile.facts.iter().filter(is_barred).any(is_new) {
-            return Err(Error::invalid("facts", "has a kind that is not among the agent's privacy.stored_kinds"));
-        }
+        upsert.policy.check_new_facts(stored.as_ref(), &profile)?;
         if stored.as_ref() == Some(&profile) {
             return Ok(Upserted { profile, created: false });
         }
@@ -124,7 +120,7 @@ impl Session<'_> {
         let subjects = self.hasher.profile(self.tenant, &profile);
         self.lock(&subjects).await?;
         if stored.as_ref().is_none_or(|stored| stored.customer_id != profile.customer_id) {
-            let customer_ids = those(&subjects, is_customer_id);
+            let customer_ids = filter_subjects(&subjects, is_customer_id);
             if self.writable_profiles(&customer_ids).await?.iter().any(|other| other.id != profile.id) {
                 return Err(Error::CustomerIdTaken);
             }

@@ -2,15 +2,15 @@
 
 use jiff::Timestamp;
 
-use super::profiles::ids;
-use super::session::Session;
-use super::sql::{Row, args};
-use super::subject::is_id;
-use super::{Error, Matches, Result};
-use crate::profile::{CallRecord, Identity, Profile};
+use super::Matches;
+use crate::profile::{CallRecord, Identity, Profile, count_people, identifiers_conflict, narrow_to_id};
+use crate::store::sql::{args, sql};
+use crate::store::subject::is_id;
+use crate::store::transaction::Transaction;
+use crate::store::{Error, Result};
 
 /// Everything that identifies the person whom a request is about.
-pub(super) struct Person {
+pub struct Person {
     pub profiles: Vec<Profile>,
     pub subjects: Vec<String>,
     /// The numbers and addresses that somebody else has too.
@@ -18,7 +18,7 @@ pub(super) struct Person {
 }
 
 /// What is stored of a person outside their profiles.
-pub(super) struct Unfiled {
+pub struct Unfiled {
     pub records: Vec<CallRecord>,
     /// The calls that may still write, and whether each is live.
     pub calls: Vec<(String, bool)>,
@@ -45,59 +45,58 @@ impl Unfiled {
     }
 }
 
-impl Session<'_> {
+impl Transaction<'_> {
     /// Finds and locks the person whom a request is about.
-    pub async fn person(&mut self, caller: &Identity, matches: Matches) -> Result<Person> {
+    pub async fn find_person(&mut self, caller: &Identity, matches: Matches) -> Result<Person> {
         let caller = self.with_stored_case(caller).await?;
         let subjects = self.subjects(&caller);
         let mut profiles = self.locked_profiles(&subjects).await?;
-        if is_conflicting(&caller, &profiles) && !self.one_call_has_all(&subjects).await? {
+        if identifiers_conflict(&caller, &profiles) && !self.one_call_has_all(&subjects).await? {
             return Err(Error::Conflict);
         }
-        // An id makes the choice on a shared number. A repeat of the request must not move on to the neighbour.
         if caller.has_id() && matches == Matches::One {
-            let settled = caller.profile_id.is_some()
-                || profiles.iter().any(|profile| profile.has_id_of(&caller))
-                || self.customer_was_erased(&caller).await?;
-            profiles.retain(|profile| profile.has_id_of(&caller) || (!settled && profile.is_provisional()));
+            narrow_to_id(&mut profiles, &caller, self.customer_was_erased(&caller).await?);
         }
-        let people = profiles.iter().filter(|one| !profiles.iter().any(|other| one.is_provisional_for(other))).count();
+        let people = count_people(&profiles);
         if people > 1 && matches == Matches::One {
             return Err(Error::Ambiguous(people));
         }
-        self.expand(subjects, profiles).await
+        self.expand_person(subjects, profiles).await
     }
 
     /// Whether the identifiers came together on a call, which its end has yet to add to the profile.
     async fn one_call_has_all(&mut self, subjects: &[String]) -> Result<bool> {
-        let sql = "SELECT call_id FROM call_subjects WHERE subject = ANY($1) GROUP BY call_id HAVING count(*) = $2";
-        Ok(!self.texts(sql, args![subjects, subjects.len()]).await?.is_empty())
+        let sql = sql!(
+            self.dialect,
+            "SELECT call_id FROM call_subjects WHERE subject {IN_LIST_1} GROUP BY call_id HAVING count(*) = $2"
+        );
+        Ok(!self.query_strings(&sql, args![subjects, subjects.len()]).await?.is_empty())
     }
 
-    /// Adds the other identifiers of locked profiles, and their provisional doubles, and locks them all.
-    pub async fn expand(&mut self, mut subjects: Vec<String>, mut profiles: Vec<Profile>) -> Result<Person> {
+    /// Adds the other identifiers of locked profiles, and their provisional duplicates, and locks them all.
+    pub async fn expand_person(&mut self, mut subjects: Vec<String>, mut profiles: Vec<Profile>) -> Result<Person> {
         loop {
             subjects.extend(profiles.iter().flat_map(|profile| self.hasher.profile(self.tenant, profile)));
             subjects.sort();
             subjects.dedup();
             let mut others = self.locked_profiles(&subjects).await?;
             others.retain(|other| !profiles.iter().any(|own| own.id == other.id));
-            let (doubles, others): (Vec<_>, Vec<_>) =
+            let (duplicates, others): (Vec<_>, Vec<_>) =
                 others.into_iter().partition(|other| profiles.iter().any(|own| other.is_provisional_for(own)));
-            if doubles.is_empty() {
+            if duplicates.is_empty() {
                 let theirs: Vec<_> = others.iter().flat_map(|other| self.hasher.profile(self.tenant, other)).collect();
                 // An id that somebody else holds is not this person's, even if a call claimed it.
                 subjects.retain(|subject| !(is_id(subject) && theirs.contains(subject)));
                 let shared = subjects.iter().filter(|subject| theirs.contains(subject)).cloned().collect();
                 return Ok(Person { profiles, subjects, shared });
             }
-            profiles.extend(doubles);
+            profiles.extend(duplicates);
         }
     }
 
     /// The records without a profile and the calls that have any of the subjects and began by `until`, with the
     /// anonymous calls that came before them. Of the records, only those that `is_theirs` accepts count.
-    pub async fn unfiled(
+    pub async fn find_unfiled(
         &mut self,
         profiles: &[Profile],
         subjects: &[String],
@@ -107,19 +106,22 @@ impl Session<'_> {
         let mut records = self.unfiled_records(subjects, until).await?;
         records.retain(is_theirs);
         let mut unfiled = Unfiled { records, calls: self.calls_of(subjects, until).await? };
-        self.add_anonymous_legs(profiles, &mut unfiled).await?;
+        self.add_anonymous_previous_calls(profiles, &mut unfiled).await?;
         Ok(unfiled)
     }
 
     /// Follows `previous_call_id` back through the calls that nothing else identifies.
-    async fn add_anonymous_legs(&mut self, profiles: &[Profile], unfiled: &mut Unfiled) -> Result<()> {
+    async fn add_anonymous_previous_calls(&mut self, profiles: &[Profile], unfiled: &mut Unfiled) -> Result<()> {
         let link = |record: &CallRecord| Some((record.previous_call_id.clone()?, record.ended_at));
-        let clauses = r#"profile_id = ANY($1) AND document LIKE '%"previous_call_id":"%'"#;
-        let filed = self.records(clauses, args![ids(profiles)]).await?;
+        let clauses = sql!(self.dialect, r#"profile_id {IN_LIST_1} AND document LIKE '%"previous_call_id":"%'"#);
+        let filed = self.records(&clauses, args![ids(profiles)]).await?;
         let mut links: Vec<_> = filed.iter().chain(&unfiled.records).filter_map(link).collect();
-        let sql = "SELECT previous_call_id FROM calls
-                   WHERE tenant = $1 AND call_id = ANY($2) AND previous_call_id IS NOT NULL";
-        let named = self.texts(sql, args![self.tenant, unfiled.call_ids()]).await?;
+        let sql = sql!(
+            self.dialect,
+            "SELECT previous_call_id FROM calls
+             WHERE tenant = $1 AND call_id {IN_LIST_2} AND previous_call_id IS NOT NULL"
+        );
+        let named = self.query_strings(&sql, args![self.tenant, unfiled.call_ids()]).await?;
         links.extend(named.into_iter().map(|call_id| (call_id, Timestamp::MAX)));
 
         while let Some((call_id, before)) = links.pop() {
@@ -151,15 +153,4 @@ impl Session<'_> {
         let nobody = self.hasher.caller(self.tenant, &Identity::default());
         Ok(self.query(sql, args![self.tenant, call_id, nobody, before]).await?.pop())
     }
-}
-
-/// Whether the request's id is one person's, and its number or address only somebody else's.
-fn is_conflicting(caller: &Identity, profiles: &[Profile]) -> bool {
-    let (chosen, others): (Vec<_>, Vec<_>) = profiles.iter().partition(|profile| profile.has_id_of(caller));
-    let is_another = |other: &&Profile| !chosen.iter().any(|own| other.is_provisional_for(own));
-    let is_only_theirs = |contact: &String| {
-        !chosen.iter().any(|own| own.has_contact(contact))
-            && others.iter().copied().filter(is_another).any(|other| other.has_contact(contact))
-    };
-    !chosen.is_empty() && caller.contacts().any(is_only_theirs)
 }

@@ -6,7 +6,7 @@ ALTER TABLE calls ADD COLUMN previous_call_id TEXT;
 ALTER TABLE changes ADD COLUMN erasure_request_id TEXT;
 
 CREATE TABLE erasure_requests (
-    id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     request_id TEXT NOT NULL UNIQUE,
     tenant TEXT NOT NULL,
     call_id TEXT NOT NULL,

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::session::Session;
-use super::sql::args;
-use super::{Page, PageRequest, Result, Store};
+use crate::store::sql::{args, sql};
+use crate::store::transaction::Transaction;
+use crate::store::{Page, PageRequest, Result, Store};
 
 /// One entry of the access log.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,7 +29,7 @@ impl Store {
         profile_ids: &[String],
         now: Timestamp,
     ) -> Result<()> {
-        self.session(tenant, now).await?.log_access(actor, action, profile_ids).await
+        self.connect(tenant, now).await?.log_access(actor, action, profile_ids).await
     }
 
     /// Lists the log, or one profile's entries, newest first.
@@ -53,16 +53,19 @@ impl Store {
                 Access { accessed_at: row.take()?, actor: row.take()?, action: row.take()?, profile_id: row.take()? },
             ))
         });
-        Ok(page.cut(entries.collect::<Result<_>>()?))
+        Ok(page.build_page(entries.collect::<Result<_>>()?))
     }
 }
 
-impl Session<'_> {
+impl Transaction<'_> {
     /// Logs within the transaction, so that an erasure and its entry commit together.
     pub async fn log_access(&mut self, actor: &str, action: &str, profile_ids: &[String]) -> Result<()> {
         let profile_ids = if profile_ids.is_empty() { vec![String::new()] } else { profile_ids.to_vec() };
-        let sql = "INSERT INTO accesses (tenant, accessed_at, actor, action, profile_id)
-                   SELECT $1, $2, $3, $4, value FROM unnest($5) AS value";
-        self.execute(sql, args![self.tenant, self.now, actor, action, profile_ids]).await
+        let sql = sql!(
+            self.dialect,
+            "INSERT INTO accesses (tenant, accessed_at, actor, action, profile_id)
+             SELECT $1, $2, $3, $4, value FROM {LIST_ROWS}($5) AS value"
+        );
+        self.execute(&sql, args![self.tenant, self.now, actor, action, profile_ids]).await
     }
 }

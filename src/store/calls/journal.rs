@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::calls::COLUMNS;
-use super::session::{Session, transact};
-use super::sql::{Append, Database, Row, args};
-use super::{CallRow, CallState, Error, Result, Store};
+use super::row::{COLUMNS, CallRow, CallState};
+use crate::store::sql::{Append, Database, Row, args};
+use crate::store::transaction::{Transaction, transact};
+use crate::store::{Error, Result, Store};
 
 /// `check_at` keeps its value unless the deadline came closer, so that no index changes.
 macro_rules! advance {
@@ -69,17 +69,17 @@ impl Store {
             if appender.append(append).await? {
                 return Ok(Written::At(expected_head + 1));
             }
-            match self.written(tenant, call_id, None).await? {
+            match self.write_result(tenant, call_id, None).await? {
                 // Its row was only locked, so this write waits for it, away from the others.
                 Written::Refused(row) if (row.state, row.head) == (CallState::Live, expected_head) => {}
                 refused => return Ok(refused),
             }
             let args = args![tenant, call_id, expected_head, idle_at, entry.as_bytes()];
-            Row::firsts(self.database.query(ADVANCE_AND_INSERT, args).await?)?.pop()
+            Row::first_column(self.database.query(ADVANCE_AND_INSERT, args).await?)?.pop()
         } else {
-            transact!(self, tenant, idle_at, [], |session| session.append(call_id, expected_head, entry, idle_at))?
+            transact!(self, tenant, idle_at, [], |tx| tx.append(call_id, expected_head, entry, idle_at))?
         };
-        self.written(tenant, call_id, head).await
+        self.write_result(tenant, call_id, head).await
     }
 
     /// Swaps the whole journal for one entry, on the same terms as [`Store::append`].
@@ -91,9 +91,8 @@ impl Store {
         entry: &str,
         idle_at: Timestamp,
     ) -> Result<Written> {
-        let head =
-            transact!(self, tenant, idle_at, [], |session| session.replace(call_id, expected_head, entry, idle_at))?;
-        self.written(tenant, call_id, head).await
+        let head = transact!(self, tenant, idle_at, [], |tx| tx.replace(call_id, expected_head, entry, idle_at))?;
+        self.write_result(tenant, call_id, head).await
     }
 
     /// Reads a call's row and the entries after a head. After 0 comes the whole journal.
@@ -108,7 +107,7 @@ impl Store {
         rows.first_mut().map(|row| Ok(Journal { row: CallRow::read(row)?, entries })).transpose()
     }
 
-    async fn written(&self, tenant: &str, call_id: &str, head: Option<u64>) -> Result<Written> {
+    async fn write_result(&self, tenant: &str, call_id: &str, head: Option<u64>) -> Result<Written> {
         match head {
             Some(head) => Ok(Written::At(head)),
             None => self.call(tenant, call_id).await?.map(Written::Refused).ok_or(Error::NotFound("call")),
@@ -116,14 +115,15 @@ impl Store {
     }
 }
 
-impl Session<'_> {
+impl Transaction<'_> {
     pub async fn insert_entry(&mut self, call_id: &str, seq: u64, entry: &str) -> Result<()> {
         let sql = "INSERT INTO journal (tenant, call_id, seq, entry) VALUES ($1, $2, $3, $4)";
         self.execute(sql, args![self.tenant, call_id, seq, entry.as_bytes()]).await
     }
 
     async fn append(&mut self, call_id: &str, expected: u64, entry: &str, idle_at: Timestamp) -> Result<Option<u64>> {
-        let head = Row::firsts(self.query(advance!(), args![self.tenant, call_id, expected, idle_at]).await?)?.pop();
+        let head =
+            Row::first_column(self.query(advance!(), args![self.tenant, call_id, expected, idle_at]).await?)?.pop();
         if let Some(head) = head {
             self.insert_entry(call_id, head, entry).await?;
         }

@@ -5,12 +5,13 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::consent::Mark;
-use super::session::{Session, transact};
-use super::sql::{Row, args};
-use super::subject::{is_customer_id, is_id, is_profile_id, those};
-use super::{Counts, Deleted, Error, Page, PageRequest, Result, Store, document, new_id};
+use super::Counts;
 use crate::profile::Identity;
+use crate::store::profiles::Mark;
+use crate::store::sql::{Row, Value, args, sql};
+use crate::store::subject::{filter_subjects, is_customer_id};
+use crate::store::transaction::Transaction;
+use crate::store::{Error, Page, PageRequest, Result, Store, document, new_id};
 
 /// How the id of a consent starts. The id is sealed, so no copy of the ledger can turn a consent into an erasure.
 const CONSENT_PREFIX: &str = "consent-";
@@ -49,16 +50,16 @@ impl Store {
     ) -> Result<Page<Erasure>> {
         let (condition, value) = match caller {
             Some(caller) => (
-                "id IN (SELECT erasure FROM erased_subjects WHERE subject = ANY($1))",
+                sql!(self.database.dialect(), "id IN (SELECT erasure FROM erased_subjects WHERE subject {IN_LIST_1})"),
                 self.hasher.identity(tenant, caller).into(),
             ),
-            None => ("tenant = $1", super::sql::Value::from(tenant)),
+            None => ("tenant = $1".to_owned(), Value::from(tenant)),
         };
         let sql = format!("SELECT id, document FROM erasures WHERE {condition} AND id > $2 ORDER BY id LIMIT $3");
         let rows = self.database.query(&sql, args![value, page.key::<u64>()?.unwrap_or(0), page.limit()]).await?;
         let entries =
             rows.into_iter().map(|mut row| Ok((row.take::<u64>()?, document::decode(&row.take::<String>()?)?)));
-        Ok(page.cut(entries.collect::<Result<_>>()?))
+        Ok(page.build_page(entries.collect::<Result<_>>()?))
     }
 
     /// Checks that an entry is this tenant's, under this hash key. The error is what is wrong with it.
@@ -73,27 +74,22 @@ impl Store {
         }
         Ok(())
     }
-
-    /// Applies an entry again, and returns what had come back. What the person has left since then stays.
-    pub async fn replay_erasure(&self, tenant: &str, erasure: &Erasure, now: Timestamp) -> Result<Deleted> {
-        self.check_erasure(tenant, erasure).map_err(|cause| Error::invalid("the erasure", cause))?;
-        let locks = [erasure.subjects.as_slice(), &[lock_name(tenant)]].concat();
-        transact!(self, tenant, now, locks, |session| session.replay(erasure))
-    }
 }
 
-impl Session<'_> {
+impl Transaction<'_> {
     /// Adds an erasure and its marks. The calls that began by `erased_at`, on the store's clock, fall under it.
-    pub async fn enter_erasure(&mut self, erasure: &Erasure, erased_at: Timestamp) -> Result<()> {
+    pub async fn record_erasure(&mut self, erasure: &Erasure, erased_at: Timestamp) -> Result<()> {
         let id = self.append_to_ledger(erasure).await?;
-        let sql =
-            "INSERT INTO erased_subjects (erasure, erased_at, subject) SELECT $1, $2, value FROM unnest($3) AS value";
-        self.execute(sql, args![id, erased_at, erasure.subjects.as_slice()]).await?;
+        let sql = sql!(
+            self.dialect,
+            "INSERT INTO erased_subjects (erasure, erased_at, subject) SELECT $1, $2, value FROM {LIST_ROWS}($3) AS value"
+        );
+        self.execute(&sql, args![id, erased_at, erasure.subjects.as_slice()]).await?;
         self.mark_erased(erasure).await
     }
 
     /// Lifts the marks of an erasure or an objection, and enters that in the ledger if there were any.
-    pub async fn enter_consent(&mut self, subjects: &[String]) -> Result<()> {
+    pub async fn record_consent(&mut self, subjects: &[String]) -> Result<()> {
         let subjects = self.unmark(subjects, &[Mark::Refused, Mark::Erased]).await?;
         if subjects.is_empty() {
             return Ok(());
@@ -110,46 +106,27 @@ impl Session<'_> {
     }
 
     /// Returns the entry's number.
-    async fn append_to_ledger(&mut self, entry: &Erasure) -> Result<u64> {
+    pub async fn append_to_ledger(&mut self, entry: &Erasure) -> Result<u64> {
         self.lock(&[lock_name(self.tenant)]).await?;
         let sql = "INSERT INTO erasures (tenant, erasure_id, document) VALUES ($1, $2, $3) RETURNING id";
         let inserted = self.query(sql, args![self.tenant, &entry.id, document::encode(entry)?]).await?;
-        Row::firsts(inserted)?.pop().ok_or_else(|| Error::damaged("ledger"))
+        Row::first_column(inserted)?.pop().ok_or_else(|| Error::damaged("ledger"))
     }
 
-    pub async fn customer_was_erased(&mut self, caller: &Identity) -> Result<bool> {
-        let subjects = those(&self.subjects(caller), is_customer_id);
-        let sql = "SELECT subject FROM erased_subjects WHERE subject = ANY($1)";
-        Ok(!self.texts(sql, args![subjects]).await?.is_empty())
-    }
-
-    async fn replay(&mut self, erasure: &Erasure) -> Result<Deleted> {
-        // The entry committed with its effects, so a store that has it has lost nothing of them.
-        let sql = "SELECT erasure_id FROM erasures WHERE erasure_id = $1 AND tenant = $2";
-        if !self.texts(sql, args![&erasure.id, self.tenant]).await?.is_empty() {
-            return Ok(Deleted::default());
+    /// Leaves the marks that outlive an erasure.
+    async fn mark_erased(&mut self, erasure: &Erasure) -> Result<()> {
+        // A customer is barred by their id, so that their number stays free for whoever shares or inherits it.
+        let customer_ids = filter_subjects(&erasure.subjects, is_customer_id);
+        self.mark(if customer_ids.is_empty() { &erasure.subjects } else { &customer_ids }, Mark::Erased).await?;
+        self.unmark(&erasure.subjects, &[Mark::Restricted]).await?;
+        if erasure.refused {
+            self.mark(&erasure.subjects, Mark::Refused).await?;
         }
-        if erasure.is_consent() {
-            self.unmark(&erasure.subjects, &[Mark::Refused, Mark::Erased]).await?;
-            return self.append_to_ledger(erasure).await.map(|_| Deleted::default());
-        }
-        self.fulfil_requests(&erasure.subjects, erasure.erased_at).await?;
-        // Profiles are matched by id alone, as others may share the number.
-        let mut profiles = self.locked_profiles(&those(&erasure.subjects, is_id)).await?;
-        profiles.retain(|profile| {
-            let own_ids = those(&self.hasher.profile(self.tenant, profile), is_profile_id);
-            profile.created_at < erasure.erased_at || own_ids.iter().any(|id| erasure.subjects.contains(id))
-        });
-        let deleted = self.delete_person(&profiles, &erasure.subjects, erasure.erased_at).await?;
-        self.log_access(self.actor, "ReplayErasures", &deleted.profile_ids).await?;
-        // A clock that ran ahead must not reach the calls that begin after this replay.
-        let erased_at = erasure.erased_at.min(self.store_now().await?);
-        self.enter_erasure(erasure, erased_at).await?;
-        Ok(deleted)
+        Ok(())
     }
 }
 
 /// The lock that makes a tenant's entries commit in the order of their numbers.
-pub(super) fn lock_name(tenant: &str) -> String {
+pub fn lock_name(tenant: &str) -> String {
     format!("ledger {tenant}")
 }

@@ -11,7 +11,7 @@ use std::time::Instant;
 use jiff::{SignedDuration, Timestamp};
 use sha2::{Digest, Sha256};
 
-use super::sql::{Connection, Row, Value};
+use super::sql::{Connection, Dialect, Row, Value};
 use super::subject::Hasher;
 use super::{Error, Result, Store};
 use crate::profile::Identity;
@@ -21,10 +21,11 @@ const ATTEMPTS_MAX: u32 = 16;
 /// A `now` further than this from the store's clock is not skew but simulated time, and is taken as given.
 const SKEW_MAX: SignedDuration = SignedDuration::from_hours(24);
 
-pub(super) struct Session<'a> {
+pub(super) struct Transaction<'a> {
     pub tenant: &'a str,
     pub now: Timestamp,
     pub hasher: &'a Hasher,
+    pub dialect: Dialect,
     /// Who the access log names for an erasure.
     pub actor: &'a str,
     /// When `now` was true.
@@ -36,20 +37,20 @@ pub(super) struct Session<'a> {
     locks: Option<BTreeSet<i64>>,
 }
 
-/// Runs `$work`, a future that uses `$session`, in a transaction that starts with the locks named.
+/// Runs `$work`, a future that uses `$tx`, in a transaction that starts with the locks named.
 ///
 /// It is a macro because a future that awaits a borrowed async closure cannot be shown to be `Send`.
 macro_rules! transact {
-    ($store:expr, $tenant:expr, $now:expr, $locks:expr, |$session:ident| $work:expr) => {
+    ($store:expr, $tenant:expr, $now:expr, $locks:expr, |$tx:ident| $work:expr) => {
         async {
-            let mut $session = $store.session($tenant, $now).await?;
+            let mut $tx = $store.connect($tenant, $now).await?;
             let mut attempt = 0;
             let locks: &[String] = &$locks;
-            $session.begin(locks).await?;
+            $tx.begin(locks).await?;
             loop {
                 attempt += 1;
                 let outcome: $crate::store::Result<_> = $work.await;
-                if let Some(done) = $session.conclude(outcome, attempt).await? {
+                if let Some(done) = $tx.commit_or_restart(outcome, attempt).await? {
                     return Ok::<_, $crate::store::Error>(done);
                 }
             }
@@ -60,13 +61,14 @@ macro_rules! transact {
 pub(super) use transact;
 
 impl Store {
-    pub(super) async fn session<'a>(&'a self, tenant: &'a str, now: Timestamp) -> Result<Session<'a>> {
+    pub(super) async fn connect<'a>(&'a self, tenant: &'a str, now: Timestamp) -> Result<Transaction<'a>> {
         let opened = Instant::now();
         let connection = self.database.connect().await?;
-        Ok(Session {
+        Ok(Transaction {
             tenant,
             now,
             hasher: &self.hasher,
+            dialect: connection.dialect(),
             actor: &self.actor,
             opened,
             scrub: false,
@@ -76,7 +78,7 @@ impl Store {
     }
 }
 
-impl Session<'_> {
+impl Transaction<'_> {
     pub async fn query(&mut self, sql: &str, args: Vec<Value>) -> Result<Vec<Row>> {
         self.connection.query(sql, args).await
     }
@@ -86,8 +88,8 @@ impl Session<'_> {
     }
 
     /// The first column of each row.
-    pub async fn texts(&mut self, sql: &str, args: Vec<Value>) -> Result<Vec<String>> {
-        Row::firsts(self.query(sql, args).await?)
+    pub async fn query_strings(&mut self, sql: &str, args: Vec<Value>) -> Result<Vec<String>> {
+        Row::first_column(self.query(sql, args).await?)
     }
 
     /// A time of this replica's clock, by the store's clock, which all replicas share.
@@ -127,7 +129,7 @@ impl Session<'_> {
     }
 
     /// Commits or rolls back. `None` means that the transaction has begun again.
-    pub async fn conclude<T>(&mut self, outcome: Result<T>, attempt: u32) -> Result<Option<T>> {
+    pub async fn commit_or_restart<T>(&mut self, outcome: Result<T>, attempt: u32) -> Result<Option<T>> {
         match outcome {
             Ok(done) => self.connection.commit(self.scrub).await.map(|()| Some(done)),
             Err(error @ Error::Unavailable(_)) => Err(error),

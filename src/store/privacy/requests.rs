@@ -2,13 +2,15 @@
 
 use jiff::Timestamp;
 
-use super::session::{Session, transact};
-use super::sql::args;
-use super::subject::is_id;
-use super::{
-    CallRow, ChangeKind, Deleted, Erasure, Error, Matches, Page, PageRequest, Result, Store, document, new_id,
-};
+use super::ledger::Erasure;
+use super::{Deleted, Matches};
 use crate::profile::{ErasureRequest, ErasureRequestState, Identity};
+use crate::store::calls::CallRow;
+use crate::store::profiles::ChangeKind;
+use crate::store::sql::{args, sql};
+use crate::store::subject::is_id;
+use crate::store::transaction::{Transaction, transact};
+use crate::store::{Error, Page, PageRequest, Result, Store, document, new_id};
 
 impl Store {
     /// Lists the requests in one state, oldest first.
@@ -23,7 +25,7 @@ impl Store {
         let args = args![tenant, <&str>::from(state), page.key::<u64>()?.unwrap_or(0), page.limit()];
         let rows = self.database.query(sql, args).await?.into_iter();
         let requests = rows.map(|mut row| Ok((row.take::<u64>()?, document::decode(&row.take::<String>()?)?)));
-        Ok(page.cut(requests.collect::<Result<_>>()?))
+        Ok(page.build_page(requests.collect::<Result<_>>()?))
     }
 
     /// Erases the request's caller, or `caller` if one is named, as an objection. A repeat erases nothing more.
@@ -35,14 +37,14 @@ impl Store {
         matches: Matches,
         now: Timestamp,
     ) -> Result<(ErasureRequest, Option<(Erasure, Deleted)>)> {
-        transact!(self, tenant, now, [lock_name(id)], |session| async {
-            let request = session.request_to_decide(id, ErasureRequestState::Approved).await?;
+        transact!(self, tenant, now, [lock_name(id)], |tx| async {
+            let request = tx.request_to_decide(id, ErasureRequestState::Approved).await?;
             if request.state != ErasureRequestState::Pending {
                 return Ok((request, None));
             }
-            let person = session.person(caller.unwrap_or(&request.caller), matches).await?;
-            let request = session.decide(request, ErasureRequestState::Approved).await?;
-            Ok((request, Some(session.erase(person, true, session.actor, "ApproveErasureRequest").await?)))
+            let person = tx.find_person(caller.unwrap_or(&request.caller), matches).await?;
+            let request = tx.decide(request, ErasureRequestState::Approved).await?;
+            Ok((request, Some(tx.erase(person, true, tx.actor, "ApproveErasureRequest").await?)))
         })
     }
 
@@ -53,18 +55,18 @@ impl Store {
         id: &str,
         now: Timestamp,
     ) -> Result<ErasureRequest> {
-        transact!(self, tenant, now, [lock_name(id)], |session| async {
-            let request = session.request_to_decide(id, ErasureRequestState::Rejected).await?;
+        transact!(self, tenant, now, [lock_name(id)], |tx| async {
+            let request = tx.request_to_decide(id, ErasureRequestState::Rejected).await?;
             if request.state != ErasureRequestState::Pending {
                 return Ok(request);
             }
-            session.log_access(session.actor, "RejectErasureRequest", request.caller.profile_id.as_slice()).await?;
-            session.decide(request, ErasureRequestState::Rejected).await
+            tx.log_access(tx.actor, "RejectErasureRequest", request.caller.profile_id.as_slice()).await?;
+            tx.decide(request, ErasureRequestState::Rejected).await
         })
     }
 }
 
-impl Session<'_> {
+impl Transaction<'_> {
     /// Files a call's request, unless it already has one.
     pub async fn file_request(&mut self, call: &CallRow, request: ErasureRequest) -> Result<()> {
         let request = ErasureRequest { id: new_id(), call_id: call.call_id.clone(), requested_at: self.now, ..request };
@@ -73,21 +75,26 @@ impl Session<'_> {
         let sql = "INSERT INTO erasure_requests (request_id, tenant, call_id, call_started_at, state, document)
                    VALUES ($1, $2, $3, $4, 'pending', $5) ON CONFLICT DO NOTHING RETURNING request_id";
         let args = args![&request.id, self.tenant, &call.call_id, call.started_at, document::encode(&request)?];
-        if self.texts(sql, args).await?.is_empty() {
+        if self.query_strings(sql, args).await?.is_empty() {
             return Ok(());
         }
-        let sql =
-            "INSERT INTO erasure_request_subjects (request_id, subject) SELECT $1, value FROM unnest($2) AS value";
-        self.execute(sql, args![&request.id, subjects]).await?;
-        self.note_request_change(ChangeKind::ErasureRequested, &request).await
+        let sql = sql!(
+            self.dialect,
+            "INSERT INTO erasure_request_subjects (request_id, subject) SELECT $1, value FROM {LIST_ROWS}($2) AS value"
+        );
+        self.execute(&sql, args![&request.id, subjects]).await?;
+        self.record_request_change(ChangeKind::ErasureRequested, &request).await
     }
 
     /// The pending requests about any of the subjects.
     pub async fn pending_requests(&mut self, subjects: &[String]) -> Result<Vec<ErasureRequest>> {
-        let sql = "SELECT document FROM erasure_requests
-                   WHERE request_id IN (SELECT request_id FROM erasure_request_subjects WHERE subject = ANY($1))
-                   ORDER BY id";
-        self.texts(sql, args![subjects]).await?.iter().map(|text| document::decode(text)).collect()
+        let sql = sql!(
+            self.dialect,
+            "SELECT document FROM erasure_requests
+             WHERE request_id IN (SELECT request_id FROM erasure_request_subjects WHERE subject {IN_LIST_1})
+             ORDER BY id"
+        );
+        self.query_strings(&sql, args![subjects]).await?.iter().map(|text| document::decode(text)).collect()
     }
 
     /// Approves the requests, made by `until`, of a person who is being erased, since they hold data about them.
@@ -103,19 +110,20 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Reads a request that is pending, or already has the `wanted` state.
-    async fn request_to_decide(&mut self, id: &str, wanted: ErasureRequestState) -> Result<ErasureRequest> {
+    /// Reads a request that is pending, or already has the `decision` state.
+    async fn request_to_decide(&mut self, id: &str, decision: ErasureRequestState) -> Result<ErasureRequest> {
         let sql = "SELECT document FROM erasure_requests WHERE request_id = $1 AND tenant = $2";
-        let text = self.texts(sql, args![id, self.tenant]).await?.pop().ok_or(Error::NotFound("erasure request"))?;
+        let text =
+            self.query_strings(sql, args![id, self.tenant]).await?.pop().ok_or(Error::NotFound("erasure request"))?;
         let request: ErasureRequest = document::decode(&text)?;
         match request.state {
-            state if state == wanted || state == ErasureRequestState::Pending => Ok(request),
+            state if state == decision || state == ErasureRequestState::Pending => Ok(request),
             state => Err(Error::Decided(state)),
         }
     }
 
     async fn decide(&mut self, request: ErasureRequest, state: ErasureRequestState) -> Result<ErasureRequest> {
-        self.note_request_change(ChangeKind::ErasureRequestDecided, &request).await?;
+        self.record_request_change(ChangeKind::ErasureRequestDecided, &request).await?;
         let request = request.decided(state, self.now);
         let sql = "UPDATE erasure_requests SET state = $2, decided_at = $3, document = $4 WHERE request_id = $1";
         self.execute(sql, args![&request.id, <&str>::from(state), self.now, document::encode(&request)?]).await?;

@@ -2,10 +2,12 @@
 
 use jiff::Timestamp;
 
-use super::session::Session;
-use super::sql::args;
-use super::{ChangeKind, Error, Page, PageRequest, Result, Store, document};
+use super::changes::ChangeKind;
+use super::ids;
 use crate::profile::{Candidates, History, Identity, Objection, Profile};
+use crate::store::sql::{args, sql};
+use crate::store::transaction::Transaction;
+use crate::store::{Error, Page, PageRequest, Result, Store, document};
 
 /// A number with more profiles is a switchboard: only those who called last are candidates.
 const CANDIDATES_MAX: usize = 16;
@@ -16,13 +18,13 @@ impl Store {
         if caller.is_empty() {
             return Ok(Candidates::default());
         }
-        let mut session = self.session(tenant, now).await?;
-        let subjects = session.subjects(caller);
-        let mut profiles = session.current_profiles(&subjects).await?;
+        let mut tx = self.connect(tenant, now).await?;
+        let subjects = tx.subjects(caller);
+        let mut profiles = tx.current_profiles(&subjects).await?;
         let own = profiles.iter().find(|profile| profile.has_id_of(caller));
         let objection = match own {
             Some(own) if own.restricted => Some(Objection::Restricted),
-            _ => session.objection(&subjects, own.is_some()).await?,
+            _ => tx.objection(&subjects, own.is_some()).await?,
         };
         let mut candidates = Candidates { objection, ..Candidates::default() };
         if objection.is_some() {
@@ -31,20 +33,20 @@ impl Store {
         profiles.retain(|profile| !profile.restricted);
         profiles.sort_by_key(|profile| std::cmp::Reverse((profile.has_id_of(caller), profile.last_call_at)));
         for profile in profiles.into_iter().take(CANDIDATES_MAX) {
-            candidates.profiles.push(session.history(profile).await?);
+            candidates.profiles.push(tx.history(profile).await?);
         }
-        candidates.unfiled = session.recent_unfiled_records(caller).await?;
+        candidates.unfiled = tx.recent_unfiled_records(caller).await?;
         Ok(candidates)
     }
 
     /// The one profile that the most exact identifier leads to, with its recent past.
     pub async fn profile(&self, tenant: &str, caller: &Identity, now: Timestamp) -> Result<History> {
-        let mut session = self.session(tenant, now).await?;
-        let mut profiles = session.look_up(caller).await?;
+        let mut tx = self.connect(tenant, now).await?;
+        let mut profiles = tx.look_up(caller).await?;
         if profiles.len() > 1 {
             return Err(Error::Ambiguous(profiles.len()));
         }
-        session.history(profiles.pop().ok_or(Error::NotFound("profile"))?.for_crm()).await
+        tx.history(profiles.pop().ok_or(Error::NotFound("profile"))?.for_crm()).await
     }
 
     /// The profiles in which the caller's number or address was only overheard.
@@ -55,7 +57,7 @@ impl Store {
         now: Timestamp,
     ) -> Result<Vec<Profile>> {
         let subjects: Vec<_> = caller.contacts().map(|contact| self.hasher.unconfirmed(tenant, contact)).collect();
-        let mut profiles = self.session(tenant, now).await?.current_profiles(&subjects).await?;
+        let mut profiles = self.connect(tenant, now).await?.current_profiles(&subjects).await?;
         profiles.retain(|profile| !profile.has_id_of(caller) && !profile.has_contact_of(caller));
         Ok(profiles)
     }
@@ -69,28 +71,31 @@ impl Store {
         now: Timestamp,
     ) -> Result<Page<Profile>> {
         let after = page.key::<uuid::Uuid>()?.map(|id| id.to_string()).unwrap_or_default();
-        let mut session = self.session(tenant, now).await?;
+        let mut tx = self.connect(tenant, now).await?;
         let profiles = match caller {
-            Some(caller) => session.look_up(caller).await?.into_iter().filter(|profile| profile.id > after).collect(),
+            Some(caller) => tx.look_up(caller).await?.into_iter().filter(|profile| profile.id > after).collect(),
             None => {
                 let sql = "SELECT document FROM profiles WHERE tenant = $1 AND profile_id > $2 AND expires_at > $3
                            ORDER BY profile_id LIMIT $4";
-                decode_all(&session.texts(sql, args![tenant, after, now, page.limit()]).await?)?
+                document::decode_all(&tx.query_strings(sql, args![tenant, after, now, page.limit()]).await?)?
             }
         };
-        Ok(page.cut(profiles.into_iter().map(|profile| (profile.id.clone(), profile.for_crm())).collect()))
+        Ok(page.build_page(profiles.into_iter().map(|profile| (profile.id.clone(), profile.for_crm())).collect()))
     }
 }
 
-impl Session<'_> {
+impl Transaction<'_> {
     /// The profiles with any of the subjects, expired ones included, in the order of their ids.
     pub async fn profiles(&mut self, subjects: &[String]) -> Result<Vec<Profile>> {
         if subjects.is_empty() {
             return Ok(Vec::new());
         }
-        let sql = "SELECT document FROM profiles
-                   WHERE profile_id IN (SELECT profile_id FROM profile_subjects WHERE subject = ANY($1))";
-        let mut profiles = decode_all(&self.texts(sql, args![subjects]).await?)?;
+        let sql = sql!(
+            self.dialect,
+            "SELECT document FROM profiles
+             WHERE profile_id IN (SELECT profile_id FROM profile_subjects WHERE subject {IN_LIST_1})"
+        );
+        let mut profiles: Vec<Profile> = document::decode_all(&self.query_strings(&sql, args![subjects]).await?)?;
         profiles.sort_by(|a, b| a.id.cmp(&b.id));
         Ok(profiles)
     }
@@ -159,22 +164,26 @@ impl Session<'_> {
         self.execute(sql, args![&profile.id, self.tenant, profile.expires_at, document::encode(profile)?]).await?;
         let args = args![&profile.id, subjects];
         if profile.revision > 1 {
-            self.execute("DELETE FROM profile_subjects WHERE profile_id = $1 AND NOT subject = ANY($2)", args.clone())
-                .await?;
+            self.execute(
+                &sql!(self.dialect, "DELETE FROM profile_subjects WHERE profile_id = $1 AND NOT subject {IN_LIST_2}"),
+                args.clone(),
+            )
+            .await?;
         }
-        let sql = "INSERT INTO profile_subjects (profile_id, subject)
-                   SELECT $1, value FROM unnest($2) AS value WHERE true ON CONFLICT DO NOTHING";
-        self.execute(sql, args).await?;
-        self.note_change(ChangeKind::ProfileUpdated, Some(&profile.id), None, None).await
+        let sql = sql!(
+            self.dialect,
+            "INSERT INTO profile_subjects (profile_id, subject)
+             SELECT $1, value FROM {LIST_ROWS}($2) AS value WHERE true ON CONFLICT DO NOTHING"
+        );
+        self.execute(&sql, args).await?;
+        self.record_change(ChangeKind::ProfileUpdated, Some(&profile.id), None, None).await
     }
 
-    /// Moves `source` and its records into `target`, which is already stored and must be saved again.
-    pub async fn absorb(&mut self, target: &mut Profile, source: Profile) -> Result<()> {
-        self.execute("UPDATE records SET profile_id = $2 WHERE profile_id = $1", args![&source.id, &target.id]).await?;
-        self.execute("DELETE FROM profiles WHERE profile_id = $1", args![&source.id]).await?;
-        self.note_change(ChangeKind::ProfileMerged, Some(&source.id), None, Some(&target.id)).await?;
-        target.absorb(source);
-        Ok(())
+    /// Deletes a profile that another has absorbed, and moves its records to that one, which must already be stored.
+    pub async fn remove_absorbed(&mut self, source_id: &str, target_id: &str) -> Result<()> {
+        self.execute("UPDATE records SET profile_id = $2 WHERE profile_id = $1", args![source_id, target_id]).await?;
+        self.execute("DELETE FROM profiles WHERE profile_id = $1", args![source_id]).await?;
+        self.record_change(ChangeKind::ProfileMerged, Some(source_id), None, Some(target_id)).await
     }
 
     /// Deletes locked profiles with their records, for erasure and expiry alike. Returns the number of records.
@@ -182,21 +191,17 @@ impl Session<'_> {
         if ids.is_empty() {
             return Ok(0);
         }
-        let records =
-            self.texts("DELETE FROM records WHERE profile_id = ANY($1) RETURNING record_id", args![ids]).await?;
-        self.execute("DELETE FROM profiles WHERE profile_id = ANY($1)", args![ids]).await?;
+        let records = self
+            .query_strings(
+                &sql!(self.dialect, "DELETE FROM records WHERE profile_id {IN_LIST_1} RETURNING record_id"),
+                args![ids],
+            )
+            .await?;
+        self.execute(&sql!(self.dialect, "DELETE FROM profiles WHERE profile_id {IN_LIST_1}"), args![ids]).await?;
         for id in ids {
-            self.note_change(why, Some(id), None, None).await?;
+            self.record_change(why, Some(id), None, None).await?;
         }
         self.scrub = true;
         Ok(records.len())
     }
-}
-
-pub(super) fn ids(profiles: &[Profile]) -> Vec<String> {
-    profiles.iter().map(|profile| profile.id.clone()).collect()
-}
-
-pub(super) fn decode_all(documents: &[String]) -> Result<Vec<Profile>> {
-    documents.iter().map(|text| document::decode(text)).collect()
 }

@@ -3,57 +3,11 @@
 use jiff::Timestamp;
 
 use super::links::Identified;
-use super::session::{Session, transact};
-use super::sql::{Row, args};
-use super::{Error, Page, PageRequest, Result, Store, days_from};
+use super::row::{COLUMNS, CallRow, lock_name};
 use crate::profile::{CallRecord, Identity};
-
-/// How long the row outlives the journal, so that a repeated end succeeds and a late turn is refused.
-const ROW_DAYS: i64 = 7;
-
-/// The columns that `CallRow::read` takes.
-pub(super) const COLUMNS: &str = "calls.call_id, agent, locale, state, first_seq, head, started_at, idle_at, record_id,
-                                  caller_hash, coalesce(store_started_at, started_at)";
-
-/// Where a call stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum CallState {
-    /// It takes turns.
-    Live,
-    /// It was ended, for good.
-    Ended,
-    /// It timed out, and [`Store::reopen_call`] continues it.
-    Idle,
-    /// Its caller was erased. It has no journal, takes no entry, and ends without a record.
-    Erased,
-}
-
-/// What the store knows of a call, without any of its content.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct CallRow {
-    /// The call's id.
-    pub call_id: String,
-    /// The agent that takes it.
-    pub agent: String,
-    /// Its language tag.
-    pub locale: String,
-    /// Where it stands.
-    pub state: CallState,
-    /// The number of the journal's first entry. It is past `head` when the journal is empty.
-    pub first: u64,
-    /// The number of the latest entry. It starts at 1, and goes up by one with each entry, change of state or restriction.
-    pub head: u64,
-    /// When it began.
-    pub started_at: Timestamp,
-    /// When it times out, unless it gets an entry.
-    pub idle_at: Timestamp,
-    /// The record that it left.
-    pub record_id: Option<String>,
-    caller_hash: String,
-    /// When it began by the store's clock, which is what an erasure is compared with.
-    pub(super) store_started_at: Timestamp,
-}
+use crate::store::sql::{Row, args, sql};
+use crate::store::transaction::{Transaction, transact};
+use crate::store::{Error, Page, PageRequest, Result, Store};
 
 /// A call to start.
 #[derive(Debug, Clone, Copy)]
@@ -111,7 +65,7 @@ impl Store {
     pub async fn start_call(&self, tenant: &str, call: NewCall<'_>, now: Timestamp) -> Result<Started> {
         let subjects = self.hasher.identity(tenant, call.caller);
         let locks = [subjects.as_slice(), &[lock_name(tenant, call.call_id)]].concat();
-        transact!(self, tenant, now, locks, |session| session.start_call(call, &subjects))
+        transact!(self, tenant, now, locks, |tx| tx.start_call(call, &subjects))
     }
 
     /// Notes the call that this one continues, so that an erasure of its caller can follow it back.
@@ -139,7 +93,7 @@ impl Store {
         );
         let mut rows = self.database.query(&sql, args![tenant, page.token, page.limit()]).await?;
         let calls = rows.iter_mut().map(|row| CallRow::read(row).map(|call| (call.call_id.clone(), call)));
-        Ok(page.cut(calls.collect::<Result<_>>()?))
+        Ok(page.build_page(calls.collect::<Result<_>>()?))
     }
 
     /// Makes a call that timed out live again, with what its time-out left in the journal. In any other state it is left as it is.
@@ -150,7 +104,7 @@ impl Store {
         idle_at: Timestamp,
         now: Timestamp,
     ) -> Result<Reopened> {
-        transact!(self, tenant, now, [], |session| session.reopen_call(call_id, idle_at))
+        transact!(self, tenant, now, [], |tx| tx.reopen_call(call_id, idle_at))
     }
 
     /// Claims up to `count` idle calls of any tenant. No other replica gets them before `lease_until`.
@@ -161,13 +115,11 @@ impl Store {
         now: Timestamp,
     ) -> Result<Vec<IdleCall>> {
         // A call that has had turns since it was last looked at is only put off to its new deadline.
-        let sql = format!(
-            "WITH due AS MATERIALIZED (
-                 SELECT tenant, call_id FROM calls WHERE check_at <= $1 ORDER BY check_at LIMIT $3 FOR UPDATE SKIP LOCKED
+        let sql = sql!(self.database.dialect(), "WITH due AS MATERIALIZED (
+                 SELECT tenant, call_id FROM calls WHERE check_at <= $1 ORDER BY check_at LIMIT $3 {FOR_UPDATE_SKIP_LOCKED}
              )
              UPDATE calls SET check_at = CASE WHEN idle_at > $1 THEN idle_at ELSE $2 END
-             WHERE (tenant, call_id) IN (SELECT tenant, call_id FROM due) RETURNING tenant, {COLUMNS}"
-        );
+             WHERE (tenant, call_id) IN (SELECT tenant, call_id FROM due) RETURNING tenant, {COLUMNS}");
         let lease_until = lease_until.as_microsecond().max(now.as_microsecond() + 1);
         let mut idle = Vec::new();
         while idle.len() < count {
@@ -184,57 +136,11 @@ impl Store {
     }
 }
 
-impl CallRow {
-    pub(super) fn read(row: &mut Row) -> Result<Self> {
-        Ok(Self {
-            call_id: row.take()?,
-            agent: row.take()?,
-            locale: row.take()?,
-            state: row.take::<String>()?.parse().map_err(|_| Error::damaged("call state"))?,
-            first: row.take()?,
-            head: row.take()?,
-            started_at: row.take()?,
-            idle_at: row.take()?,
-            record_id: row.take()?,
-            caller_hash: row.take()?,
-            store_started_at: row.take()?,
-        })
-    }
-}
-
-impl Session<'_> {
-    /// Reads a call's row and holds it until the transaction ends.
-    pub async fn held_call(&mut self, call_id: &str) -> Result<CallRow> {
-        let sql = format!("SELECT {COLUMNS} FROM calls WHERE tenant = $1 AND call_id = $2 FOR UPDATE");
-        let mut rows = self.query(&sql, args![self.tenant, call_id]).await?;
-        CallRow::read(rows.first_mut().ok_or(Error::NotFound("call"))?)
-    }
-
-    /// Takes calls out of the live state and deletes their journals. Those already ended stay as they are.
-    pub async fn close_calls(&mut self, call_ids: &[String], state: CallState, record_id: Option<&str>) -> Result<()> {
-        if call_ids.is_empty() {
-            return Ok(());
-        }
-        let sql = "UPDATE calls SET state = $3, record_id = $4, head = head + 1, first_seq = head + 2,
-                                    check_at = NULL, expires_at = $5
-                   WHERE tenant = $1 AND call_id = ANY($2) AND state <> 'ended'";
-        let name: &str = state.into();
-        self.execute(sql, args![self.tenant, call_ids, name, record_id, days_from(self.now, ROW_DAYS)]).await?;
-        // A statement of its own, so that it sees an entry whose commit the update waited for.
-        self.execute("DELETE FROM journal WHERE tenant = $1 AND call_id = ANY($2)", args![self.tenant, call_ids])
-            .await?;
-        if state != CallState::Idle {
-            let sql = "DELETE FROM call_subjects WHERE tenant = $1 AND call_id = ANY($2)";
-            self.execute(sql, args![self.tenant, call_ids]).await?;
-        }
-        self.scrub |= state == CallState::Erased;
-        Ok(())
-    }
-
+impl Transaction<'_> {
     /// Gives a call that was just closed as idle the one entry that it resumes from.
-    pub async fn leave_for_resumption(&mut self, call_id: &str, entry: &str) -> Result<()> {
+    pub async fn insert_resume_entry(&mut self, call_id: &str, entry: &str) -> Result<()> {
         let sql = "UPDATE calls SET first_seq = head WHERE tenant = $1 AND call_id = $2 RETURNING head";
-        let head = Row::firsts(self.query(sql, args![self.tenant, call_id]).await?)?.pop();
+        let head = Row::first_column(self.query(sql, args![self.tenant, call_id]).await?)?.pop();
         self.insert_entry(call_id, head.ok_or(Error::NotFound("call"))?, entry).await
     }
 
@@ -250,11 +156,11 @@ impl Session<'_> {
         let store_started_at = self.in_store_time(started_at).await?;
         let args = args![self.tenant, call_id, agent, locale, &caller_hash, started_at, idle_at, store_started_at];
         let Some(row) = self.query(&sql, args).await?.first_mut().map(CallRow::read).transpose()? else {
-            let row = self.held_call(call_id).await?;
+            let row = self.lock_call(call_id).await?;
             return Ok(Started::Existing { same_caller: row.caller_hash == caller_hash, row });
         };
         if self.link(&row, &[], subjects).await? == Identified::Erased {
-            return Ok(Started::Created(self.held_call(call_id).await?));
+            return Ok(Started::Created(self.lock_call(call_id).await?));
         }
         self.insert_entry(call_id, row.head, entry).await?;
         Ok(Started::Created(row))
@@ -266,12 +172,7 @@ impl Session<'_> {
                                     idle_at = $3, check_at = $3, expires_at = NULL
                    WHERE tenant = $1 AND call_id = $2 AND state = 'idle'";
         self.execute(sql, args![self.tenant, call_id, idle_at]).await?;
-        let row = self.held_call(call_id).await?;
+        let row = self.lock_call(call_id).await?;
         Ok(Reopened { record: self.record(row.record_id.as_deref()).await?, row })
     }
-}
-
-/// The lock that keeps a call's list of subjects still.
-pub(super) fn lock_name(tenant: &str, call_id: &str) -> String {
-    format!("call {tenant} {call_id}")
 }

@@ -5,11 +5,10 @@
 
 use jiff::Timestamp;
 
-use super::profiles::decode_all;
-use super::session::{Session, transact};
-use super::sql::{Row, args};
-use super::{Error, PageRequest, Result, Store};
 use crate::profile::{CallRecord, ErasureRequest, Profile};
+use crate::store::sql::{Row, args, sql};
+use crate::store::transaction::{Transaction, transact};
+use crate::store::{Error, PageRequest, Result, Store, document};
 
 /// The sorts of change. What happens to a profile happens to its records.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
@@ -70,25 +69,25 @@ pub struct Changes {
 impl Store {
     /// Lists the changes after the cursor in `page.token`. An empty one starts at the oldest change kept.
     pub async fn list_changes(&self, tenant: &str, page: PageRequest<'_>, now: Timestamp) -> Result<Changes> {
-        transact!(self, tenant, now, [lock_name(tenant)], |session| session.list_changes(page))
+        transact!(self, tenant, now, [lock_name(tenant)], |tx| tx.list_changes(page))
     }
 
     /// Deletes up to `count` of a tenant's changes from before `cutoff`, and returns how many.
-    pub(super) async fn prune_changes(&self, tenant: &str, cutoff: Timestamp, count: usize) -> Result<usize> {
-        transact!(self, tenant, cutoff, [lock_name(tenant)], |session| async {
-            let (pruned, _) = session.number_changes(count).await?;
+    pub(in crate::store) async fn prune_changes(&self, tenant: &str, cutoff: Timestamp, count: usize) -> Result<usize> {
+        transact!(self, tenant, cutoff, [lock_name(tenant)], |tx| async {
+            let (pruned, _) = tx.number_changes(count).await?;
             let sql = "SELECT seq FROM changes WHERE tenant = $1 AND seq > $2 AND seq <= $3 AND changed_at < $4";
-            let old = session.query(sql, args![tenant, pruned, pruned.saturating_add(count as u64), cutoff]).await?;
-            let Some(last) = Row::firsts::<u64>(old)?.into_iter().max() else { return Ok(0) };
-            session.execute("UPDATE feeds SET pruned_seq = $2 WHERE tenant = $1", args![tenant, last]).await?;
+            let old = tx.query(sql, args![tenant, pruned, pruned.saturating_add(count as u64), cutoff]).await?;
+            let Some(last) = Row::first_column::<u64>(old)?.into_iter().max() else { return Ok(0) };
+            tx.execute("UPDATE feeds SET pruned_seq = $2 WHERE tenant = $1", args![tenant, last]).await?;
             let sql = "DELETE FROM changes WHERE tenant = $1 AND seq <= $2 RETURNING id";
-            Ok(session.query(sql, args![tenant, last]).await?.len())
+            Ok(tx.query(sql, args![tenant, last]).await?.len())
         })
     }
 }
 
-impl Session<'_> {
-    pub async fn note_change(
+impl Transaction<'_> {
+    pub async fn record_change(
         &mut self,
         kind: ChangeKind,
         profile_id: Option<&str>,
@@ -100,7 +99,7 @@ impl Session<'_> {
         self.execute(sql, args![self.tenant, <&str>::from(kind), profile_id, record_id, merged_into, self.now]).await
     }
 
-    pub async fn note_request_change(&mut self, kind: ChangeKind, request: &ErasureRequest) -> Result<()> {
+    pub async fn record_request_change(&mut self, kind: ChangeKind, request: &ErasureRequest) -> Result<()> {
         let sql = "INSERT INTO changes (tenant, kind, profile_id, erasure_request_id, changed_at)
                    VALUES ($1, $2, $3, $4, $5)";
         let profile_id = request.caller.profile_id.as_deref();
@@ -146,8 +145,9 @@ impl Session<'_> {
 
     async fn attach_current_state(&mut self, changes: &mut [Change]) -> Result<()> {
         let profile_ids: Vec<_> = changes.iter().filter_map(|change| change.profile_id.clone()).collect();
-        let sql = "SELECT document FROM profiles WHERE profile_id = ANY($1) AND expires_at > $2";
-        let profiles = decode_all(&self.texts(sql, args![profile_ids, self.now]).await?)?;
+        let sql = sql!(self.dialect, "SELECT document FROM profiles WHERE profile_id {IN_LIST_1} AND expires_at > $2");
+        let profiles: Vec<Profile> =
+            document::decode_all(&self.query_strings(&sql, args![profile_ids, self.now]).await?)?;
         let records =
             self.usable_records(changes.iter().filter_map(|change| change.record_id.clone()).collect()).await?;
         for change in changes {

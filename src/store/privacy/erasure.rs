@@ -1,63 +1,16 @@
 //! Erasure: deleting all of a person under their locks.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::consent::Mark;
+use super::ledger::Erasure;
 use super::person::Person;
-use super::profiles::ids;
-use super::session::{Session, transact};
-use super::sql::{Row, args};
-use super::subject::{is_customer_id, those};
-use super::{CallState, ChangeKind, Erasure, Error, Result, Store, ledger, new_id};
+use super::{Counts, Deleted, Matches, ledger};
 use crate::profile::{Identity, Profile};
-
-/// What to do when a number or address leads to several people.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Matches {
-    /// Refuse with [`Error::Ambiguous`].
-    #[default]
-    One,
-    /// Take them all.
-    All,
-}
-
-impl Matches {
-    /// What a request's `all_matches` asks for.
-    pub fn all_if(all: bool) -> Self {
-        if all { Self::All } else { Self::One }
-    }
-}
-
-/// How much an erasure deleted.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counts {
-    /// Profiles.
-    pub profiles: usize,
-    /// Call records, with a profile or without.
-    pub records: usize,
-    /// Live calls.
-    pub live_calls: usize,
-}
-
-impl std::ops::AddAssign for Counts {
-    fn add_assign(&mut self, other: Self) {
-        self.profiles += other.profiles;
-        self.records += other.records;
-        self.live_calls += other.live_calls;
-    }
-}
-
-/// What an erasure reached. Unlike its counts, the ids stay out of the ledger.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Deleted {
-    /// How much.
-    pub counts: Counts,
-    /// The profiles.
-    pub profile_ids: Vec<String>,
-    /// The calls, which a replica may hold in memory.
-    pub call_ids: Vec<String>,
-}
+use crate::store::calls::CallState;
+use crate::store::profiles::{ChangeKind, ids};
+use crate::store::sql::{Row, args, sql};
+use crate::store::transaction::{Transaction, transact};
+use crate::store::{Error, Result, Store, new_id};
 
 /// What an erasure would delete.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -80,9 +33,9 @@ impl Store {
         now: Timestamp,
     ) -> Result<(Erasure, Deleted)> {
         let locks = [self.hasher.identity(tenant, caller), vec![ledger::lock_name(tenant)]].concat();
-        transact!(self, tenant, now, locks, |session| async {
-            let person = session.person(caller, matches).await?;
-            session.erase(person, false, session.actor, "EraseCaller").await
+        transact!(self, tenant, now, locks, |tx| async {
+            let person = tx.find_person(caller, matches).await?;
+            tx.erase(person, false, tx.actor, "EraseCaller").await
         })
     }
 
@@ -94,15 +47,19 @@ impl Store {
         matches: Matches,
         now: Timestamp,
     ) -> Result<Preview> {
-        let mut session = self.session(tenant, now).await?;
-        let (Person { profiles, subjects, .. }, people_to_choose_from) = match session.person(caller, matches).await {
-            Err(Error::Ambiguous(people)) => (session.person(caller, Matches::All).await?, Some(people)),
+        let mut tx = self.connect(tenant, now).await?;
+        let (Person { profiles, subjects, .. }, people_to_choose_from) = match tx.find_person(caller, matches).await {
+            Err(Error::Ambiguous(people)) => (tx.find_person(caller, Matches::All).await?, Some(people)),
             person => (person?, None),
         };
-        let filed =
-            session.query("SELECT count(*) FROM records WHERE profile_id = ANY($1)", args![ids(&profiles)]).await?;
-        let filed = Row::firsts::<u64>(filed)?.pop().unwrap_or(0) as usize;
-        let unfiled = session.unfiled(&profiles, &subjects, Timestamp::MAX, |_| true).await?;
+        let filed = tx
+            .query(
+                &sql!(tx.dialect, "SELECT count(*) FROM records WHERE profile_id {IN_LIST_1}"),
+                args![ids(&profiles)],
+            )
+            .await?;
+        let filed = Row::first_column::<u64>(filed)?.pop().unwrap_or(0) as usize;
+        let unfiled = tx.find_unfiled(&profiles, &subjects, Timestamp::MAX, |_| true).await?;
         let (records, live_calls) = (filed + unfiled.records.len(), unfiled.live_call_ids().len());
         Ok(Preview {
             counts: Counts { profiles: profiles.len(), records, live_calls },
@@ -112,7 +69,7 @@ impl Store {
     }
 }
 
-impl Session<'_> {
+impl Transaction<'_> {
     /// Deletes the person, and enters that in the ledger and, under this actor and action, in the access log.
     pub async fn erase(
         &mut self,
@@ -134,7 +91,7 @@ impl Session<'_> {
             refused,
         };
         let erased_at = self.store_now().await?;
-        self.enter_erasure(&erasure, erased_at).await?;
+        self.record_erasure(&erasure, erased_at).await?;
         Ok((erasure, deleted))
     }
 
@@ -145,7 +102,7 @@ impl Session<'_> {
         subjects: &[String],
         until: Timestamp,
     ) -> Result<Deleted> {
-        let unfiled = self.unfiled(profiles, subjects, until, |_| true).await?;
+        let unfiled = self.find_unfiled(profiles, subjects, until, |_| true).await?;
         let (call_ids, live_calls) = (unfiled.call_ids(), unfiled.live_call_ids().len());
         self.close_calls(&call_ids, CallState::Erased, None).await?;
         let records = self.remove_records(&unfiled.record_ids(), ChangeKind::RecordErased).await?
@@ -154,17 +111,5 @@ impl Session<'_> {
         self.scrub = true;
         let counts = Counts { profiles: profiles.len(), records, live_calls };
         Ok(Deleted { counts, profile_ids: ids(profiles), call_ids })
-    }
-
-    /// Leaves the marks that outlive an erasure.
-    pub async fn mark_erased(&mut self, erasure: &Erasure) -> Result<()> {
-        // A customer is barred by their id, so that their number stays free for whoever shares or inherits it.
-        let customer_ids = those(&erasure.subjects, is_customer_id);
-        self.mark(if customer_ids.is_empty() { &erasure.subjects } else { &customer_ids }, Mark::Erased).await?;
-        self.unmark(&erasure.subjects, &[Mark::Restricted]).await?;
-        if erasure.refused {
-            self.mark(&erasure.subjects, Mark::Refused).await?;
-        }
-        Ok(())
     }
 }

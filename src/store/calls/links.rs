@@ -5,12 +5,12 @@ use std::slice;
 
 use jiff::Timestamp;
 
-use super::calls::lock_name;
-use super::session::{Session, transact};
-use super::sql::args;
-use super::subject::{is_customer_id, is_id, is_profile_id, those};
-use super::{CallRow, CallState, Error, Result, Store};
+use super::row::{CallRow, CallState, lock_name};
 use crate::profile::Identity;
+use crate::store::sql::{args, sql};
+use crate::store::subject::{filter_subjects, is_customer_id, is_id, is_profile_id};
+use crate::store::transaction::{Transaction, transact};
+use crate::store::{Error, Result, Store};
 
 /// The most identifiers on one call. Each costs a lock when the call ends.
 const SUBJECTS_MAX: usize = 256;
@@ -38,21 +38,24 @@ impl Store {
         let subjects: Vec<_> = identities.iter().flat_map(|identity| self.hasher.identity(tenant, identity)).collect();
         check_count(subjects.len())?;
         let locks = [subjects.as_slice(), &[lock_name(tenant, call_id)]].concat();
-        transact!(self, tenant, now, locks, |session| session.identify_call(call_id, &subjects))
+        transact!(self, tenant, now, locks, |tx| tx.identify_call(call_id, &subjects))
     }
 }
 
-impl Session<'_> {
+impl Transaction<'_> {
     pub async fn call_subjects(&mut self, call_id: &str) -> Result<Vec<String>> {
-        self.texts("SELECT subject FROM call_subjects WHERE tenant = $1 AND call_id = $2", args![self.tenant, call_id])
-            .await
+        self.query_strings(
+            "SELECT subject FROM call_subjects WHERE tenant = $1 AND call_id = $2",
+            args![self.tenant, call_id],
+        )
+        .await
     }
 
     /// Adds subjects to a held call that has those `linked`, or erases the call if its person was erased.
     ///
     /// Only new subjects are looked up in the ledger: an erasure has already judged the call by the others.
     pub async fn link(&mut self, call: &CallRow, linked: &[String], subjects: &[String]) -> Result<Identified> {
-        let new = those(subjects, |subject| !linked.iter().any(|known| known == subject));
+        let new = filter_subjects(subjects, |subject| !linked.iter().any(|known| known == subject));
         if new.is_empty() {
             return Ok(Identified::Linked);
         }
@@ -61,9 +64,12 @@ impl Session<'_> {
             self.close_calls(slice::from_ref(&call.call_id), CallState::Erased, None).await?;
             return Ok(Identified::Erased);
         }
-        let sql = "INSERT INTO call_subjects (tenant, call_id, subject)
-                   SELECT $1, $2, value FROM unnest($3) AS value WHERE true ON CONFLICT DO NOTHING";
-        self.execute(sql, args![self.tenant, &call.call_id, new]).await?;
+        let sql = sql!(
+            self.dialect,
+            "INSERT INTO call_subjects (tenant, call_id, subject)
+             SELECT $1, $2, value FROM {LIST_ROWS}($3) AS value WHERE true ON CONFLICT DO NOTHING"
+        );
+        self.execute(&sql, args![self.tenant, &call.call_id, new]).await?;
         Ok(Identified::Linked)
     }
 
@@ -71,15 +77,18 @@ impl Session<'_> {
     ///
     /// A call that shares only a number or an address is spared if it is known to be somebody else's.
     pub async fn calls_of(&mut self, subjects: &[String], until: Timestamp) -> Result<Vec<(String, bool)>> {
-        let sql = "SELECT calls.call_id, calls.state, other.subject,
-                          (SELECT profile_id FROM profile_subjects WHERE subject = other.subject LIMIT 1)
-                   FROM call_subjects AS own
-                   CROSS JOIN calls CROSS JOIN call_subjects AS other
-                   WHERE own.subject = ANY($1) AND calls.tenant = own.tenant AND calls.call_id = own.call_id
-                     AND other.tenant = own.tenant AND other.call_id = own.call_id AND calls.started_at <= $2";
+        let sql = sql!(
+            self.dialect,
+            "SELECT calls.call_id, calls.state, other.subject,
+                    (SELECT profile_id FROM profile_subjects WHERE subject = other.subject LIMIT 1)
+             FROM call_subjects AS own
+             CROSS JOIN calls CROSS JOIN call_subjects AS other
+             WHERE own.subject {IN_LIST_1} AND calls.tenant = own.tenant AND calls.call_id = own.call_id
+               AND other.tenant = own.tenant AND other.call_id = own.call_id AND calls.started_at <= $2"
+        );
         let is_customer = subjects.iter().any(|subject| is_customer_id(subject));
         let mut calls = BTreeMap::<String, Evidence>::new();
-        for mut row in self.query(sql, args![subjects, until]).await? {
+        for mut row in self.query(&sql, args![subjects, until]).await? {
             let evidence = calls.entry(row.take()?).or_default();
             evidence.live = row.take::<String>()?.parse() == Ok(CallState::Live);
             let (subject, profile): (String, Option<String>) = (row.take()?, row.take()?);
@@ -94,7 +103,7 @@ impl Session<'_> {
     }
 
     async fn identify_call(&mut self, call_id: &str, subjects: &[String]) -> Result<Identified> {
-        let call = self.held_call(call_id).await?;
+        let call = self.lock_call(call_id).await?;
         match call.state {
             CallState::Ended => Ok(Identified::Ended),
             CallState::Erased => Ok(Identified::Erased),
@@ -107,9 +116,9 @@ impl Session<'_> {
     }
 
     async fn erased_since(&mut self, started_at: Timestamp, linked: &[String], new: &[String]) -> Result<bool> {
-        let sql = "SELECT subject, erased_at FROM erased_subjects WHERE subject = ANY($1)";
+        let sql = sql!(self.dialect, "SELECT subject, erased_at FROM erased_subjects WHERE subject {IN_LIST_1}");
         let mut contact_erased_at = None;
-        for mut row in self.query(sql, args![new]).await? {
+        for mut row in self.query(&sql, args![new]).await? {
             let (subject, erased_at): (String, Timestamp) = (row.take()?, row.take()?);
             // A profile id that turns up in mid-call was read before its erasure, whatever the clocks say.
             if (is_profile_id(&subject) && !linked.is_empty()) || (is_id(&subject) && erased_at >= started_at) {
@@ -121,7 +130,7 @@ impl Session<'_> {
         }
         let Some(erased_at) = contact_erased_at else { return Ok(false) };
         // A profile that the erasure left standing is somebody else's, who shares the number.
-        let profiles = self.profiles(&those(&[linked, new].concat(), is_id)).await?;
+        let profiles = self.profiles(&filter_subjects(&[linked, new].concat(), is_id)).await?;
         Ok(!profiles.iter().any(|profile| profile.created_at <= erased_at))
     }
 }

@@ -1,14 +1,14 @@
 //! Schema version 1 let any number or address heard in a call lead to the caller's data. This undoes that.
 
-use super::sql::{Connection, Row, args};
-use super::subject::Hasher;
-use super::{Result, document};
 use crate::profile::{CallRecord, Identity, Profile};
+use crate::store::sql::{Connection, Row, args, sql};
+use crate::store::subject::Hasher;
+use crate::store::{Result, document};
 
 const BATCH: usize = 500;
 
 /// Takes overheard contacts out of the indexes. The documents keep them.
-pub(super) async fn unindex(connection: &mut Connection, hasher: &Hasher) -> Result<()> {
+pub async fn run(connection: &mut Connection, hasher: &Hasher) -> Result<()> {
     let mut after = String::new();
     let sql = "SELECT profile_id, tenant, document FROM profiles WHERE profile_id > $1 ORDER BY profile_id LIMIT $2";
     while let Some(batch) = next_batch::<Profile>(connection, sql, &mut after).await? {
@@ -27,8 +27,11 @@ pub(super) async fn unindex(connection: &mut Connection, hasher: &Hasher) -> Res
                 .filter(|contact| contact.phone != record.phone);
             let subjects: Vec<_> = overheard.flat_map(|contact| hasher.identity(&tenant, &contact)).collect();
             if !subjects.is_empty() {
-                let sql = "DELETE FROM record_subjects WHERE record_id = $1 AND subject = ANY($2)";
-                connection.query(sql, args![&record.id, subjects]).await?;
+                let sql = sql!(
+                    connection.dialect(),
+                    "DELETE FROM record_subjects WHERE record_id = $1 AND subject {IN_LIST_2}"
+                );
+                connection.query(&sql, args![&record.id, subjects]).await?;
             }
         }
     }
@@ -42,7 +45,7 @@ async fn unindex_profile(
     mut profile: Profile,
 ) -> Result<()> {
     let sql = "SELECT document FROM records WHERE profile_id = $1 ORDER BY started_at";
-    let documents = Row::firsts::<String>(connection.query(sql, args![&profile.id]).await?)?;
+    let documents = Row::first_column::<String>(connection.query(sql, args![&profile.id]).await?)?;
     let records = documents.iter().map(|text| document::decode(text)).collect::<Result<Vec<_>>>()?;
     profile.mark_overheard_contacts(&records);
     if profile.unconfirmed_contacts.is_empty() {
@@ -51,9 +54,12 @@ async fn unindex_profile(
     let sql = "UPDATE profiles SET document = $2 WHERE profile_id = $1";
     connection.query(sql, args![&profile.id, document::encode(&profile)?]).await?;
     connection.query("DELETE FROM profile_subjects WHERE profile_id = $1", args![&profile.id]).await?;
-    let sql = "INSERT INTO profile_subjects (profile_id, subject)
-               SELECT $1, value FROM unnest($2) AS value WHERE true ON CONFLICT DO NOTHING";
-    connection.query(sql, args![&profile.id, hasher.profile_index(tenant, &profile)]).await.map(drop)
+    let sql = sql!(
+        connection.dialect(),
+        "INSERT INTO profile_subjects (profile_id, subject)
+         SELECT $1, value FROM {LIST_ROWS}($2) AS value WHERE true ON CONFLICT DO NOTHING"
+    );
+    connection.query(&sql, args![&profile.id, hasher.profile_index(tenant, &profile)]).await.map(drop)
 }
 
 /// The documents whose ids follow `after`, each with its tenant. Moves `after` past them.

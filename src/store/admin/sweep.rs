@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::session::transact;
-use super::sql::args;
-use super::{ChangeKind, Result, Store, days_from};
+use crate::store::profiles::ChangeKind;
+use crate::store::sql::{args, sql};
+use crate::store::transaction::transact;
+use crate::store::{Result, Store, days_from};
 
 const CHANGE_DAYS: i64 = 30;
 const ACCESS_DAYS: i64 = 365;
@@ -72,31 +73,36 @@ impl Store {
     }
 
     async fn sweep_records(&self, tenant: &str, ids: &[String], now: Timestamp) -> Result<usize> {
-        transact!(self, tenant, now, [], |session| async {
-            let sql =
-                "SELECT record_id FROM records WHERE record_id = ANY($1) AND expires_at <= $2 FOR UPDATE SKIP LOCKED";
-            let ids = session.texts(sql, args![ids, now]).await?;
-            session.remove_records(&ids, ChangeKind::RecordExpired).await
+        transact!(self, tenant, now, [], |tx| async {
+            let sql = sql!(
+                tx.dialect,
+                "SELECT record_id FROM records WHERE record_id {IN_LIST_1} AND expires_at <= $2 {FOR_UPDATE_SKIP_LOCKED}"
+            );
+            let ids = tx.query_strings(&sql, args![ids, now]).await?;
+            tx.remove_records(&ids, ChangeKind::RecordExpired).await
         })
     }
 
     async fn sweep_profiles(&self, tenant: &str, ids: &[String], now: Timestamp) -> Result<(usize, usize)> {
         let locks: Vec<_> = ids.iter().map(|id| self.hasher.profile_id(tenant, id)).collect();
-        transact!(self, tenant, now, locks, |session| async {
-            let sql = "SELECT profile_id FROM profiles WHERE profile_id = ANY($1) AND expires_at <= $2";
-            let ids = session.texts(sql, args![ids, now]).await?;
-            Ok((ids.len(), session.remove_profiles(&ids, ChangeKind::ProfileExpired).await?))
+        transact!(self, tenant, now, locks, |tx| async {
+            let sql =
+                sql!(tx.dialect, "SELECT profile_id FROM profiles WHERE profile_id {IN_LIST_1} AND expires_at <= $2");
+            let ids = tx.query_strings(&sql, args![ids, now]).await?;
+            Ok((ids.len(), tx.remove_profiles(&ids, ChangeKind::ProfileExpired).await?))
         })
     }
 
     async fn sweep_calls(&self, tenant: &str, ids: &[String], now: Timestamp) -> Result<usize> {
-        transact!(self, tenant, now, [], |session| async {
-            let sql =
-                "DELETE FROM calls WHERE tenant = $1 AND call_id = ANY($2) AND expires_at <= $3 RETURNING call_id";
-            let ids = session.texts(sql, args![tenant, ids, now]).await?;
+        transact!(self, tenant, now, [], |tx| async {
+            let sql = sql!(
+                tx.dialect,
+                "DELETE FROM calls WHERE tenant = $1 AND call_id {IN_LIST_2} AND expires_at <= $3 RETURNING call_id"
+            );
+            let ids = tx.query_strings(&sql, args![tenant, ids, now]).await?;
             for table in ["call_subjects", "journal"] {
-                let sql = format!("DELETE FROM {table} WHERE tenant = $1 AND call_id = ANY($2)");
-                session.execute(&sql, args![tenant, ids.as_slice()]).await?;
+                let sql = sql!(tx.dialect, "DELETE FROM {table} WHERE tenant = $1 AND call_id {IN_LIST_2}");
+                tx.execute(&sql, args![tenant, ids.as_slice()]).await?;
             }
             Ok(ids.len())
         })
@@ -104,18 +110,18 @@ impl Store {
 
     async fn sweep_logs(&self, batch: usize, now: Timestamp) -> Result<usize> {
         let cutoff = days_from(now, -CHANGE_DAYS);
-        let (mut count, tenants) = transact!(self, "", now, [], |session| async {
+        let (mut count, tenants) = transact!(self, "", now, [], |tx| async {
             // This is also when the journals of ended calls leave SQLite's log.
-            session.scrub = true;
-            let sql = "DELETE FROM accesses WHERE id IN (
-                           SELECT id FROM accesses WHERE accessed_at < $1 ORDER BY accessed_at LIMIT $2 FOR UPDATE SKIP LOCKED
-                       ) RETURNING id";
-            let accesses = session.query(sql, args![days_from(now, -ACCESS_DAYS), batch]).await?.len();
+            tx.scrub = true;
+            let sql = sql!(tx.dialect, "DELETE FROM accesses WHERE id IN (
+                     SELECT id FROM accesses WHERE accessed_at < $1 ORDER BY accessed_at LIMIT $2 {FOR_UPDATE_SKIP_LOCKED}
+                 ) RETURNING id");
+            let accesses = tx.query(&sql, args![days_from(now, -ACCESS_DAYS), batch]).await?.len();
             let sql = "DELETE FROM erasure_requests WHERE decided_at < $1";
-            session.execute(sql, args![days_from(now, -ACCESS_DAYS)]).await?;
+            tx.execute(sql, args![days_from(now, -ACCESS_DAYS)]).await?;
             let sql = "SELECT DISTINCT tenant
                        FROM (SELECT tenant FROM changes WHERE changed_at < $1 ORDER BY changed_at LIMIT $2) AS oldest";
-            Ok((accesses, session.texts(sql, args![cutoff, batch]).await?))
+            Ok((accesses, tx.query_strings(sql, args![cutoff, batch]).await?))
         })?;
         for tenant in tenants {
             count += self.prune_changes(&tenant, cutoff, batch).await?;

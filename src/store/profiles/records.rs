@@ -2,11 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::page::bad_token;
-use super::session::Session;
-use super::sql::{Value, args};
-use super::{ChangeKind, Page, PageRequest, Result, Store, document};
+use super::changes::ChangeKind;
+use super::ids;
 use crate::profile::{CallRecord, History, Identity, Profile};
+use crate::store::page::bad_token;
+use crate::store::sql::{Value, args, sql};
+use crate::store::transaction::Transaction;
+use crate::store::{Page, PageRequest, Result, Store, document};
 
 /// How many of a profile's latest records, and of its records with open follow-ups, a history draws on.
 const RECENT_MAX: usize = 10;
@@ -14,7 +16,6 @@ const RECENT_MAX: usize = 10;
 /// What every read but an export asks of a record. `$1` is the time.
 const USABLE: &str = "expires_at > $1 AND restricted = 0";
 const NEWEST_FIRST: &str = "ORDER BY started_at DESC, record_id DESC";
-const UNFILED: &str = "record_id IN (SELECT record_id FROM record_subjects WHERE subject = ANY($2))";
 
 /// Which records to list.
 #[derive(Debug, Clone, Copy)]
@@ -49,31 +50,34 @@ impl Store {
             None if page.token.is_empty() => (i64::MAX, ""),
             None => return Err(bad_token()),
         };
-        let mut session = self.session(tenant, now).await?;
+        let mut tx = self.connect(tenant, now).await?;
         let (condition, values) = match filter {
-            RecordFilter::All => ("tenant = $5", args![tenant]),
+            RecordFilter::All => ("tenant = $5".to_owned(), args![tenant]),
             RecordFilter::Call(call_id) => {
-                // Through a subquery, or a planner may walk all the tenant's records for the sake of their order.
+                // Without the subquery, the planner may scan all of the tenant's records to get them in order.
                 let condition = "record_id IN (SELECT record_id FROM records WHERE tenant = $5 AND call_id = $6)";
-                (condition, args![tenant, call_id])
+                (condition.to_owned(), args![tenant, call_id])
             }
             RecordFilter::Caller(caller) => {
-                let profile_ids = super::profiles::ids(&session.look_up(caller).await?);
-                let contacts = if caller.has_id() { Vec::new() } else { session.subjects(caller) };
-                let condition = "record_id IN (SELECT record_id FROM record_subjects WHERE subject = ANY($5)
-                                               UNION SELECT record_id FROM records WHERE profile_id = ANY($6))";
+                let profile_ids = ids(&tx.look_up(caller).await?);
+                let contacts = if caller.has_id() { Vec::new() } else { tx.subjects(caller) };
+                let condition = sql!(
+                    tx.dialect,
+                    "record_id IN (SELECT record_id FROM record_subjects WHERE subject {IN_LIST_5}
+                                   UNION SELECT record_id FROM records WHERE profile_id {IN_LIST_6})"
+                );
                 (condition, args![contacts, profile_ids])
             }
         };
         let clauses =
             format!("{USABLE} AND {condition} AND (started_at, record_id) < ($2, $3) {NEWEST_FIRST} LIMIT $4");
-        let records = session.records(&clauses, [args![now, before, before_id, page.limit()], values].concat()).await?;
+        let records = tx.records(&clauses, [args![now, before, before_id, page.limit()], values].concat()).await?;
         let key = |record: &CallRecord| format!("{}_{}", record.started_at.as_microsecond(), record.id);
-        Ok(page.cut(records.into_iter().map(|record| (key(&record), record)).collect()))
+        Ok(page.build_page(records.into_iter().map(|record| (key(&record), record)).collect()))
     }
 }
 
-impl Session<'_> {
+impl Transaction<'_> {
     /// The records that meet the clauses after `WHERE`.
     pub async fn records(&mut self, clauses: &str, args: Vec<Value>) -> Result<Vec<CallRecord>> {
         let rows = self.query(&format!("SELECT profile_id, document FROM records WHERE {clauses}"), args).await?;
@@ -86,12 +90,12 @@ impl Session<'_> {
     /// One usable record, held until the transaction ends.
     pub async fn record(&mut self, id: Option<&str>) -> Result<Option<CallRecord>> {
         let Some(id) = id else { return Ok(None) };
-        let clauses = format!("{USABLE} AND record_id = $2 AND tenant = $3 FOR UPDATE");
+        let clauses = sql!(self.dialect, "{USABLE} AND record_id = $2 AND tenant = $3 {FOR_UPDATE}");
         Ok(self.records(&clauses, args![self.now, id, self.tenant]).await?.pop())
     }
 
     pub async fn usable_records(&mut self, ids: Vec<String>) -> Result<Vec<CallRecord>> {
-        self.records(&format!("{USABLE} AND record_id = ANY($2)"), args![self.now, ids]).await
+        self.records(&sql!(self.dialect, "{USABLE} AND record_id {IN_LIST_2}"), args![self.now, ids]).await
     }
 
     pub async fn history(&mut self, profile: Profile) -> Result<History> {
@@ -112,7 +116,11 @@ impl Session<'_> {
     /// The latest calls from the caller's number that have no profile.
     pub async fn recent_unfiled_records(&mut self, caller: &Identity) -> Result<Vec<CallRecord>> {
         let number = self.subjects(&Identity { phone: caller.phone.clone(), ..Identity::default() });
-        let clauses = format!("{USABLE} AND {UNFILED} {NEWEST_FIRST} LIMIT $3");
+        let clauses = sql!(
+            self.dialect,
+            "{USABLE} AND record_id IN (SELECT record_id FROM record_subjects WHERE subject {IN_LIST_2})
+             {NEWEST_FIRST} LIMIT $3"
+        );
         let mut records = self.records(&clauses, args![self.now, number, RECENT_MAX]).await?;
         // The others only mentioned the number.
         records.retain(|record| record.phone == caller.phone);
@@ -121,7 +129,14 @@ impl Session<'_> {
 
     /// The records without a profile that have any of the subjects, and began by `until`.
     pub async fn unfiled_records(&mut self, subjects: &[String], until: Timestamp) -> Result<Vec<CallRecord>> {
-        self.records(&format!("started_at <= $1 AND {UNFILED}"), args![until, subjects]).await
+        self.records(
+            &sql!(
+                self.dialect,
+                "started_at <= $1 AND record_id IN (SELECT record_id FROM record_subjects WHERE subject {IN_LIST_2})"
+            ),
+            args![until, subjects],
+        )
+        .await
     }
 
     pub async fn save_record(&mut self, record: &CallRecord) -> Result<()> {
@@ -134,7 +149,7 @@ impl Session<'_> {
         let document = document::encode(record)?;
         self.execute(sql, args![id, self.tenant, call_id, profile_id, *started_at, *expires_at, open, document])
             .await?;
-        self.note_change(ChangeKind::RecordUpdated, profile_id, Some(id), None).await
+        self.record_change(ChangeKind::RecordUpdated, profile_id, Some(id), None).await
     }
 
     /// Deletes records, for erasure and expiry alike. Returns how many there were.
@@ -142,10 +157,17 @@ impl Session<'_> {
         if ids.is_empty() {
             return Ok(0);
         }
-        let removed =
-            self.texts("DELETE FROM records WHERE record_id = ANY($1) RETURNING record_id", args![ids]).await?;
-        let sql = "INSERT INTO changes (tenant, kind, changed_at, record_id) SELECT $1, $2, $3, value FROM unnest($4) AS value";
-        self.execute(sql, args![self.tenant, <&str>::from(why), self.now, removed.as_slice()]).await?;
+        let removed = self
+            .query_strings(
+                &sql!(self.dialect, "DELETE FROM records WHERE record_id {IN_LIST_1} RETURNING record_id"),
+                args![ids],
+            )
+            .await?;
+        let sql = sql!(
+            self.dialect,
+            "INSERT INTO changes (tenant, kind, changed_at, record_id) SELECT $1, $2, $3, value FROM {LIST_ROWS}($4) AS value"
+        );
+        self.execute(&sql, args![self.tenant, <&str>::from(why), self.now, removed.as_slice()]).await?;
         self.scrub = true;
         Ok(removed.len())
     }

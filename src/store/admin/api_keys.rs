@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
-use super::sql::{Row, args};
-use super::{Error, Result, Store};
+use crate::store::sql::{Row, args};
+use crate::store::{Error, Result, Store};
 
 const PREFIX: &str = "cm_";
 const COLUMNS: &str = "key_id, tenant, name, scopes, created_at, revoked_at, secret_hash";

@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::sql::args;
-use super::{Result, Store};
+use crate::store::sql::args;
+use crate::store::{Result, Store};
 
 /// A breaker that is open.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

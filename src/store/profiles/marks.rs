@@ -1,0 +1,58 @@
+//! Marks: the refusals, restrictions and erasures that are remembered by subject, even when no profile exists.
+
+use crate::profile::{Identity, Objection};
+use crate::store::Result;
+use crate::store::sql::{args, sql};
+use crate::store::subject::{filter_subjects, is_customer_id, is_id};
+use crate::store::transaction::Transaction;
+
+/// What is remembered of a subject even without a profile.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Mark {
+    Refused,
+    Restricted,
+    /// A CRM may not create a profile with it.
+    Erased,
+}
+
+impl Transaction<'_> {
+    pub async fn marks(&mut self, subjects: &[String]) -> Result<Vec<Mark>> {
+        let marks = self
+            .query_strings(&sql!(self.dialect, "SELECT mark FROM marks WHERE subject {IN_LIST_1}"), args![subjects])
+            .await?;
+        Ok(marks.iter().filter_map(|mark| mark.parse().ok()).collect())
+    }
+
+    /// The objection that binds a caller. One whose id has a profile is not bound by others on their number.
+    pub async fn objection(&mut self, subjects: &[String], known_by_id: bool) -> Result<Option<Objection>> {
+        let marks = self.marks(&filter_subjects(subjects, |subject| !known_by_id || is_id(subject))).await?;
+        let objections = [(Mark::Restricted, Objection::Restricted), (Mark::Refused, Objection::Refused)];
+        Ok(objections.into_iter().find(|(mark, _)| marks.contains(mark)).map(|(_, objection)| objection))
+    }
+
+    pub async fn mark(&mut self, subjects: &[String], mark: Mark) -> Result<()> {
+        let sql = sql!(
+            self.dialect,
+            "INSERT INTO marks (mark, subject)
+             SELECT $1, value FROM {LIST_ROWS}($2) AS value WHERE true ON CONFLICT DO NOTHING"
+        );
+        self.execute(&sql, args![<&str>::from(mark), subjects]).await
+    }
+
+    /// Returns the subjects that had one of the marks.
+    pub async fn unmark(&mut self, subjects: &[String], marks: &[Mark]) -> Result<Vec<String>> {
+        let marks: Vec<String> = marks.iter().map(|mark| <&str>::from(mark).to_owned()).collect();
+        let sql =
+            sql!(self.dialect, "DELETE FROM marks WHERE subject {IN_LIST_1} AND mark {IN_LIST_2} RETURNING subject");
+        let unmarked = self.query_strings(&sql, args![subjects, marks]).await?;
+        Ok(filter_subjects(subjects, |subject| unmarked.iter().any(|each| each == subject)))
+    }
+
+    /// Whether the caller's customer id was ever erased. A later consent does not change the answer.
+    pub async fn customer_was_erased(&mut self, caller: &Identity) -> Result<bool> {
+        let subjects = filter_subjects(&self.subjects(caller), is_customer_id);
+        let sql = sql!(self.dialect, "SELECT subject FROM erased_subjects WHERE subject {IN_LIST_1}");
+        Ok(!self.query_strings(&sql, args![subjects]).await?.is_empty())
+    }
+}

@@ -1,0 +1,18 @@
+//! What outlives a call: profiles, call records, the marks on their identifiers, and the feed of changes to them.
+
+mod changes;
+mod crm;
+mod marks;
+mod profile;
+mod records;
+
+pub use changes::{Change, ChangeKind, Changes};
+pub use crm::{Upsert, Upserted};
+pub(super) use marks::Mark;
+pub use records::RecordFilter;
+
+use crate::profile::Profile;
+
+pub(super) fn ids(profiles: &[Profile]) -> Vec<String> {
+    profiles.iter().map(|profile| profile.id.clone()).collect()
+}
