@@ -26,3 +26,8 @@ pub mod llm {
     #[doc(hidden)]
     pub use crate::llm::AttemptResult as Outcome;
 }
+
+pub mod text {
+    #[doc(hidden)]
+    pub use crate::similarity::share_most_words as overlaps;
+}

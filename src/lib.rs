@@ -14,6 +14,7 @@ pub mod prompt;
 pub mod proto;
 pub mod replay;
 pub mod service;
+mod similarity;
 pub mod speech;
 pub mod store;
 pub mod summary;

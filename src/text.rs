@@ -1,30 +1,22 @@
-//! Text as people save it and reword it.
+//! Turning the bytes of a user's file, request body or header into text.
 
 use std::borrow::Cow;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-/// Decodes UTF-8 or UTF-16, with a byte-order mark or without, and takes anything else for Windows-1252.
+pub use crate::compat::text::*;
+
+/// Decodes UTF-8 or UTF-16, with or without a byte-order mark. Anything else is read as Windows-1252.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let guess = || match bytes {
+    // `encoding_rs` uses this only when there is no byte-order mark. The detector `chardetng` cannot replace it: it
+    // does not know UTF-16, and one damaged byte makes it read a whole UTF-8 text in another encoding.
+    let unmarked = match bytes {
         [0, _, ..] => UTF_16BE,
         [_, 0, ..] => UTF_16LE,
-        // One damaged character must not garble all the others.
-        _ if bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii()) || bytes.is_ascii() => UTF_8,
+        _ if bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii()) => UTF_8,
         _ => WINDOWS_1252,
     };
-    Encoding::for_bom(bytes).map_or_else(guess, |(encoding, _)| encoding).decode(bytes).0
-}
-
-/// Whether at least half the words of the shorter text are in the other. Words of fewer letters than asked are ignored.
-pub fn overlaps(a: &str, b: &str, letters_min: usize) -> bool {
-    let words = |text: &str| {
-        let words =
-            text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.chars().count() >= letters_min.max(1));
-        words.take(64).map(str::to_lowercase).collect::<Vec<_>>()
-    };
-    let (a, b) = (words(a), words(b));
-    2 * a.iter().filter(|word| b.contains(word)).count() >= a.len().min(b.len())
+    unmarked.decode(bytes).0
 }
 
 #[cfg(test)]
@@ -36,5 +28,11 @@ mod tests {
         let files: [&[u8]; 5] = [b"d\xc3\xa9", b"\xef\xbb\xbfd\xc3\xa9", b"\xff\xfed\0\xe9\0", b"\0d\0\xe9", b"d\xe9"];
         assert_eq!(files.map(decode), ["dé"; 5]);
         assert_eq!(decode(b"d\xc3\xa9j\xc3"), "déj\u{fffd}");
+    }
+
+    #[test]
+    fn short_windows_1252_values_keep_their_accents() {
+        let values: [&[u8]; 4] = [b"H\xe9l\xe8ne", b"Ana\xefs", b"Beno\xeet", b"It costs \xa35"];
+        assert_eq!(values.map(decode), ["Hélène", "Anaïs", "Benoît", "It costs £5"]);
     }
 }

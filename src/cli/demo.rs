@@ -16,7 +16,7 @@ use callmem::service::Service;
 use tokio_util::sync::CancellationToken;
 use tonic::transport::Channel;
 
-/// Small, so that a quarter of an hour fills it several times.
+/// The window is small so that a 15-minute call fills it several times.
 const WINDOW_TOKENS: u32 = 2000;
 const CALL_SECONDS: usize = 15 * 60;
 const PHONE: &str = "+33639981234";
@@ -56,33 +56,33 @@ impl Demo {
         let serving = tokio::spawn(server.run(stop.clone()));
 
         let channel = Channel::from_shared(format!("http://{address}"))?.connect().await?;
-        let mut show = Show {
+        let mut walkthrough = Walkthrough {
             calls: CallServiceClient::new(channel.clone()),
             channel,
             out: std::io::stdout(),
             pause: Duration::from_millis(self.pause),
         };
         writeln!(
-            show.out,
+            walkthrough.out,
             "callmem is serving gRPC on {address}, with the embedded store and a window of {WINDOW_TOKENS} tokens."
         )?;
-        let shown = show.everything().await;
-        drop(show);
+        let result = walkthrough.run().await;
+        drop(walkthrough);
         stop.cancel();
         serving.await??;
-        shown
+        result
     }
 }
 
-struct Show {
+struct Walkthrough {
     channel: Channel,
     calls: CallServiceClient<Channel>,
     out: std::io::Stdout,
     pause: Duration,
 }
 
-impl Show {
-    async fn everything(&mut self) -> anyhow::Result<()> {
+impl Walkthrough {
+    async fn run(&mut self) -> anyhow::Result<()> {
         self.heading("1. A 15-minute call about water damage. Each line is a turn, with the window's fill")?;
         let last = self.first_call().await?;
         self.heading("2. What the model still sees at the last turn")?;

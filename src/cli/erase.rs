@@ -8,9 +8,11 @@ use callmem::profile::{Identity, Listed, Profile, read_list};
 use callmem::service::{self, Desk, UNREACHED_COPIES};
 use callmem::store::{self, Counts, Matches, PageRequest};
 
-use super::desk::{CallerFlags, DeskFlags, describe, inert, possible_match, read_text};
+use super::flags::{CallerFlags, TenantFlags};
+use super::input::read_text;
+use super::output::{describe_counts, describe_possible_match, escape_controls};
 
-/// The longest customer id whose leading zeros are looked for.
+/// A numeric customer id is padded with zeros up to this length to check whether it lost its leading zeros.
 const ID_DIGITS_MAX: usize = 20;
 
 /// Erase one person, or a list of people, for good
@@ -30,7 +32,7 @@ pub struct Erase {
     #[arg(long)]
     all_matches: bool,
     #[command(flatten)]
-    desk: DeskFlags,
+    tenant: TenantFlags,
 }
 
 struct Eraser {
@@ -39,8 +41,8 @@ struct Eraser {
     matches: Matches,
 }
 
-/// What became of one person.
-enum Outcome {
+/// The result for one person.
+enum EraseResult {
     Done { counts: Counts, detail: String },
     Skipped(String),
 }
@@ -51,13 +53,15 @@ impl Erase {
             self.list.is_some() || self.caller.is_given(),
             "name the person with --phone, --customer-id, --email or --profile-id, or give a --list"
         );
-        let desk = self.desk.open().await?;
+        let desk = self.tenant.open().await?;
         let eraser = Eraser { desk, dry_run: self.dry_run, matches: Matches::all_if(self.all_matches) };
         match self.list {
             Some(path) => eraser.list(&path).await,
             None => match eraser.person(&[self.caller.identity(&eraser.desk)?]).await? {
-                Outcome::Done { counts, detail } => eraser.conclude(&format!("{}{detail}", describe(counts))),
-                Outcome::Skipped(cause) => bail!("nothing was erased: {cause}"),
+                EraseResult::Done { counts, detail } => {
+                    eraser.print_summary(&format!("{}{detail}", describe_counts(counts)))
+                }
+                EraseResult::Skipped(cause) => bail!("nothing was erased: {cause}"),
             },
         }
     }
@@ -72,7 +76,7 @@ impl Eraser {
                 bail!("nothing was erased: correct {} and run this again", path.display());
             }
         };
-        // A reader that leaves, such as `head`, must not end the work early with a success.
+        // Write errors are ignored, so that a closed pipe (as with `head`) does not stop the erasures halfway.
         let report = |line: u64, text: &str| drop(writeln!(std::io::stdout(), "line {line}: {text}"));
         let (mut total, mut skipped) = (Counts::default(), 0);
         for listed in &people {
@@ -81,26 +85,26 @@ impl Eraser {
             }
             let outcome = match self.resolve(listed).await? {
                 Ok(identities) => self.person(&identities).await?,
-                Err(cause) => Outcome::Skipped(cause.to_owned()),
+                Err(cause) => EraseResult::Skipped(cause.to_owned()),
             };
             match outcome {
-                Outcome::Done { counts, detail } => {
+                EraseResult::Done { counts, detail } => {
                     total += counts;
-                    report(listed.line, &format!("{}{detail}", describe(counts)));
+                    report(listed.line, &format!("{}{detail}", describe_counts(counts)));
                 }
-                Outcome::Skipped(cause) => {
+                EraseResult::Skipped(cause) => {
                     skipped += 1;
                     report(listed.line, &format!("NOT ERASED: {cause}"));
                 }
             }
         }
-        let summary = format!("{}, for {} of {} lines", describe(total), people.len() - skipped, people.len());
-        let printed = self.conclude(&summary);
+        let summary = format!("{}, for {} of {} lines", describe_counts(total), people.len() - skipped, people.len());
+        let printed = self.print_summary(&summary);
         ensure!(skipped == 0, "{skipped} of {} lines were not erased", people.len());
         printed
     }
 
-    fn conclude(&self, summary: &str) -> anyhow::Result<()> {
+    fn print_summary(&self, summary: &str) -> anyhow::Result<()> {
         let mut out = std::io::stdout();
         if self.dry_run {
             return Ok(writeln!(out, "Would erase {summary}")?);
@@ -109,7 +113,7 @@ impl Eraser {
         Ok(UNREACHED_COPIES.iter().try_for_each(|copies| writeln!(out, "  {copies}"))?)
     }
 
-    /// Settles, from what the store holds, what a line's shape left open.
+    /// Uses the store to resolve what is ambiguous in a line. The inner error is the reason to skip the line.
     async fn resolve(&self, listed: &Listed) -> anyhow::Result<Result<Vec<Identity>, &'static str>> {
         let mut identities = listed.identities.clone();
         let given_id = identities.first().and_then(|identity| identity.customer_id.as_deref());
@@ -127,7 +131,7 @@ impl Eraser {
                 identities.iter_mut().for_each(|identity| identity.customer_id.clone_from(&profile.customer_id));
                 break;
             }
-            // A short number beside a phone is a line number or a postcode, whoever has it as their id.
+            // A short number beside a phone is probably a line number or a postcode, even if it matches a customer id.
             if id.len() > 5 || id.contains(char::is_alphabetic) {
                 return Ok(Err("a cell is also a customer's id: add a header that says what each column is"));
             }
@@ -174,7 +178,8 @@ impl Eraser {
         }
     }
 
-    /// An id protects whoever else is on its number, so a mistyped one would erase nobody and pass for a success.
+    /// Whether the customer id is unknown while the number or address belongs to another customer. Such a request
+    /// would erase nobody and look like a success.
     async fn contradicts_itself(&self, caller: &Identity) -> anyhow::Result<bool> {
         let contact = Identity { phone: caller.phone.clone(), email: caller.email.clone(), ..Identity::default() };
         let Some(id) = caller.customer_id.as_ref().filter(|_| !contact.is_empty() && self.matches == Matches::One)
@@ -189,15 +194,15 @@ impl Eraser {
         Ok(!on_contact.is_empty() && on_contact.iter().all(|profile| profile.customer_id.is_some()))
     }
 
-    async fn person(&self, identities: &[Identity]) -> anyhow::Result<Outcome> {
+    async fn person(&self, identities: &[Identity]) -> anyhow::Result<EraseResult> {
         let (mut counts, mut detail) = (Counts::default(), String::new());
         if self.names_several(identities).await? {
-            return Ok(Outcome::Skipped("conflict: its identifiers belong to different people".to_owned()));
+            return Ok(EraseResult::Skipped("conflict: its identifiers belong to different people".to_owned()));
         }
         for caller in identities {
             if self.contradicts_itself(caller).await? {
                 let cause = "no customer has this id, and another has the number or address: correct or remove the id";
-                return Ok(Outcome::Skipped(cause.to_owned()));
+                return Ok(EraseResult::Skipped(cause.to_owned()));
             }
         }
         for caller in identities {
@@ -214,20 +219,20 @@ impl Eraser {
                     detail += &more;
                 }
                 Err(service::Error::Store(store::Error::Ambiguous(people))) => {
-                    return Ok(Outcome::Skipped(format!(
+                    return Ok(EraseResult::Skipped(format!(
                         "{people} people match: see `callmem profile show`, then give an id or --all-matches"
                     )));
                 }
                 Err(service::Error::Store(conflict @ store::Error::Conflict)) => {
-                    return Ok(Outcome::Skipped(format!("conflict: {conflict}")));
+                    return Ok(EraseResult::Skipped(format!("conflict: {conflict}")));
                 }
                 Err(error) => return Err(error.into()),
             }
             for profile in self.desk.possible_matches(caller).await? {
-                detail += &format!("\n  not erased: {}", possible_match(&profile));
+                detail += &format!("\n  not erased: {}", describe_possible_match(&profile));
             }
         }
-        Ok(Outcome::Done { counts, detail })
+        Ok(EraseResult::Done { counts, detail })
     }
 
     async fn preview(&self, caller: &Identity) -> service::Result<(Counts, String)> {
@@ -236,7 +241,8 @@ impl Eraser {
             return Err(store::Error::Ambiguous(people).into());
         }
         let who = |profile: &Profile| {
-            let names: Vec<_> = profile.name.iter().chain(&profile.customer_id).map(|text| inert(text)).collect();
+            let names: Vec<_> =
+                profile.name.iter().chain(&profile.customer_id).map(|text| escape_controls(text)).collect();
             format!("\n  profile {} {}", profile.id, names.join(", "))
         };
         Ok((preview.counts, preview.profiles.iter().map(who).collect()))

@@ -9,7 +9,9 @@ use callmem::proto;
 use callmem::service::Desk;
 use callmem::store::{Erasure, PageRequest};
 
-use super::desk::{CallerFlags, DeskFlags, describe, read_text};
+use super::flags::{CallerFlags, TenantFlags};
+use super::input::read_text;
+use super::output::describe_counts;
 
 /// List the erasure ledger, copy it out, or replay it after a restore
 #[derive(clap::Args)]
@@ -17,7 +19,7 @@ pub struct Erasures {
     #[command(subcommand)]
     action: Option<Action>,
     #[command(flatten)]
-    desk: DeskFlags,
+    tenant: TenantFlags,
 }
 
 #[derive(clap::Subcommand)]
@@ -35,13 +37,13 @@ enum Action {
 
 impl Erasures {
     pub async fn run(self) -> anyhow::Result<()> {
-        let desk = self.desk.open().await?;
+        let desk = self.tenant.open().await?;
         let summary = |erasure: Erasure| {
             if erasure.is_consent() {
                 return Ok(format!("{:.0}  {}  agreed to be remembered again", erasure.erased_at, erasure.id));
             }
             let refused = if erasure.refused { ", and refused to be remembered" } else { "" };
-            Ok(format!("{:.0}  {}  {}{refused}", erasure.erased_at, erasure.id, describe(erasure.counts)))
+            Ok(format!("{:.0}  {}  {}{refused}", erasure.erased_at, erasure.id, describe_counts(erasure.counts)))
         };
         match self.action {
             Some(Action::List(who)) if who.is_given() => print(&desk, Some(&who.identity(&desk)?), summary).await,
@@ -56,7 +58,7 @@ impl Erasures {
                     std::io::stdout(),
                     "Entries replayed: {}. Erased again: {}",
                     erasures.len(),
-                    describe(counts)
+                    describe_counts(counts)
                 )?)
             }
         }

@@ -7,8 +7,7 @@ use callmem::config;
 use callmem::store::Scope;
 use jiff::Timestamp;
 
-use super::desk::NO_STORE;
-use super::{ConfigFlag, StoreFlags};
+use super::flags::{ConfigFlag, NO_STORE, StoreFlags};
 
 /// Make, list and revoke API keys
 ///

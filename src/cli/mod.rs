@@ -1,20 +1,20 @@
-//! The command line: its commands, and the flags that they share.
+//! The command line. Each command has its own file.
 
 mod demo;
-mod desk;
 mod erase;
 mod erasures;
+mod flags;
+mod input;
 mod keys;
+mod output;
 mod profile;
 mod replay;
 mod requests;
 mod serve;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use callmem::config::Settings;
-use clap::{Args, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 
 /// The memory of a voice callbot: a prompt that fits on every turn, a caller profile at hang-up, erasure on request.
 #[derive(Parser)]
@@ -37,41 +37,6 @@ enum Command {
     Keys(keys::Keys),
 }
 
-#[derive(Args)]
-struct ConfigFlag {
-    /// A TOML file of agents, models and limits. Flags override it.
-    #[arg(long, global = true, value_name = "FILE", env = "CALLMEM_CONFIG")]
-    config: Option<PathBuf>,
-}
-
-impl ConfigFlag {
-    fn settings(&self) -> anyhow::Result<Settings> {
-        Ok(self.config.as_deref().map(Settings::read).transpose()?.unwrap_or_default())
-    }
-}
-
-#[derive(Args)]
-struct StoreFlags {
-    /// Where the embedded store keeps its files, when there is no database URL [default: callmem-data]
-    #[arg(long, global = true, value_name = "DIR")]
-    data_dir: Option<PathBuf>,
-    /// A Postgres URL, as in postgres://user:password@host/callmem
-    #[arg(long, global = true, value_name = "URL", env = "DATABASE_URL", hide_env_values = true)]
-    database_url: Option<String>,
-}
-
-impl StoreFlags {
-    fn apply(self, settings: &mut Settings) {
-        let server = &mut settings.server;
-        server.database_url = self.database_url.or(server.database_url.take());
-        server.hash_key = std::env::var("CALLMEM_HASH_KEY").ok().map(|key| key.trim().to_owned());
-        server.hash_key.take_if(|key| key.is_empty());
-        if let Some(data_dir) = self.data_dir {
-            server.data_dir = data_dir;
-        }
-    }
-}
-
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(serve) => block_on(serve.run()),
@@ -86,7 +51,7 @@ pub fn main() -> ExitCode {
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
-        // Whoever reads the output, such as `head`, has had enough.
+        // The program that reads the output, such as `head`, closed the pipe. That is not a failure.
         Err(error)
             if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == std::io::ErrorKind::BrokenPipe) =>
         {

@@ -7,7 +7,8 @@ use callmem::profile::{CallRecord, FollowUp, Profile};
 use callmem::speech::Fact;
 use callmem::store::{Matches, PageRequest, RecordFilter};
 
-use super::desk::{CallerFlags, DeskFlags, inert, json, possible_match};
+use super::flags::{CallerFlags, TenantFlags};
+use super::output::{describe_possible_match, escape_controls, json};
 
 /// Read callers' profiles
 #[derive(clap::Args)]
@@ -15,7 +16,7 @@ pub struct Profiles {
     #[command(subcommand)]
     action: Action,
     #[command(flatten)]
-    desk: DeskFlags,
+    tenant: TenantFlags,
 }
 
 #[derive(clap::Subcommand)]
@@ -33,13 +34,13 @@ pub struct Export {
     #[arg(long)]
     all_matches: bool,
     #[command(flatten)]
-    desk: DeskFlags,
+    tenant: TenantFlags,
 }
 
 impl Profiles {
     pub async fn run(self) -> anyhow::Result<()> {
         let Action::Show(caller) = self.action;
-        let desk = self.desk.open().await?;
+        let desk = self.tenant.open().await?;
         let caller = caller.identity(&desk)?;
         let profiles = desk.list_profiles(Some(&caller), PageRequest::default()).await?;
         let records = desk.list_records(RecordFilter::Caller(&caller), PageRequest::default()).await?;
@@ -60,16 +61,16 @@ impl Profiles {
         if profiles.next_token.or(records.next_token).is_some() {
             lines.push("There is more: `callmem export` prints all of it.".to_owned());
         }
-        Ok(lines.iter().try_for_each(|line| writeln!(std::io::stdout(), "{}", inert(line)))?)
+        Ok(lines.iter().try_for_each(|line| writeln!(std::io::stdout(), "{}", escape_controls(line)))?)
     }
 }
 
 impl Export {
     pub async fn run(self) -> anyhow::Result<()> {
-        let desk = self.desk.open().await?;
+        let desk = self.tenant.open().await?;
         let caller = self.caller.identity(&desk)?;
         for profile in desk.possible_matches(&caller).await? {
-            eprintln!("Not exported: {}", possible_match(&profile));
+            eprintln!("Not exported: {}", describe_possible_match(&profile));
         }
         let export = desk.export_caller(&caller, Matches::all_if(self.all_matches)).await?;
         if export.profiles.is_empty() && export.call_records.is_empty() && export.live_calls.is_empty() {
@@ -80,12 +81,12 @@ impl Export {
 }
 
 fn profile_lines(profile: &Profile) -> Vec<String> {
-    let standing = match (profile.restricted, profile.is_provisional()) {
+    let status = match (profile.restricted, profile.is_provisional()) {
         (true, _) => " (restricted: only an export shows it)",
         (false, true) => " (provisional)",
         (false, false) => "",
     };
-    let mut lines = vec![format!("Profile {}{standing}", profile.id)];
+    let mut lines = vec![format!("Profile {}{status}", profile.id)];
     lines.extend(profile.name.iter().map(|name| format!("  name: {name}")));
     lines.extend(profile.customer_id.iter().map(|id| format!("  customer id: {id}")));
     let doubt = |contact| if profile.unconfirmed_contacts.contains(contact) { " (only overheard)" } else { "" };

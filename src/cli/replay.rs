@@ -11,13 +11,13 @@ use callmem::llm::Model;
 use callmem::replay::{self, Recording, Setup, Unreadable, Variant};
 use strum::IntoEnumIterator;
 
-use super::ConfigFlag;
+use super::flags::ConfigFlag;
 
 /// The time between two reports of progress.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The outer error is the output's, and the inner one the call's.
-type Played = std::io::Result<Result<(), Unreadable>>;
+/// The outer error is a failure to write the output. The inner one is a call that cannot be replayed.
+type ReplayResult = std::io::Result<Result<(), Unreadable>>;
 
 /// Run recorded calls through the engine, offline, and show each turn
 ///
@@ -119,7 +119,7 @@ impl Replay {
         Ok(())
     }
 
-    fn show(&self, recording: &Recording, setup: &Setup, out: &mut impl Write) -> Played {
+    fn show(&self, recording: &Recording, setup: &Setup, out: &mut impl Write) -> ReplayResult {
         match setup.replay(recording) {
             Ok(replayed) if self.json => writeln!(out, "{}", replay::to_json(recording, &replayed)).map(Ok),
             Ok(replayed) => replay::write_call(out, recording, &replayed).map(Ok),
@@ -127,15 +127,15 @@ impl Replay {
         }
     }
 
-    /// A call that cannot be read or played is named, and does not stop the others.
-    fn for_each_call(&self, mut play: impl FnMut(&Recording) -> Played) -> anyhow::Result<()> {
+    /// Runs `replay_call` on each call. A call that fails is reported and does not stop the others.
+    fn for_each_call(&self, mut replay_call: impl FnMut(&Recording) -> ReplayResult) -> anyhow::Result<()> {
         let calls = replay::read(&callmem::text::decode(&self.read()?));
         ensure!(!calls.is_empty(), "{} holds no call", self.name());
         let is_shown = self.compare || !std::io::stdout().is_terminal();
         let mut progress = Progress { total: calls.len(), reported_at: Instant::now(), is_shown };
         let mut failures = 0;
         for (done, call) in calls.into_iter().enumerate() {
-            if let Err(unreadable) = call.map_or_else(|unreadable| Ok(Err(unreadable)), |call| play(&call))? {
+            if let Err(unreadable) = call.map_or_else(|unreadable| Ok(Err(unreadable)), |call| replay_call(&call))? {
                 eprintln!("callmem: {}, {unreadable}", self.name());
                 failures += 1;
             }
@@ -170,7 +170,7 @@ fn strategy(name: &str) -> Result<Strategy, &'static str> {
 struct Progress {
     total: usize,
     reported_at: Instant,
-    /// A terminal that shows the calls themselves needs no more than that.
+    /// Progress is hidden when the calls themselves are being printed to a terminal.
     is_shown: bool,
 }
 

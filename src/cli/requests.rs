@@ -6,7 +6,8 @@ use callmem::profile::{ErasureRequest, ErasureRequestState, Identity};
 use callmem::service::Desk;
 use callmem::store::{Matches, PageRequest};
 
-use super::desk::{CallerFlags, DeskFlags, describe, inert};
+use super::flags::{CallerFlags, TenantFlags};
+use super::output::{describe_counts, escape_controls};
 
 /// Review the erasures that callers asked for during a call
 #[derive(clap::Args)]
@@ -14,7 +15,7 @@ pub struct Requests {
     #[command(subcommand)]
     action: Option<Action>,
     #[command(flatten)]
-    desk: DeskFlags,
+    tenant: TenantFlags,
 }
 
 #[derive(clap::Subcommand)]
@@ -40,13 +41,13 @@ enum Action {
 
 impl Requests {
     pub async fn run(self) -> anyhow::Result<()> {
-        let desk = self.desk.open().await?;
+        let desk = self.tenant.open().await?;
         let outcome = match self.action.unwrap_or(Action::List) {
             Action::List => return list(&desk).await,
             Action::Approve { id, caller, all_matches } => {
                 let caller = caller.is_given().then(|| caller.identity(&desk)).transpose()?;
                 match desk.approve_erasure_request(id.trim(), caller, Matches::all_if(all_matches)).await? {
-                    (_, Some(erasure)) => format!("Erased {}; receipt {}", describe(erasure.counts), erasure.id),
+                    (_, Some(erasure)) => format!("Erased {}; receipt {}", describe_counts(erasure.counts), erasure.id),
                     (_, None) => "The request was already approved.".to_owned(),
                 }
             }
@@ -67,7 +68,10 @@ async fn list(desk: &Desk) -> anyhow::Result<()> {
         if page.items.is_empty() && token.is_empty() {
             eprintln!("No request is pending.");
         }
-        page.items.into_iter().flat_map(lines).try_for_each(|line| writeln!(std::io::stdout(), "{}", inert(&line)))?;
+        page.items
+            .into_iter()
+            .flat_map(lines)
+            .try_for_each(|line| writeln!(std::io::stdout(), "{}", escape_controls(&line)))?;
         next_token = page.next_token;
     }
     Ok(())

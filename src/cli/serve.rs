@@ -9,7 +9,7 @@ use callmem::service::Service;
 use callmem::telemetry::Exporters;
 use tokio_util::sync::CancellationToken;
 
-use super::{ConfigFlag, StoreFlags};
+use super::flags::{ConfigFlag, StoreFlags};
 
 /// Serve gRPC, the same RPCs as JSON, and health checks, all on one port
 ///

@@ -24,7 +24,7 @@ pub struct ErasureRequest {
     pub state: ErasureRequestState,
     /// When it was decided.
     pub decided_at: Option<Timestamp>,
-    /// Who an approval erases, unless it names somebody else. Cleared by the decision, as are the name and the words.
+    /// The person that an approval erases by default. The decision clears this, the name and the words.
     pub caller: Identity,
     /// The name that the caller gave.
     pub name: Option<String>,
@@ -59,7 +59,7 @@ pub enum ReviewReason {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ErasureRequestState {
-    /// Nothing yet.
+    /// It awaits a decision.
     #[default]
     Pending,
     /// The person was erased.
@@ -111,13 +111,13 @@ impl ErasureRequest {
         let words = words.map(|words| words[..words.floor_char_boundary(WORDS_BYTES_MAX)].to_owned());
         let mut admitted = CallRecord { reason: words, ..record.clone() };
         policy.admit(&mut admitted);
-        // On a withheld line, a number or address that the caller gave as their own is all that finds them.
+        // If the number is withheld, the caller can only be found by a number or address that they gave as their own.
         let given = admitted.facts.iter().rev().filter_map(Identity::of_fact).fold(Identity::default(), Identity::or);
         let caller = if caller.is_empty() { given } else { caller };
         Self { caller, name: admitted.name().map(str::to_owned), words: admitted.reason, ..Self::default() }
     }
 
-    /// The request once it is decided, which no longer says anything of the person.
+    /// The request after a decision, with all personal data removed.
     pub(crate) fn decided(self, state: ErasureRequestState, now: Timestamp) -> Self {
         Self { state, decided_at: Some(now), caller: Identity::default(), name: None, words: None, ..self }
     }

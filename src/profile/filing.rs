@@ -4,7 +4,7 @@ use super::recognition::named;
 use super::{CallRecord, Disclosure, Identity, Profile, Recognised};
 use crate::speech::Kind;
 
-/// Where a record goes. An untrusted call is listed in the profile but teaches it nothing, so that a stranger
+/// Where a record goes. An untrusted call is listed in the profile but its facts are not merged, so that a stranger
 /// cannot plant an identifier and state it on their next call.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Filing<'a> {
@@ -63,7 +63,7 @@ impl<'a> Filing<'a> {
         if let Self::Into { profile, .. } = *self { Some(profile) } else { None }
     }
 
-    /// The profile with what the call taught it. `new` is the blank profile to use if the call needs one.
+    /// The target profile after merging the call's facts. `new` is the blank profile to use if the call needs one.
     pub(crate) fn merged(&self, caller: &Identity, record: &CallRecord, new: Profile) -> Option<Profile> {
         let (mut target, trusted) = match *self {
             Self::Unfiled => return None,
@@ -79,7 +79,7 @@ impl<'a> Filing<'a> {
         if trusted {
             target.learn(caller, record);
         } else if target.is_provisional() && !has_proof {
-            // Otherwise a provisional profile could never be opened.
+            // Without a first proof, no caller could ever be fully recognised as this profile.
             target.learn_first_proof(record);
         }
         Some(target)

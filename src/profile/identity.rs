@@ -6,8 +6,8 @@ use crate::speech::{self, Fact, Kind, Owner, Source};
 
 const IDENTIFIER_BYTES_MAX: usize = 256;
 
-/// Fewer digits are an extension or a short code.
-const MEANT_DIGITS_MIN: usize = 6;
+/// A number with fewer digits is an extension or a short code.
+const PHONE_DIGITS_MIN: usize = 6;
 
 /// What carriers send for a hidden number: ANONYMOUS, RESTRICTED, UNAVAILABLE, UNKNOWN and BLOCKED on a keypad.
 const PLACEHOLDER_NUMBERS: [&str; 5] = ["266696687", "7378742833", "86282452253", "8656696", "2562533"];
@@ -63,7 +63,7 @@ impl Identity {
         Ok(identity)
     }
 
-    /// Who is on a call. A withheld or unreadable number is no error: it identifies nobody.
+    /// The identifiers of a call. A withheld or unreadable number is dropped instead of causing an error.
     pub fn of_call(raw: RawIdentity<'_>, region: &str) -> Result<Self, InvalidField> {
         Ok(Self {
             phone: present(raw.phone).and_then(|text| phone(text, region).ok()),
@@ -73,10 +73,10 @@ impl Identity {
         })
     }
 
-    /// Whether a call's number looks meant to identify somebody, and cannot.
+    /// Whether a call's number looks like a real phone number but cannot be parsed.
     pub fn is_unreadable(number: &str, region: &str) -> bool {
         let digits = number.bytes().filter(u8::is_ascii_digit).count();
-        digits >= MEANT_DIGITS_MIN && !is_placeholder(number) && speech::normalise_phone(number, region).is_none()
+        digits >= PHONE_DIGITS_MIN && !is_placeholder(number) && speech::normalise_phone(number, region).is_none()
     }
 
     /// The identity that is only this profile id.
@@ -164,7 +164,7 @@ fn is_placeholder(text: &str) -> bool {
 
 pub(super) fn email(text: &str) -> Result<String, InvalidField> {
     let text = id("email", &text.to_lowercase())?;
-    // Mail programs copy an address as a link, or behind a name.
+    // An address copied from a mail program may look like `mailto:a@b` or `Name <a@b>`.
     let address = text.rsplit_once('<').and_then(|(_, rest)| rest.strip_suffix('>')).unwrap_or(&text);
     let address = address.trim_start_matches("mailto:").trim().to_owned();
     match address.split_once('@') {

@@ -3,10 +3,10 @@
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-/// Shorter surnames that differ by a letter are more often two names than one misheard.
+/// Below this length, two surnames that differ by one letter are more likely different names than a recognition error.
 const MISHEARD_SURNAME_CHARS_MIN: usize = 5;
 
-/// Words that are part of a surname, and no name by themselves.
+/// Words that are part of a surname and are not names by themselves.
 const PARTICLES: [&str; 22] = [
     "al", "ben", "d", "da", "de", "del", "den", "der", "des", "di", "du", "el", "l", "la", "le", "mac", "mc", "o",
     "saint", "st", "van", "von",
@@ -36,7 +36,7 @@ fn shorter_first(a: &str, b: &str) -> (Vec<String>, Vec<String>) {
 pub(super) fn compatible(a: &str, b: &str) -> bool {
     let (short, long) = shorter_first(a, b);
     let Some((last, others)) = short.split_last() else { return false };
-    // Only the surname may be off by a letter: first names that close tell relatives apart.
+    // Only the surname may differ by a letter, because similar first names often belong to relatives.
     let misheard = |surname: &String| {
         long.len() > 1 && last.chars().count() >= MISHEARD_SURNAME_CHARS_MIN && strsim::levenshtein(last, surname) <= 1
     };

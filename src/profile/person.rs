@@ -25,13 +25,14 @@ pub struct Profile {
     pub former_customer_ids: Vec<String>,
     /// The person's name.
     pub name: Option<String>,
-    /// Whether the CRM or the platform wrote the name, which then outranks what is heard.
+    /// Whether the CRM or the platform wrote the name. If so, a name given in a call does not replace it.
     pub name_from_host: bool,
     /// Their numbers.
     pub phones: Vec<String>,
     /// Their e-mail addresses.
     pub emails: Vec<String>,
-    /// Those of `phones` and `emails` that were only overheard, and may be somebody else's. They lead to no profile.
+    /// The entries of `phones` and `emails` that were only overheard. They may be somebody else's, so they are not
+    /// used to find the profile.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unconfirmed_contacts: Vec<String>,
     /// Their language tag.
@@ -59,14 +60,14 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// Whether it rests only on a name heard on a number.
+    /// Whether it has no customer id, and so is based only on a name given in a call.
     pub fn is_provisional(&self) -> bool {
         self.customer_id.is_none()
     }
 
     /// A text that changes with every write.
     pub fn etag(&self) -> String {
-        // The creation time tells it from an earlier profile of the same customer.
+        // The creation time distinguishes it from an earlier profile of the same customer.
         format!("{:x}-{}", self.created_at.as_microsecond(), self.revision)
     }
 
@@ -133,14 +134,14 @@ impl Profile {
         Self { id, customer_id, restricted, created_at, updated_at, expires_at, revision, ..Self::default() }
     }
 
-    /// Notes that a call was filed here. A record that continues an earlier one is not `new`.
+    /// Updates the call count, the last call and the expiry. A call that was already counted is not `new`.
     pub fn count_call(&mut self, record: &CallRecord, new: bool) {
         self.call_count = self.call_count.saturating_add(u32::from(new));
         self.last_call_at = self.last_call_at.max(Some(record.ended_at));
         self.expires_at = self.expires_at.max(record.expires_at);
     }
 
-    /// Takes in what a trusted call taught about the person. What the CRM wrote stays.
+    /// Merges the facts of a trusted call into the profile. Values that the CRM wrote are kept.
     pub fn learn(&mut self, identity: &Identity, record: &CallRecord) {
         self.add_contacts(identity);
         self.locale.get_or_insert_with(|| record.locale.clone());
@@ -161,7 +162,7 @@ impl Profile {
         }
     }
 
-    /// Takes in a first proof of identity from a call that had none to give, and replaces nothing.
+    /// Merges only the identifiers and birth dates of an untrusted call, for a profile that has no proof of identity.
     pub(super) fn learn_first_proof(&mut self, record: &CallRecord) {
         let is_proof = |fact: &&Fact| matches!(fact.kind, Kind::Identifier | Kind::BirthDate) && is_provable(fact);
         record
@@ -172,7 +173,7 @@ impl Profile {
             .for_each(|fact| self.learn_fact(fact.clone()));
     }
 
-    /// Takes in another profile of the same person. Between values of equal rank, its own stay.
+    /// Merges another profile of the same person. Its own values win, unless only the other's come from the CRM.
     pub fn absorb(&mut self, other: Self) {
         let mut unconfirmed = [self.unconfirmed_contacts.clone(), other.unconfirmed_contacts.clone()].concat();
         unconfirmed.retain(|contact| !self.has_contact(contact) && !other.has_contact(contact));
@@ -222,9 +223,11 @@ impl Profile {
                 };
                 let is_confirmed = match records.iter().find(mentions) {
                     _ if records.iter().any(|record| record.phone.as_ref() == Some(contact)) => true,
-                    // A call added its line before what it heard, so a contact ahead of that line was there already.
+                    // A call stored its own number before any that it overheard, so a contact listed before that
+                    // number was not overheard in it.
                     Some(first) => first.phone.as_ref().is_some_and(|line| list[place..].contains(line)),
-                    // An expired call may have heard it, but a list starts with the CRM's entry or the first line.
+                    // An expired call may have overheard it, unless it is first in the list: that one came from the
+                    // CRM or from the first call's own number.
                     None => all_remain || place == 0,
                 };
                 self.unconfirmed_contacts.extend((!is_confirmed).then(|| contact.clone()));
@@ -247,16 +250,16 @@ impl Profile {
 
     fn learn_fact(&mut self, fact: Fact) {
         let from_host = |fact: &Fact| fact.source == Source::Host;
-        if !from_host(&fact) && self.facts.iter().any(|known| from_host(known) && rivals(known, &fact)) {
+        if !from_host(&fact) && self.facts.iter().any(|known| from_host(known) && conflicts(known, &fact)) {
             return;
         }
         // The CRM may hold several values under one label, such as two contracts.
         let both_stay = |known: &Fact| from_host(known) && fact.kind == Kind::Identifier && known.value != fact.value;
-        self.facts.retain(|known| !rivals(known, &fact) || both_stay(known));
+        self.facts.retain(|known| !conflicts(known, &fact) || both_stay(known));
         self.facts.push(fact);
         if self.facts.len() > FACTS_MAX {
-            let oldest_heard = self.facts.iter().position(|fact| !from_host(fact));
-            self.facts.remove(oldest_heard.unwrap_or(0));
+            let oldest_from_call = self.facts.iter().position(|fact| !from_host(fact));
+            self.facts.remove(oldest_from_call.unwrap_or(0));
         }
     }
 }
@@ -272,15 +275,15 @@ fn is_lasting(kind: Kind) -> bool {
     matches!(kind, Phone | Email | Address | Postcode | Identifier | Iban | NationalId | BirthDate | Preference)
 }
 
-/// Whether only one of two facts can be current.
-fn rivals(a: &Fact, b: &Fact) -> bool {
+/// Whether two facts are values of the same thing, so that only one can be current.
+fn conflicts(a: &Fact, b: &Fact) -> bool {
     let may_have_many = a.label.is_none() && matches!(a.kind, Kind::Identifier | Kind::Preference);
     a.kind == b.kind && (a.value == b.value || (a.label == b.label && !may_have_many))
 }
 
 fn add_contact(contacts: &mut Vec<String>, contact: &String) {
     if !contacts.contains(contact) {
-        // The first ones are the CRM's or the longest known, so the newest gives way.
+        // The first entries are the CRM's or the oldest, so a full list drops its newest entry.
         contacts.truncate(CONTACTS_MAX - 1);
         contacts.push(contact.clone());
     }

@@ -11,14 +11,14 @@ use crate::speech::{self, Fact, Kind, Locale};
 
 const RETENTION_DAYS_MAX: u32 = 3650;
 
-/// A shorter value would be found by chance in unrelated text.
+/// A barred value is searched for only from this length, since a shorter one would match unrelated text.
 const BARRED_VALUE_CHARS_MIN: usize = 6;
 
 /// An agent's rules for what outlives a call.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
-    /// What a caller must show before the model sees their profile.
+    /// What a caller must prove before the model sees their profile.
     pub recognition: Recognition,
     /// When a call leaves a record.
     pub remember: Remember,
@@ -44,7 +44,7 @@ pub enum SpokenErasure {
     Review,
 }
 
-/// What a caller must show before the model sees their profile.
+/// What a caller must prove before the model sees their profile.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Recognition {
@@ -106,7 +106,7 @@ impl Policy {
         };
         let is_allowed = match objection {
             None => true,
-            // The refusal may be that of someone else on the number, so it stays, but not for one who agreed.
+            // The refusal may come from someone else on the number. It stays on file, but this caller's consent wins.
             Some(Objection::Refused) => answer == ConsentState::Granted,
             Some(Objection::Restricted) => false,
         };
@@ -129,12 +129,12 @@ impl Policy {
         from.checked_add(SignedDuration::from_hours(i64::from(self.retention_days) * 24)).unwrap_or(Timestamp::MAX)
     }
 
-    /// Takes out of a record what may not be stored, whoever extracted it, and sets its expiry.
+    /// Removes from a record everything that may not be stored, and sets its expiry.
     pub fn admit(&self, record: &mut CallRecord) {
-        // An undetermined language is checked against them all.
+        // If the language tag is invalid, the text is checked in every language.
         let locale = Locale::parse(&record.locale).or_else(|_| Locale::parse("und")).ok();
         let may_store = |kind| self.stored_kinds.contains(&kind);
-        // A value of a barred kind must not get in by way of a sentence that quotes it.
+        // A value of a barred kind must not be stored inside a sentence that quotes it.
         let barred: Vec<String> = (record.facts.iter().filter(|fact| !may_store(fact.kind)))
             .map(|fact| names::squash(&fact.value))
             .filter(|value| value.len() >= BARRED_VALUE_CHARS_MIN)
@@ -162,7 +162,7 @@ impl Policy {
         for action in &mut record.actions {
             action.ids.retain(|id| admits(Kind::Identifier, id));
         }
-        record.bound();
+        record.limit_lists();
         record.expires_at = self.expiry(record.ended_at);
     }
 }

@@ -6,13 +6,13 @@ use super::person::is_provable;
 use super::{CallRecord, FollowUp, Identity, Objection, Policy, Profile, Recognition, names};
 use crate::speech::{Fact, Kind, Source};
 
-/// A shorter reference could be guessed.
+/// The shortest reference that counts as proof of identity. A shorter one could be guessed.
 const PROOF_CHARS_MIN: usize = 4;
 
 /// A caller who tries more birth dates than this is guessing.
 const BIRTH_DATE_TRIES_MAX: usize = 3;
 
-/// What the store holds under a caller's identifiers.
+/// The profiles and records that match a caller's identifiers.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Candidates {
@@ -24,7 +24,7 @@ pub struct Candidates {
     pub objection: Option<Objection>,
 }
 
-/// A profile with its recent past.
+/// A profile with its recent calls.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct History {
@@ -132,7 +132,7 @@ pub fn recognise<'a>(
     }
 }
 
-/// The one profile with this full name. An exact name wins over a close one, and a tie is nobody.
+/// The one profile with this full name. An exact match wins over a close one, and a tie returns `None`.
 pub(super) fn named<'a>(profiles: impl Iterator<Item = &'a Profile>, name: &str) -> Option<&'a Profile> {
     let matching: Vec<&Profile> = profiles.filter(|profile| profile.is_named(name)).collect();
     let distinct =
@@ -144,19 +144,19 @@ pub(super) fn named<'a>(profiles: impl Iterator<Item = &'a Profile>, name: &str)
 fn holds_any(profile: &Profile, identity: &Identity, stated: &[String]) -> bool {
     // Someone who only claimed a customer id proves nothing by repeating it.
     let customer_ids = profile.customer_ids().filter(|_| profile.has_contact_of(identity));
-    let mut held = profile.proofs(Kind::Identifier).chain(customer_ids).map(|id| names::squash(id));
-    !stated.is_empty() && held.any(|id| id.len() >= PROOF_CHARS_MIN && stated.contains(&id))
+    let mut stored = profile.proofs(Kind::Identifier).chain(customer_ids).map(|id| names::squash(id));
+    !stated.is_empty() && stored.any(|id| id.len() >= PROOF_CHARS_MIN && stated.contains(&id))
 }
 
-/// A CRM's dates are stored as typed. With the year last they count only if day and month cannot be swapped.
+/// A CRM's dates are stored as typed. One that ends with the year matches only if its day and month cannot be confused.
 fn was_born_on(profile: &Profile, said: &Fact) -> bool {
     let Ok(date) = said.value.parse::<jiff::civil::Date>() else { return false };
     let is_unambiguous = date.day() > 12 || date.day() == date.month();
     let formats: &[&str] = if is_unambiguous { &["%Y%m%d", "%d%m%Y", "%m%d%Y"] } else { &["%Y%m%d"] };
-    let is_held = |format: &&str| {
-        profile.proofs(Kind::BirthDate).any(|held| names::squash(held) == date.strftime(*format).to_string())
+    let is_stored = |format: &&str| {
+        profile.proofs(Kind::BirthDate).any(|stored| names::squash(stored) == date.strftime(*format).to_string())
     };
-    said.stands() && formats.iter().any(is_held)
+    said.stands() && formats.iter().any(is_stored)
 }
 
 fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {

@@ -38,7 +38,7 @@ pub struct CallRecord {
     pub expires_at: Timestamp,
     /// Why the caller called.
     pub reason: Option<String>,
-    /// What was settled.
+    /// What was decided.
     pub decisions: Vec<String>,
     /// The information collected.
     pub facts: Vec<Fact>,
@@ -106,7 +106,7 @@ pub struct FollowUp {
     pub closed_at: Option<Timestamp>,
 }
 
-/// What a call knows of itself at its end, beside its facts.
+/// The details of an ended call, apart from its facts.
 #[derive(Debug, Clone, Default)]
 pub struct EndedCall {
     /// The id of the call.
@@ -168,7 +168,7 @@ impl CallRecord {
         self.follow_ups.iter().filter(|follow_up| follow_up.closed_at.is_none())
     }
 
-    /// Takes in what the same call left when it timed out. What both parts hold appears once.
+    /// Merges in the record that was stored when the same call timed out, without duplicating items.
     pub fn continue_from(&mut self, earlier: Self) {
         self.id = earlier.id;
         self.started_at = self.started_at.min(earlier.started_at);
@@ -186,7 +186,7 @@ impl CallRecord {
         for (key, value) in earlier.metadata {
             self.metadata.entry(key).or_insert(value);
         }
-        self.bound();
+        self.limit_lists();
     }
 
     /// Gives an id to each follow-up that has none.
@@ -199,7 +199,7 @@ impl CallRecord {
         }
     }
 
-    pub(super) fn bound(&mut self) {
+    pub(super) fn limit_lists(&mut self) {
         keep_last(&mut self.facts, ITEMS_MAX);
         keep_last(&mut self.decisions, ITEMS_MAX);
         keep_last(&mut self.actions, ITEMS_MAX);

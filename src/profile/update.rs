@@ -34,7 +34,7 @@ impl ProfileUpdate {
     pub fn apply(&self, profile: &mut Profile, region: &str) -> Result<(), InvalidField> {
         if let Some(id) = &self.customer_id {
             let id = present(id).ok_or(InvalidField { field: "customer_id", cause: "cannot be cleared" })?;
-            // A sync that still uses the id of a merged profile does not rename the one that remains.
+            // A CRM that still uses a merged profile's old id must not rename the surviving profile.
             if !profile.former_customer_ids.iter().any(|former| former == id) {
                 profile.customer_id = Some(identity::id("customer_id", id)?);
             }
@@ -60,8 +60,8 @@ impl ProfileUpdate {
             if facts.len() > FACTS_MAX {
                 return Err(InvalidField { field: "facts", cause: "has more than 200 entries" });
             }
-            let standing = facts.iter().filter(|fact| fact.stands());
-            profile.facts = standing.map(|fact| written_fact(fact, &profile.facts)).collect::<Result<_, _>>()?;
+            let current = facts.iter().filter(|fact| fact.stands());
+            profile.facts = current.map(|fact| written_fact(fact, &profile.facts)).collect::<Result<_, _>>()?;
         }
         if let Some(attributes) = &self.attributes {
             if attributes.len() > ATTRIBUTES_MAX {
@@ -92,12 +92,12 @@ fn contacts(
     Ok(contacts)
 }
 
-fn written_fact(fact: &Fact, held: &[Fact]) -> Result<Fact, InvalidField> {
-    // A CRM that reads, edits and writes back must not turn what was heard into its own word.
+fn written_fact(fact: &Fact, stored: &[Fact]) -> Result<Fact, InvalidField> {
+    // A fact that the CRM writes back unchanged keeps its source, so that a caller's words do not become CRM data.
     let is_same = |own: &&Fact| {
         (own.kind, &own.value, &own.label, own.source) == (fact.kind, &fact.value, &fact.label, fact.source)
     };
-    if let Some(own) = held.iter().find(is_same) {
+    if let Some(own) = stored.iter().find(is_same) {
         return Ok(Fact { status: fact.status, due: fact.due, ..own.clone() });
     }
     let value = present(&fact.value).ok_or(InvalidField { field: "facts", cause: "has an empty value" })?;

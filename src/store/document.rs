@@ -19,7 +19,7 @@ pub(super) fn encode<T: Serialize>(data: &T) -> Result<String> {
         .map_err(|_| Error::Internal("a document cannot be encoded".to_owned()))
 }
 
-/// The parser's own errors are dropped, since they quote the text.
+/// The parser's error message is dropped, because it would quote personal data.
 pub(super) fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
     let document: Document<&RawValue> = serde_json::from_str(text).map_err(|_| Error::damaged("document"))?;
     if document.version > VERSION {

@@ -1,4 +1,6 @@
 //! The end of a call: one transaction writes its record, merges it into a profile and deletes the journal.
+//!
+//! The decisions are made by `profile::CallEnd`. This file reads what they need and writes their results.
 
 use std::slice;
 
@@ -20,11 +22,11 @@ use crate::profile::{
 pub struct Ending<'a> {
     /// The call.
     pub call_id: &'a str,
-    /// The head that the record was made from. `None` ends the call wherever it is.
+    /// The head that the record was built from. `None` ends the call whatever its head is.
     pub expected_head: Option<u64>,
     /// Whether it timed out, and so may be reopened.
     pub idle: bool,
-    /// What to keep. The store applies the policy to it, and continues the record of an earlier time-out.
+    /// The record to keep. The policy is applied to it, and it is merged with the record of an earlier time-out.
     pub record: Option<&'a CallRecord>,
     /// The identifiers that the platform gave.
     pub caller: &'a Identity,
@@ -52,7 +54,7 @@ pub(crate) struct EndingExtras {
 pub enum EndOutcome {
     /// The call has ended.
     Ended {
-        /// What is kept of it, with its profile's id. `None` if nothing may be, or if it was erased since.
+        /// The stored record, with its profile's id. `None` if no record may be kept, or if it has been erased.
         record: Option<Box<CallRecord>>,
         /// Whether it had already ended.
         repeated: bool,
@@ -69,9 +71,9 @@ impl<'a> Ending<'a> {
 }
 
 impl Store {
-    /// Ends a call. However often and wherever it is repeated, there is one record.
+    /// Ends a call. Repeating this, on any replica, still leaves only one record.
     ///
-    /// A refusal is taken as the platform's: it erases a fully recognised caller, and otherwise waits for review.
+    /// A refusal counts as the platform's: it erases a fully recognised caller, and otherwise waits for review.
     pub async fn end_call(&self, tenant: &str, ending: Ending<'_>, now: Timestamp) -> Result<EndOutcome> {
         let erasure = ending.call_end().platform_refusal();
         self.end_call_with(tenant, ending, &EndingExtras { erasure, resumption: None }, now).await
@@ -120,7 +122,7 @@ impl Transaction<'_> {
         Ok(EndOutcome::Ended { record: record.map(Box::new), repeated })
     }
 
-    /// An erased call leaves nothing, except an objection that needs no review.
+    /// Ends a call whose caller was erased. It stores nothing except, in some cases, the caller's objection.
     async fn end_erased(
         &mut self,
         ending: Ending<'_>,
@@ -133,7 +135,7 @@ impl Transaction<'_> {
         Ok((CallState::Erased, None))
     }
 
-    /// Returns the state that a time-out leaves the call in, and its record.
+    /// Stores the record or handles the refusal. Returns the state that the call gets if it timed out, and its record.
     async fn end_live_or_idle(
         &mut self,
         call: &CallRow,
@@ -167,7 +169,7 @@ impl Transaction<'_> {
             };
             return Ok((if is_erased { CallState::Erased } else { CallState::Idle }, None));
         }
-        // A call that version 1 timed out has forgotten its caller's ids, but is still linked to them.
+        // A call that timed out under schema version 1 has lost its caller's ids, but its linked subjects remain.
         let known = if earlier.is_none() && ending.caller.is_empty() { linked } else { subjects };
         let record = match ending.record {
             Some(record) if self.apply_consent(call_end, known, target).await? => record,
@@ -189,7 +191,7 @@ impl Transaction<'_> {
         Ok((CallState::Idle, Some(record)))
     }
 
-    /// Erases the caller, or files a request for review. Tells whether they were erased.
+    /// Erases the caller, or files a request for review. Returns whether they were erased.
     async fn erase_or_file_request(
         &mut self,
         call: &CallRow,
@@ -212,7 +214,7 @@ impl Transaction<'_> {
             ErasureCause::PlatformRefusal => ("platform", "EndCall/consent_refused"),
             ErasureCause::SpokenOrder | ErasureCause::LikelyRequest => ("caller", "EndCall/spoken_order"),
         };
-        // A caller on a withheld number leaves nothing to remember the refusal by.
+        // A caller on a withheld number has no identifier under which to store the refusal.
         if !person.subjects.is_empty() {
             self.erase(person, true, actor, action).await?;
         }

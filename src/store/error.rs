@@ -11,16 +11,16 @@ pub enum Error {
     /// The database is out of reach, too slow or full. A write may or may not have been committed.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
-    /// Other transactions kept getting in the way. Nothing was written.
+    /// The transaction kept conflicting with others, and nothing was written.
     #[error("the store is busy with the same caller")]
     Busy,
     /// The input cannot be used.
     #[error(transparent)]
     Invalid(#[from] InvalidField),
-    /// There is no such thing.
+    /// The thing named does not exist.
     #[error("the {0} was not found")]
     NotFound(&'static str),
-    /// The identifiers lead to this many people, and the request must choose.
+    /// The identifiers match this many people, and the request must name one.
     #[error("{0} profiles match: name one by its profile id or customer id")]
     Ambiguous(usize),
     /// The id is one person's, and the number or address another's.
@@ -47,7 +47,7 @@ pub enum Error {
     /// The URL, directory, schema or hash key is wrong, and an operator must act.
     #[error("{0}")]
     Setup(String),
-    /// A fault of callmem's own, or damaged data.
+    /// A bug in callmem, or damaged data.
     #[error("the store failed: {0}")]
     Internal(String),
 }

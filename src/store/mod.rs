@@ -41,7 +41,7 @@ use subject::Hasher;
 pub struct Store {
     database: Arc<Database>,
     hasher: Hasher,
-    /// Who the access log names for the erasures made through this handle.
+    /// The actor that the access log shows for erasures made through this handle.
     actor: Arc<str>,
 }
 
@@ -55,7 +55,7 @@ pub enum Location {
 }
 
 impl Location {
-    /// Whether a store was ever opened there. Asking creates nothing.
+    /// Whether a store was ever opened there. This check creates nothing.
     pub async fn is_set_up(&self) -> Result<bool> {
         match self {
             Self::Sqlite(directory) => Ok(directory.join(sql::SQLITE_FILE_NAME).is_file()),
@@ -137,7 +137,7 @@ fn new_id() -> String {
     uuid::Uuid::new_v4().to_string()
 }
 
-/// The time so many days after `time`, or before it.
+/// Adds a number of days, which may be negative.
 fn days_from(time: jiff::Timestamp, days: i64) -> jiff::Timestamp {
     time.checked_add(jiff::SignedDuration::from_hours(days * 24)).unwrap_or(time)
 }

@@ -30,7 +30,7 @@ impl PageRequest<'_> {
         if self.size == 0 { SIZE_DEFAULT } else { self.size.min(SIZE_MAX) }
     }
 
-    /// How many rows to ask for: one more tells whether a page follows.
+    /// How many rows to fetch. The extra row shows whether another page follows.
     pub(super) fn limit(&self) -> usize {
         self.size() + 1
     }
@@ -43,7 +43,7 @@ impl PageRequest<'_> {
             .transpose()
     }
 
-    /// Cuts a page from items that come with their keys.
+    /// Builds the page from the fetched items, each paired with its key.
     pub(super) fn build_page<K: ToString, T>(&self, mut keyed: Vec<(K, T)>) -> Page<T> {
         let more = keyed.len() > self.size();
         keyed.truncate(self.size());

@@ -1,5 +1,5 @@
 //! Subjects: keyed hashes of a tenant and an identifier, under which people are indexed, locked and remembered as
-//! erased. A plain hash would not do, since all phone numbers can be tried.
+//! erased. The hash needs a key, because a plain one could be reversed by trying every phone number.
 
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
@@ -45,12 +45,12 @@ impl Hasher {
         self.subject(tenant, PROFILE, id)
     }
 
-    /// For a customer id that a person typed. It only ever serves a look-up.
+    /// The case-insensitive subject of a customer id. It is used only to look up an id that a person typed.
     pub fn any_case_customer(&self, tenant: &str, id: &str) -> String {
         self.subject(tenant, ANY_CASE_CUSTOMER, &id.to_lowercase())
     }
 
-    /// For a number or address that was only overheard. It only ever finds possible matches.
+    /// The subject of a number or address that was only overheard. It is used only to find possible matches.
     pub fn unconfirmed(&self, tenant: &str, contact: &str) -> String {
         self.subject(tenant, UNCONFIRMED, contact)
     }
@@ -73,8 +73,8 @@ impl Hasher {
         subjects
     }
 
-    /// Binds a ledger entry's id to its tenant and subjects.
-    pub fn seal(&self, tenant: &str, nonce: &str, subjects: &[String]) -> String {
+    /// Makes a ledger entry's id: the nonce, and a signature that binds it to its tenant and subjects.
+    pub fn signed_id(&self, tenant: &str, nonce: &str, subjects: &[String]) -> String {
         format!("{nonce}.{}", self.hash(&[tenant, nonce, &subjects.join(" ")]))
     }
 

@@ -1,9 +1,9 @@
-//! One tenant's work on one connection, and the locking that orders writes about a person.
+//! Transactions, and the locks that order writes about a person.
 //!
-//! A transaction waits for the locks that it knows of at its start, in a fixed order. Those it discovers on the
-//! way are only tried: if one is held, it rolls back and starts again knowing it. So transactions never wait for
-//! each other in a circle. Changing a profile needs the lock of its id; giving a profile, a record or a call an
-//! identifier needs the lock of that identifier.
+//! A transaction waits, in a fixed order, for the locks that it knows of at its start. A lock that it discovers later
+//! is only tried. If that lock is taken, the transaction rolls back and restarts with it on its list, so transactions
+//! cannot deadlock. Changing a profile needs the lock of its id. Adding an identifier to a profile, a record or a call
+//! needs the lock of that identifier.
 
 use std::collections::BTreeSet;
 use std::time::Instant;
@@ -18,22 +18,24 @@ use crate::profile::Identity;
 
 const ATTEMPTS_MAX: u32 = 16;
 
-/// A `now` further than this from the store's clock is not skew but simulated time, and is taken as given.
+/// If `now` is further than this from the database's clock, it is treated as simulated time and is not corrected.
 const SKEW_MAX: SignedDuration = SignedDuration::from_hours(24);
 
+/// One connection, used for one tenant. Until `begin` is called, each statement commits by itself and `lock` does
+/// nothing, which is enough for reads. Writes go through `transact!`.
 pub(super) struct Transaction<'a> {
     pub tenant: &'a str,
     pub now: Timestamp,
     pub hasher: &'a Hasher,
     pub dialect: Dialect,
-    /// Who the access log names for an erasure.
+    /// The actor that the access log shows for an erasure.
     pub actor: &'a str,
-    /// When `now` was true.
+    /// The moment at which `now` was read, to measure the time that has passed since.
     opened: Instant,
     /// Whether the commit must clear what was deleted from SQLite's files.
     pub scrub: bool,
     connection: Connection,
-    /// The locks of the transaction. `None` outside one, where nothing is locked.
+    /// The locks taken so far, or `None` before `begin`.
     locks: Option<BTreeSet<i64>>,
 }
 
@@ -92,14 +94,14 @@ impl Transaction<'_> {
         Row::first_column(self.query(sql, args).await?)
     }
 
-    /// A time of this replica's clock, by the store's clock, which all replicas share.
+    /// Converts a time from this replica's clock to the database's clock, which all replicas share.
     pub async fn in_store_time(&mut self, time: Timestamp) -> Result<Timestamp> {
         let replica_now = self.replica_now();
         let skew = self.connection.now().await?.duration_since(replica_now);
         Ok(if skew.abs() < SKEW_MAX { time.checked_add(skew).unwrap_or(time) } else { time })
     }
 
-    /// The present by the store's clock.
+    /// The current time by the database's clock.
     pub async fn store_now(&mut self) -> Result<Timestamp> {
         self.in_store_time(self.replica_now()).await
     }
@@ -112,7 +114,7 @@ impl Transaction<'_> {
         self.hasher.identity(self.tenant, identity)
     }
 
-    /// Takes more locks, and says whether any is new: what was read without it may then be stale.
+    /// Takes more locks, and returns whether any is new. If so, what was read before may be stale.
     pub async fn lock(&mut self, names: &[String]) -> Result<bool> {
         let Some(locks) = &mut self.locks else { return Ok(false) };
         let new: Vec<i64> = names.iter().map(|name| lock_key(name)).filter(|key| locks.insert(*key)).collect();
@@ -128,7 +130,7 @@ impl Transaction<'_> {
         self.connection.begin(locks.iter().copied()).await
     }
 
-    /// Commits or rolls back. `None` means that the transaction has begun again.
+    /// Commits on success and rolls back on failure. `None` means that a lock was busy and the work must run again.
     pub async fn commit_or_restart<T>(&mut self, outcome: Result<T>, attempt: u32) -> Result<Option<T>> {
         match outcome {
             Ok(done) => self.connection.commit(self.scrub).await.map(|()| Some(done)),
@@ -144,7 +146,7 @@ impl Transaction<'_> {
     }
 }
 
-/// The number that Postgres knows a lock by. Two names that collide only wait for each other.
+/// The advisory lock key for a name. A collision is harmless: it only makes two transactions wait for each other.
 pub(super) fn lock_key(name: &str) -> i64 {
     Sha256::digest(name).iter().take(7).fold(0, |key, byte| key << 8 | i64::from(*byte))
 }

@@ -242,5 +242,5 @@ impl Aligner<'_> {
 
 /// Whether one text could be a revised transcript of the other.
 fn overlaps(a: &str, b: &str) -> bool {
-    crate::text::overlaps(a, b, 1)
+    crate::similarity::share_most_words(a, b, 1)
 }

@@ -1,4 +1,4 @@
-//! What one cell of a list is, by its heading or by its shape.
+//! Classifies the cells of a list, by their heading or by their shape.
 
 use heck::ToSnakeCase;
 
@@ -40,7 +40,7 @@ pub enum Column {
 }
 
 impl Column {
-    /// Every word must be known, so that neither a title nor "E-mail sent on" is taken for a heading.
+    /// Reads a heading. Every word must be known, so that neither a title nor "E-mail sent on" counts as one.
     pub fn named(heading: &str) -> Option<Self> {
         let mut words = names::words(&heading.to_snake_case());
         // Repeated columns are numbered.
@@ -107,7 +107,7 @@ impl Cell {
             () if is_date(cell) => Self::Other,
             () if cell.contains('@') && !cell.contains([';', ',', '|', '\t']) => Self::Email,
             () if cell.len() == 36 && cell.parse::<uuid::Uuid>().is_ok() => Self::ProfileId,
-            // A separator inside would join two cells into a number that is neither's.
+            // A cell with a separator is really two cells, whose digits must not be joined into one number.
             () if !cell.contains([';', '|', '\t']) && identity::phone(cell, region).is_ok() => Self::Phone,
             () if is_word && cell.contains(|c: char| c.is_ascii_digit()) => Self::Code,
             () => Self::Other,
@@ -131,7 +131,7 @@ pub fn clean(cell: &str) -> String {
     whole.map_or(cell, |(whole, _)| whole).to_owned()
 }
 
-/// Whether a cell holds nothing, in any of the ways that exports say so.
+/// Whether a cell is empty, or holds a placeholder such as `N/A` or `null`.
 pub fn is_blank(cell: &str) -> bool {
     matches!(names::squash(cell).as_str(), "" | "na" | "null" | "none" | "nan" | "nc")
 }

@@ -73,9 +73,9 @@ pub fn read_list(text: &str, region: &str) -> Result<Vec<Listed>, Vec<Unreadable
     if faults.is_empty() { Ok(people) } else { Err(faults) }
 }
 
-/// Splits the text with the separator that brings out the most identifiers and headings.
+/// Splits the text with the separator that yields the most identifiers and headings.
 fn rows(text: &str, region: &str) -> Vec<Row> {
-    let worth = |rows: &Vec<Row>| {
+    let score = |rows: &Vec<Row>| {
         let cells = || rows.iter().take(200).flat_map(|row| &row.cells);
         let is_known = |cell: &&String| Cell::of(cell, region) != Cell::Other || Column::named(cell).is_some();
         cells().filter(is_known).count()
@@ -84,7 +84,7 @@ fn rows(text: &str, region: &str) -> Vec<Row> {
     match declared {
         Some(separator) => split(text, separator).into_iter().skip(1).collect(),
         // A tie goes to the semicolon, since a comma may be part of a name or a number.
-        None => SEPARATORS.iter().rev().map(|separator| split(text, *separator)).max_by_key(worth).unwrap_or_default(),
+        None => SEPARATORS.iter().rev().map(|separator| split(text, *separator)).max_by_key(score).unwrap_or_default(),
     }
 }
 

@@ -122,5 +122,5 @@ impl Live {
 
 /// Whether a note says something that is not already held in other words.
 fn is_new<'a>(note: &str, mut held: impl Iterator<Item = &'a String>) -> bool {
-    !note.trim().is_empty() && !held.any(|text| crate::text::overlaps(note, text, 4))
+    !note.trim().is_empty() && !held.any(|text| crate::similarity::share_most_words(note, text, 4))
 }

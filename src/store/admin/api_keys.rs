@@ -1,4 +1,4 @@
-//! API keys. Only a hash of each secret is stored, and 256 random bits need no slow one.
+//! API keys. Only a hash of each secret is stored. A fast hash is enough, because a secret has 256 random bits.
 
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
@@ -26,11 +26,11 @@ pub enum Scope {
 /// An API key, without its secret.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ApiKey {
-    /// Its id, which is no secret.
+    /// Its id, which is not secret.
     pub id: String,
     /// The tenant that it acts for.
     pub tenant: String,
-    /// What the operator calls it.
+    /// The name that the operator gave it.
     pub name: String,
     /// What it may be used for.
     pub scopes: Vec<Scope>,
@@ -38,17 +38,17 @@ pub struct ApiKey {
     pub created_at: Timestamp,
     /// When it was revoked.
     pub revoked_at: Option<Timestamp>,
-    /// What is kept of its secret.
+    /// The hash of its secret.
     pub secret_hash: String,
 }
 
 impl ApiKey {
-    /// Whether a token is meant as one of our secrets, and is not a provider's key or a placeholder.
+    /// Whether a token has the form of a callmem key, as opposed to a provider's key or a placeholder.
     pub fn is_secret(token: &str) -> bool {
         token.starts_with(PREFIX)
     }
 
-    /// What is kept of a secret.
+    /// Hashes a secret for storage or look-up.
     pub fn hash(secret: &str) -> String {
         hex::encode(Sha256::digest(secret))
     }

@@ -10,7 +10,7 @@ use crate::store::{Result, Store};
 pub struct Breaker {
     /// When a probe may be tried.
     pub open_until: Timestamp,
-    /// Until when a replica holds the probe.
+    /// When the current probe's claim ends, if a replica has claimed it.
     pub probe_until: Option<Timestamp>,
 }
 
@@ -29,7 +29,7 @@ impl Store {
         self.database.query(sql, args![provider, until]).await.map(drop)
     }
 
-    /// Claims the single probe of a breaker whose time is up. Nobody else gets it before `until`.
+    /// Claims the right to send the one trial request once `open_until` has passed. The claim lasts until `until`.
     pub async fn claim_probe(&self, provider: &str, until: Timestamp, now: Timestamp) -> Result<bool> {
         let sql = "UPDATE breakers SET probe_until = $2
                    WHERE provider = $1 AND open_until <= $3 AND probe_until <= $3 RETURNING provider";

@@ -27,7 +27,7 @@ const MIGRATIONS: [Migration; 2] = [
     },
 ];
 
-/// Migrates and settles the hash key in one transaction, under a lock, so that replicas may start together.
+/// Migrates and loads the hash key in one transaction, under a lock, so that replicas may start together.
 pub async fn prepare(database: &Database, hash_key: Option<&str>) -> Result<Hasher> {
     let mut connection = database.connect().await?;
     connection.begin(std::iter::once(lock_key("migrations"))).await?;

@@ -36,7 +36,7 @@ impl Swept {
 }
 
 impl Store {
-    /// Deletes up to about `batch` expired things of each sort, in all tenants. Repeat it until it is empty.
+    /// Deletes up to about `batch` expired rows of each kind, in all tenants. Repeat it until it deletes nothing.
     pub async fn sweep(&self, batch: usize, now: Timestamp) -> Result<Swept> {
         let mut swept = Swept::default();
         for (tenant, ids) in self.expired("records", "record_id", batch, now).await? {
@@ -76,7 +76,8 @@ impl Store {
         transact!(self, tenant, now, [], |tx| async {
             let sql = sql!(
                 tx.dialect,
-                "SELECT record_id FROM records WHERE record_id {IN_LIST_1} AND expires_at <= $2 {FOR_UPDATE_SKIP_LOCKED}"
+                "SELECT record_id FROM records WHERE record_id {IN_LIST_1} AND expires_at <= $2
+                 {FOR_UPDATE_SKIP_LOCKED}"
             );
             let ids = tx.query_strings(&sql, args![ids, now]).await?;
             tx.remove_records(&ids, ChangeKind::RecordExpired).await
@@ -111,11 +112,15 @@ impl Store {
     async fn sweep_logs(&self, batch: usize, now: Timestamp) -> Result<usize> {
         let cutoff = days_from(now, -CHANGE_DAYS);
         let (mut count, tenants) = transact!(self, "", now, [], |tx| async {
-            // This is also when the journals of ended calls leave SQLite's log.
+            // The scrub also clears the journals of ended calls from SQLite's log.
             tx.scrub = true;
-            let sql = sql!(tx.dialect, "DELETE FROM accesses WHERE id IN (
-                     SELECT id FROM accesses WHERE accessed_at < $1 ORDER BY accessed_at LIMIT $2 {FOR_UPDATE_SKIP_LOCKED}
-                 ) RETURNING id");
+            let sql = sql!(
+                tx.dialect,
+                "DELETE FROM accesses WHERE id IN (
+                     SELECT id FROM accesses WHERE accessed_at < $1 ORDER BY accessed_at LIMIT $2
+                     {FOR_UPDATE_SKIP_LOCKED}
+                 ) RETURNING id"
+            );
             let accesses = tx.query(&sql, args![days_from(now, -ACCESS_DAYS), batch]).await?.len();
             let sql = "DELETE FROM erasure_requests WHERE decided_at < $1";
             tx.execute(sql, args![days_from(now, -ACCESS_DAYS)]).await?;

@@ -1,4 +1,4 @@
-//! Schema version 1 let any number or address heard in a call lead to the caller's data. This undoes that.
+//! The data migration from schema version 1, which indexed callers by every number or address mentioned in a call.
 
 use crate::profile::{CallRecord, Identity, Profile};
 use crate::store::sql::{Connection, Row, args, sql};
@@ -20,7 +20,7 @@ pub async fn run(connection: &mut Connection, hasher: &Hasher) -> Result<()> {
     let sql = "SELECT record_id, tenant, document FROM records WHERE record_id > $1 AND profile_id IS NULL
                ORDER BY record_id LIMIT $2";
     while let Some(batch) = next_batch::<CallRecord>(connection, sql, &mut after).await? {
-        // A call on a withheld number has nothing else that an erasure could find it by.
+        // Calls from withheld numbers are skipped, because an erasure has no other way to find them.
         for (tenant, record) in batch.into_iter().filter(|(_, record)| record.phone.is_some()) {
             let overheard = (record.facts.iter().filter(|fact| Identity::of_fact(fact).is_none()))
                 .filter_map(Identity::mentioned_in)
@@ -62,7 +62,7 @@ async fn unindex_profile(
     connection.query(&sql, args![&profile.id, hasher.profile_index(tenant, &profile)]).await.map(drop)
 }
 
-/// The documents whose ids follow `after`, each with its tenant. Moves `after` past them.
+/// Reads the next documents after the id `after`, each with its tenant, and advances `after`.
 async fn next_batch<T: serde::de::DeserializeOwned>(
     connection: &mut Connection,
     sql: &str,

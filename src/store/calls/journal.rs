@@ -1,4 +1,4 @@
-//! The journal of a live call. An entry is an opaque text, and every write compares and swaps the call's head.
+//! The journal of a live call. Entries are opaque text, and each write is a compare-and-swap on the call's head.
 
 use jiff::Timestamp;
 
@@ -7,7 +7,7 @@ use crate::store::sql::{Append, Database, Row, args};
 use crate::store::transaction::{Transaction, transact};
 use crate::store::{Error, Result, Store};
 
-/// `check_at` keeps its value unless the deadline came closer, so that no index changes.
+/// Advances the head. The indexed `check_at` changes only if the deadline moved earlier, which keeps the update cheap.
 macro_rules! advance {
     () => {
         "UPDATE calls SET head = head + 1, idle_at = $4, check_at = CASE WHEN $4 < check_at THEN $4 ELSE check_at END
@@ -41,7 +41,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Whether the entries follow on from `head`. If not, the journal was replaced, emptied or marked stale since then.
+    /// Whether the entries directly follow `head`. If not, the journal was replaced, emptied or marked stale since.
     pub fn continues(&self, head: u64) -> bool {
         let is_whole = self.row.head.checked_sub(head) == Some(self.entries.len() as u64);
         is_whole && (head >= self.row.first || head == self.row.head)
@@ -49,7 +49,7 @@ impl Journal {
 }
 
 impl Store {
-    /// Appends an entry if the call is live at `expected_head`, and puts off its time-out.
+    /// Appends an entry if the call is live at `expected_head`, and moves its time-out to `idle_at`.
     pub async fn append(
         &self,
         tenant: &str,
@@ -70,7 +70,7 @@ impl Store {
                 return Ok(Written::At(expected_head + 1));
             }
             match self.write_result(tenant, call_id, None).await? {
-                // Its row was only locked, so this write waits for it, away from the others.
+                // The batch skipped the row because it was locked. The write is retried alone, where it can wait.
                 Written::Refused(row) if (row.state, row.head) == (CallState::Live, expected_head) => {}
                 refused => return Ok(refused),
             }
@@ -82,7 +82,7 @@ impl Store {
         self.write_result(tenant, call_id, head).await
     }
 
-    /// Swaps the whole journal for one entry, on the same terms as [`Store::append`].
+    /// Replaces the whole journal with one entry, under the same conditions as [`Store::append`].
     pub async fn replace(
         &self,
         tenant: &str,
@@ -95,7 +95,7 @@ impl Store {
         self.write_result(tenant, call_id, head).await
     }
 
-    /// Reads a call's row and the entries after a head. After 0 comes the whole journal.
+    /// Reads a call's row and the entries after `after_head`. Pass 0 for the whole journal.
     pub async fn journal(&self, tenant: &str, call_id: &str, after_head: u64) -> Result<Option<Journal>> {
         let sql = format!(
             "SELECT entry, {COLUMNS} FROM calls

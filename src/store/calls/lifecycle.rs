@@ -1,4 +1,4 @@
-//! The row of a call: its start, its state, and finding the idle ones.
+//! Starting, listing and reopening calls, and finding the ones that have timed out.
 
 use jiff::Timestamp;
 
@@ -33,11 +33,11 @@ pub struct NewCall<'a> {
 pub enum Started {
     /// It is new: live, or erased if its caller was erased after `started_at`.
     Created(CallRow),
-    /// The id is taken, and nothing was written.
+    /// A call with this id already exists, and nothing was written.
     Existing {
         /// The call that has the id.
         row: CallRow,
-        /// Whether it was started with the same identifiers, as by a retry.
+        /// Whether it was started with the same identifiers, which suggests a retry.
         same_caller: bool,
     },
 }
@@ -47,7 +47,7 @@ pub enum Started {
 pub struct Reopened {
     /// The row as it is now. It is live unless the call had been ended or erased.
     pub row: CallRow,
-    /// What the call left when it timed out. Its next end continues this record.
+    /// The record that was stored when the call timed out. The call's next end updates it.
     pub record: Option<CallRecord>,
 }
 
@@ -56,25 +56,26 @@ pub struct Reopened {
 pub struct IdleCall {
     /// Its tenant.
     pub tenant: String,
-    /// Its row. Ending it at this head fails if a turn has come since.
+    /// Its row. Ending the call at this head fails if a turn has arrived since.
     pub row: CallRow,
 }
 
 impl Store {
-    /// Starts a call. Read its candidates afterwards: an erasure then either precedes them or reaches the call.
+    /// Starts a call. Read its candidates only afterwards, so that a concurrent erasure either removes them first or
+    /// finds this call.
     pub async fn start_call(&self, tenant: &str, call: NewCall<'_>, now: Timestamp) -> Result<Started> {
         let subjects = self.hasher.identity(tenant, call.caller);
         let locks = [subjects.as_slice(), &[lock_name(tenant, call.call_id)]].concat();
         transact!(self, tenant, now, locks, |tx| tx.start_call(call, &subjects))
     }
 
-    /// Notes the call that this one continues, so that an erasure of its caller can follow it back.
+    /// Stores the id of the call that this one continues, so that an erasure of its caller reaches that call too.
     pub(crate) async fn set_previous_call(&self, tenant: &str, call_id: &str, previous_call_id: &str) -> Result<()> {
         let sql = "UPDATE calls SET previous_call_id = $3 WHERE tenant = $1 AND call_id = $2";
         self.database.query(sql, args![tenant, call_id, previous_call_id]).await.map(drop)
     }
 
-    /// Reads the row alone.
+    /// Reads a call's row without its journal.
     pub async fn call(&self, tenant: &str, call_id: &str) -> Result<Option<CallRow>> {
         let sql = format!("SELECT {COLUMNS} FROM calls WHERE tenant = $1 AND call_id = $2");
         self.database.query(&sql, args![tenant, call_id]).await?.first_mut().map(CallRow::read).transpose()
@@ -96,7 +97,7 @@ impl Store {
         Ok(page.build_page(calls.collect::<Result<_>>()?))
     }
 
-    /// Makes a call that timed out live again, with what its time-out left in the journal. In any other state it is left as it is.
+    /// Resumes a call that timed out, from the entry left in its journal. A call in any other state is not changed.
     pub async fn reopen_call(
         &self,
         tenant: &str,
@@ -114,12 +115,16 @@ impl Store {
         lease_until: Timestamp,
         now: Timestamp,
     ) -> Result<Vec<IdleCall>> {
-        // A call that has had turns since it was last looked at is only put off to its new deadline.
-        let sql = sql!(self.database.dialect(), "WITH due AS MATERIALIZED (
-                 SELECT tenant, call_id FROM calls WHERE check_at <= $1 ORDER BY check_at LIMIT $3 {FOR_UPDATE_SKIP_LOCKED}
+        // If a call has had turns since it was last checked, this only moves its next check to its new deadline.
+        let sql = sql!(
+            self.database.dialect(),
+            "WITH due AS MATERIALIZED (
+                 SELECT tenant, call_id FROM calls WHERE check_at <= $1 ORDER BY check_at LIMIT $3
+                 {FOR_UPDATE_SKIP_LOCKED}
              )
              UPDATE calls SET check_at = CASE WHEN idle_at > $1 THEN idle_at ELSE $2 END
-             WHERE (tenant, call_id) IN (SELECT tenant, call_id FROM due) RETURNING tenant, {COLUMNS}");
+             WHERE (tenant, call_id) IN (SELECT tenant, call_id FROM due) RETURNING tenant, {COLUMNS}"
+        );
         let lease_until = lease_until.as_microsecond().max(now.as_microsecond() + 1);
         let mut idle = Vec::new();
         while idle.len() < count {
@@ -137,7 +142,7 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// Gives a call that was just closed as idle the one entry that it resumes from.
+    /// Writes the journal entry from which a call that has just timed out can resume.
     pub async fn insert_resume_entry(&mut self, call_id: &str, entry: &str) -> Result<()> {
         let sql = "UPDATE calls SET first_seq = head WHERE tenant = $1 AND call_id = $2 RETURNING head";
         let head = Row::first_column(self.query(sql, args![self.tenant, call_id]).await?)?.pop();

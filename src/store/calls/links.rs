@@ -1,4 +1,4 @@
-//! Who is on a call, so that an erasure finds it, and so that a call learns of an erasure that came first.
+//! The identifiers linked to each call. They let an erasure find the call, and a call detect an earlier erasure.
 
 use std::collections::BTreeMap;
 use std::slice;
@@ -18,7 +18,7 @@ const SUBJECTS_MAX: usize = 256;
 /// The outcome of identifying a call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Identified {
-    /// An erasure of any of the identifiers now reaches the call. Its head has not moved.
+    /// The identifiers are linked, so erasing any of them now erases the call. Its head is unchanged.
     Linked,
     /// The person was erased after the call began. The call is now erased too, and must drop its memory.
     Erased,
@@ -51,9 +51,9 @@ impl Transaction<'_> {
         .await
     }
 
-    /// Adds subjects to a held call that has those `linked`, or erases the call if its person was erased.
+    /// Adds `subjects` to a locked call that already has `linked`, or erases the call if its caller was erased.
     ///
-    /// Only new subjects are looked up in the ledger: an erasure has already judged the call by the others.
+    /// Only new subjects are looked up in the ledger, because any erasure of the others has already seen this call.
     pub async fn link(&mut self, call: &CallRow, linked: &[String], subjects: &[String]) -> Result<Identified> {
         let new = filter_subjects(subjects, |subject| !linked.iter().any(|known| known == subject));
         if new.is_empty() {
@@ -120,7 +120,7 @@ impl Transaction<'_> {
         let mut contact_erased_at = None;
         for mut row in self.query(&sql, args![new]).await? {
             let (subject, erased_at): (String, Timestamp) = (row.take()?, row.take()?);
-            // A profile id that turns up in mid-call was read before its erasure, whatever the clocks say.
+            // A profile id that appears in mid-call was read before its erasure, so the times need no comparing.
             if (is_profile_id(&subject) && !linked.is_empty()) || (is_id(&subject) && erased_at >= started_at) {
                 return Ok(true);
             }
@@ -129,13 +129,13 @@ impl Transaction<'_> {
             }
         }
         let Some(erased_at) = contact_erased_at else { return Ok(false) };
-        // A profile that the erasure left standing is somebody else's, who shares the number.
+        // A profile that survived the erasure belongs to somebody else, who shares the number.
         let profiles = self.profiles(&filter_subjects(&[linked, new].concat(), is_id)).await?;
         Ok(!profiles.iter().any(|profile| profile.created_at <= erased_at))
     }
 }
 
-/// What a call's subjects say about whose it is.
+/// What a call's subjects show about who the caller is.
 #[derive(Default)]
 struct Evidence {
     live: bool,

@@ -6,24 +6,24 @@ use crate::store::sql::{Row, args, sql};
 use crate::store::transaction::Transaction;
 use crate::store::{Error, Result, days_from};
 
-/// How long the row outlives the journal, so that a repeated end succeeds and a late turn is refused.
+/// How long the row is kept after the call ends, so that a repeated end succeeds and a late turn is refused.
 const ROW_DAYS: i64 = 7;
 
-/// The columns that `CallRow::read` takes.
+/// The columns that `CallRow::read` expects, in order.
 pub const COLUMNS: &str = "calls.call_id, agent, locale, state, first_seq, head, started_at, idle_at, record_id,
                                   caller_hash, coalesce(store_started_at, started_at)";
 
-/// Where a call stands.
+/// The state of a call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum CallState {
-    /// It takes turns.
+    /// The call is in progress and accepts turns.
     Live,
-    /// It was ended, for good.
+    /// The call has ended and cannot be reopened.
     Ended,
-    /// It timed out, and [`Store::reopen_call`] continues it.
+    /// The call timed out. [`Store::reopen_call`](crate::store::Store::reopen_call) resumes it.
     Idle,
-    /// Its caller was erased. It has no journal, takes no entry, and ends without a record.
+    /// The caller was erased. The call has no journal, accepts no entry, and ends without a record.
     Erased,
 }
 
@@ -36,20 +36,20 @@ pub struct CallRow {
     pub agent: String,
     /// Its language tag.
     pub locale: String,
-    /// Where it stands.
+    /// Its state.
     pub state: CallState,
     /// The number of the journal's first entry. It is past `head` when the journal is empty.
     pub first: u64,
-    /// The number of the latest entry. It starts at 1, and goes up by one with each entry, change of state or restriction.
+    /// The call's version. It starts at 1, and each entry, change of state or restriction adds one.
     pub head: u64,
     /// When it began.
     pub started_at: Timestamp,
-    /// When it times out, unless it gets an entry.
+    /// When it times out, unless an entry is appended first.
     pub idle_at: Timestamp,
-    /// The record that it left.
+    /// The id of the record that was stored when it ended or timed out.
     pub record_id: Option<String>,
     pub(super) caller_hash: String,
-    /// When it began by the store's clock, which is what an erasure is compared with.
+    /// When it began by the database's clock. The time of an erasure is compared with this.
     pub(super) store_started_at: Timestamp,
 }
 
@@ -72,14 +72,14 @@ impl CallRow {
 }
 
 impl Transaction<'_> {
-    /// Reads a call's row and holds it until the transaction ends.
+    /// Reads a call's row and locks it until the transaction ends.
     pub async fn lock_call(&mut self, call_id: &str) -> Result<CallRow> {
         let sql = sql!(self.dialect, "SELECT {COLUMNS} FROM calls WHERE tenant = $1 AND call_id = $2 {FOR_UPDATE}");
         let mut rows = self.query(&sql, args![self.tenant, call_id]).await?;
         CallRow::read(rows.first_mut().ok_or(Error::NotFound("call"))?)
     }
 
-    /// Takes calls out of the live state and deletes their journals. Those already ended stay as they are.
+    /// Moves calls to `state` and deletes their journals. Calls that have already ended are not changed.
     pub async fn close_calls(&mut self, call_ids: &[String], state: CallState, record_id: Option<&str>) -> Result<()> {
         if call_ids.is_empty() {
             return Ok(());
@@ -92,12 +92,9 @@ impl Transaction<'_> {
         );
         let name: &str = state.into();
         self.execute(&sql, args![self.tenant, call_ids, name, record_id, days_from(self.now, ROW_DAYS)]).await?;
-        // A statement of its own, so that it sees an entry whose commit the update waited for.
-        self.execute(
-            &sql!(self.dialect, "DELETE FROM journal WHERE tenant = $1 AND call_id {IN_LIST_2}"),
-            args![self.tenant, call_ids],
-        )
-        .await?;
+        // This is a separate statement so that it also sees an entry that committed while the update was waiting.
+        let sql = sql!(self.dialect, "DELETE FROM journal WHERE tenant = $1 AND call_id {IN_LIST_2}");
+        self.execute(&sql, args![self.tenant, call_ids]).await?;
         if state != CallState::Idle {
             let sql = sql!(self.dialect, "DELETE FROM call_subjects WHERE tenant = $1 AND call_id {IN_LIST_2}");
             self.execute(&sql, args![self.tenant, call_ids]).await?;
@@ -107,7 +104,7 @@ impl Transaction<'_> {
     }
 }
 
-/// The lock that keeps a call's list of subjects still.
+/// The name of the lock that guards a call's list of subjects.
 pub fn lock_name(tenant: &str, call_id: &str) -> String {
     format!("call {tenant} {call_id}")
 }

@@ -11,7 +11,7 @@ use crate::store::{Page, PageRequest, Result, Store};
 pub struct Access {
     /// When it happened.
     pub accessed_at: Timestamp,
-    /// The id of the API key, or what stood in for one.
+    /// The id of the API key, or a name such as `cli` when no key was used.
     pub actor: String,
     /// What was done.
     pub action: String,
@@ -20,7 +20,7 @@ pub struct Access {
 }
 
 impl Store {
-    /// Logs one entry for each profile, or a single one if the request reached none.
+    /// Logs one entry for each profile, or a single entry if the request matched no profile.
     pub async fn log_access(
         &self,
         tenant: &str,

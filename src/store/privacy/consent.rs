@@ -1,4 +1,4 @@
-//! Consent, objection, restriction and export.
+//! Recording a person's consent, refusal or restriction.
 
 use jiff::Timestamp;
 
@@ -15,16 +15,16 @@ use crate::store::{Result, Store};
 #[derive(Debug, Clone, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum ConsentAction {
-    /// To be remembered. It lifts a refusal, and lets a CRM write them again after an erasure.
+    /// They agree to be remembered. This lifts a refusal, and lets a CRM write them again after an erasure.
     Grant {
         /// The notice that they agreed to.
         notice_version: Option<String>,
     },
-    /// To be erased, and not remembered again.
+    /// They want to be erased, and not remembered again.
     Refuse,
-    /// That their data be kept, but neither used nor changed.
+    /// Their data must be kept, but neither used nor changed.
     Restrict,
-    /// That the restriction end.
+    /// The restriction ends.
     Unrestrict,
 }
 
@@ -99,7 +99,7 @@ impl Transaction<'_> {
             profile.restricted = restricted;
             self.save_profile(profile).await?;
         }
-        // Replicas hold the profile beside each live call. A head that moved without an entry makes them read it again.
+        // Replicas cache the profile with each live call. Moving the head without an entry makes them reload it.
         let sql = sql!(
             self.dialect,
             "UPDATE calls SET head = head + 1 WHERE tenant = $1 AND state = 'live'

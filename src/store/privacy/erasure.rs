@@ -1,4 +1,4 @@
-//! Erasure: deleting all of a person under their locks.
+//! Erasure: deleting everything about a person while holding the locks on their identifiers.
 
 use jiff::Timestamp;
 
@@ -19,12 +19,13 @@ pub struct Preview {
     pub profiles: Vec<Profile>,
     /// The counts.
     pub counts: Counts,
-    /// How many people match, if the erasure itself would be refused for want of a choice.
+    /// How many people match, if the erasure would be refused as ambiguous.
     pub people_to_choose_from: Option<usize>,
 }
 
 impl Store {
-    /// Erases a person and returns the ledger's entry, which is the receipt. It also bars one who is not yet known.
+    /// Erases a person and returns the ledger entry, which is the receipt. Even if nothing is stored about them yet,
+    /// a CRM can no longer write them.
     pub async fn erase(
         &self,
         tenant: &str,
@@ -39,7 +40,7 @@ impl Store {
         })
     }
 
-    /// Shows what would be erased, and changes nothing. Where a choice is needed, it shows everyone to choose from.
+    /// Shows what would be erased, and changes nothing. If several people match, it shows them all.
     pub async fn preview_erasure(
         &self,
         tenant: &str,
@@ -52,12 +53,8 @@ impl Store {
             Err(Error::Ambiguous(people)) => (tx.find_person(caller, Matches::All).await?, Some(people)),
             person => (person?, None),
         };
-        let filed = tx
-            .query(
-                &sql!(tx.dialect, "SELECT count(*) FROM records WHERE profile_id {IN_LIST_1}"),
-                args![ids(&profiles)],
-            )
-            .await?;
+        let sql = sql!(tx.dialect, "SELECT count(*) FROM records WHERE profile_id {IN_LIST_1}");
+        let filed = tx.query(&sql, args![ids(&profiles)]).await?;
         let filed = Row::first_column::<u64>(filed)?.pop().unwrap_or(0) as usize;
         let unfiled = tx.find_unfiled(&profiles, &subjects, Timestamp::MAX, |_| true).await?;
         let (records, live_calls) = (filed + unfiled.records.len(), unfiled.live_call_ids().len());
@@ -70,7 +67,7 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// Deletes the person, and enters that in the ledger and, under this actor and action, in the access log.
+    /// Deletes the person, and records the erasure in the ledger and in the access log.
     pub async fn erase(
         &mut self,
         person: Person,
@@ -83,7 +80,7 @@ impl Transaction<'_> {
         let deleted = self.delete_person(&profiles, &subjects, Timestamp::MAX).await?;
         self.log_access(actor, action, &deleted.profile_ids).await?;
         let erasure = Erasure {
-            id: self.hasher.seal(self.tenant, &new_id(), &subjects),
+            id: self.hasher.signed_id(self.tenant, &new_id(), &subjects),
             erased_at: self.now,
             hash_key_id: self.hasher.key_id(),
             counts: deleted.counts,

@@ -22,7 +22,7 @@ pub struct Export {
     pub exported_at: Timestamp,
     /// Their profiles.
     pub profiles: Vec<Profile>,
-    /// Their records, oldest first. One under a number alone is left out if it may be somebody else's.
+    /// Their records, oldest first. A record without a profile is left out if it may be somebody else's.
     pub call_records: Vec<CallRecord>,
     /// A lasting refusal or restriction.
     pub objection: Option<Objection>,
@@ -61,7 +61,7 @@ impl Transaction<'_> {
             "expires_at > $1 AND (profile_id {IN_LIST_2} OR record_id {IN_LIST_3}) ORDER BY started_at, record_id"
         );
         let call_records = self.records(&clauses, args![now, ids(&person.profiles), unfiled.record_ids()]).await?;
-        // A request from a line alone may be that of anybody who uses it.
+        // A request that has only a phone number may come from anybody who uses that number.
         let asked_by = if person.profiles.is_empty() { own.clone() } else { filter_subjects(&own, is_id) };
         let export = Export {
             version: EXPORT_VERSION,

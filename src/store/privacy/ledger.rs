@@ -1,6 +1,7 @@
-//! The erasure ledger: proof of each erasure without the person's identifiers, and its replay after a restore.
+//! The erasure ledger, which proves each erasure without keeping the person's identifiers.
 //!
-//! It also lists each consent that lifted an erasure's marks, so that a replay in order does not bar the person again.
+//! It also lists each consent that lifted an erasure's marks, so that replaying it in order does not block the person
+//! again.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -13,13 +14,13 @@ use crate::store::subject::{filter_subjects, is_customer_id};
 use crate::store::transaction::Transaction;
 use crate::store::{Error, Page, PageRequest, Result, Store, document, new_id};
 
-/// How the id of a consent starts. The id is sealed, so no copy of the ledger can turn a consent into an erasure.
+/// The prefix of a consent's id. The id is signed, so editing a copy cannot turn a consent into an erasure.
 const CONSENT_PREFIX: &str = "consent-";
 
 /// One entry of the ledger.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Erasure {
-    /// Its id, which also seals its tenant and subjects.
+    /// Its id, which includes a signature of its tenant and subjects.
     pub id: String,
     /// When it was done.
     pub erased_at: Timestamp,
@@ -34,7 +35,7 @@ pub struct Erasure {
 }
 
 impl Erasure {
-    /// Whether the entry is no erasure, but the consent of a person who had been erased or had objected.
+    /// Whether the entry records a consent, given after an erasure or an objection, instead of an erasure.
     pub fn is_consent(&self) -> bool {
         self.id.starts_with(CONSENT_PREFIX)
     }
@@ -62,14 +63,14 @@ impl Store {
         Ok(page.build_page(entries.collect::<Result<_>>()?))
     }
 
-    /// Checks that an entry is this tenant's, under this hash key. The error is what is wrong with it.
+    /// Checks that an entry was made for this tenant with this hash key. The error says what is wrong with it.
     pub fn check_erasure(&self, tenant: &str, erasure: &Erasure) -> Result<(), &'static str> {
         if erasure.hash_key_id != self.hasher.key_id() {
             return Err("was made with another hash key than this database's");
         }
-        // Subjects are not looked up by tenant, so the seal is what keeps one tenant from replaying another's.
+        // Subjects are looked up across tenants, so only the signature stops one tenant from replaying another's entry.
         let nonce = erasure.id.split('.').next().unwrap_or_default();
-        if erasure.id != self.hasher.seal(tenant, nonce, &erasure.subjects) {
+        if erasure.id != self.hasher.signed_id(tenant, nonce, &erasure.subjects) {
             return Err("was altered, or is another tenant's");
         }
         Ok(())
@@ -77,25 +78,26 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// Adds an erasure and its marks. The calls that began by `erased_at`, on the store's clock, fall under it.
+    /// Adds an erasure and its marks. It applies to the calls that began by `erased_at`, on the database's clock.
     pub async fn record_erasure(&mut self, erasure: &Erasure, erased_at: Timestamp) -> Result<()> {
         let id = self.append_to_ledger(erasure).await?;
         let sql = sql!(
             self.dialect,
-            "INSERT INTO erased_subjects (erasure, erased_at, subject) SELECT $1, $2, value FROM {LIST_ROWS}($3) AS value"
+            "INSERT INTO erased_subjects (erasure, erased_at, subject)
+             SELECT $1, $2, value FROM {LIST_ROWS}($3) AS value"
         );
         self.execute(&sql, args![id, erased_at, erasure.subjects.as_slice()]).await?;
         self.mark_erased(erasure).await
     }
 
-    /// Lifts the marks of an erasure or an objection, and enters that in the ledger if there were any.
+    /// Removes the marks of an erasure or an objection, and records that in the ledger if there were any.
     pub async fn record_consent(&mut self, subjects: &[String]) -> Result<()> {
         let subjects = self.unmark(subjects, &[Mark::Refused, Mark::Erased]).await?;
         if subjects.is_empty() {
             return Ok(());
         }
         let consent = Erasure {
-            id: self.hasher.seal(self.tenant, &format!("{CONSENT_PREFIX}{}", new_id()), &subjects),
+            id: self.hasher.signed_id(self.tenant, &format!("{CONSENT_PREFIX}{}", new_id()), &subjects),
             erased_at: self.now,
             hash_key_id: self.hasher.key_id(),
             subjects,
@@ -105,7 +107,7 @@ impl Transaction<'_> {
         self.append_to_ledger(&consent).await.map(drop)
     }
 
-    /// Returns the entry's number.
+    /// Appends an entry, and returns its row id.
     pub async fn append_to_ledger(&mut self, entry: &Erasure) -> Result<u64> {
         self.lock(&[lock_name(self.tenant)]).await?;
         let sql = "INSERT INTO erasures (tenant, erasure_id, document) VALUES ($1, $2, $3) RETURNING id";
@@ -113,9 +115,9 @@ impl Transaction<'_> {
         Row::first_column(inserted)?.pop().ok_or_else(|| Error::damaged("ledger"))
     }
 
-    /// Leaves the marks that outlive an erasure.
+    /// Writes the marks that remain after an erasure.
     async fn mark_erased(&mut self, erasure: &Erasure) -> Result<()> {
-        // A customer is barred by their id, so that their number stays free for whoever shares or inherits it.
+        // A customer is blocked by their id alone, so that their number stays usable by whoever shares or inherits it.
         let customer_ids = filter_subjects(&erasure.subjects, is_customer_id);
         self.mark(if customer_ids.is_empty() { &erasure.subjects } else { &customer_ids }, Mark::Erased).await?;
         self.unmark(&erasure.subjects, &[Mark::Restricted]).await?;
@@ -126,7 +128,7 @@ impl Transaction<'_> {
     }
 }
 
-/// The lock that makes a tenant's entries commit in the order of their numbers.
+/// The name of the lock that makes a tenant's entries commit in the order of their row ids.
 pub fn lock_name(tenant: &str) -> String {
     format!("ledger {tenant}")
 }

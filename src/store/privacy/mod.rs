@@ -22,12 +22,12 @@ pub enum Matches {
     /// Refuse with [`Error::Ambiguous`](super::Error::Ambiguous).
     #[default]
     One,
-    /// Take them all.
+    /// Apply the request to all of them.
     All,
 }
 
 impl Matches {
-    /// What a request's `all_matches` asks for.
+    /// Converts a request's `all_matches` field.
     pub fn all_if(all: bool) -> Self {
         if all { Self::All } else { Self::One }
     }
@@ -52,13 +52,13 @@ impl std::ops::AddAssign for Counts {
     }
 }
 
-/// What an erasure reached. Unlike its counts, the ids stay out of the ledger.
+/// What an erasure deleted. The ledger keeps the counts but not the ids.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Deleted {
-    /// How much.
+    /// The counts.
     pub counts: Counts,
     /// The profiles.
     pub profile_ids: Vec<String>,
-    /// The calls, which a replica may hold in memory.
+    /// The calls, which replicas must drop from their caches.
     pub call_ids: Vec<String>,
 }

@@ -1,10 +1,11 @@
-//! Finding all of the person whom a request is about: their profiles, their identifiers and their other calls.
+//! Finding everything about the person in a request: their profiles, their identifiers and their other calls.
 
 use jiff::Timestamp;
 
 use super::Matches;
 use crate::profile::{CallRecord, Identity, Profile, count_people, identifiers_conflict, narrow_to_id};
-use crate::store::sql::{args, sql};
+use crate::store::profiles::ids;
+use crate::store::sql::{Row, args, sql};
 use crate::store::subject::is_id;
 use crate::store::transaction::Transaction;
 use crate::store::{Error, Result};
@@ -20,7 +21,7 @@ pub struct Person {
 /// What is stored of a person outside their profiles.
 pub struct Unfiled {
     pub records: Vec<CallRecord>,
-    /// The calls that may still write, and whether each is live.
+    /// The live and idle calls, each with whether it is live.
     pub calls: Vec<(String, bool)>,
 }
 
@@ -64,7 +65,7 @@ impl Transaction<'_> {
         self.expand_person(subjects, profiles).await
     }
 
-    /// Whether the identifiers came together on a call, which its end has yet to add to the profile.
+    /// Whether one open call has all these identifiers. The profile only learns them when that call ends.
     async fn one_call_has_all(&mut self, subjects: &[String]) -> Result<bool> {
         let sql = sql!(
             self.dialect,
@@ -73,7 +74,7 @@ impl Transaction<'_> {
         Ok(!self.query_strings(&sql, args![subjects, subjects.len()]).await?.is_empty())
     }
 
-    /// Adds the other identifiers of locked profiles, and their provisional duplicates, and locks them all.
+    /// Adds the profiles' other identifiers and their provisional duplicates, and locks them all.
     pub async fn expand_person(&mut self, mut subjects: Vec<String>, mut profiles: Vec<Profile>) -> Result<Person> {
         loop {
             subjects.extend(profiles.iter().flat_map(|profile| self.hasher.profile(self.tenant, profile)));
@@ -85,7 +86,7 @@ impl Transaction<'_> {
                 others.into_iter().partition(|other| profiles.iter().any(|own| other.is_provisional_for(own)));
             if duplicates.is_empty() {
                 let theirs: Vec<_> = others.iter().flat_map(|other| self.hasher.profile(self.tenant, other)).collect();
-                // An id that somebody else holds is not this person's, even if a call claimed it.
+                // An id that is in somebody else's profile is not this person's, even if a call claimed it.
                 subjects.retain(|subject| !(is_id(subject) && theirs.contains(subject)));
                 let shared = subjects.iter().filter(|subject| theirs.contains(subject)).cloned().collect();
                 return Ok(Person { profiles, subjects, shared });
@@ -143,7 +144,7 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// The state and the previous call of a call that may still write, if it began with no identifier and has no id.
+    /// The state and previous call of a live or idle call, if it began anonymously and has had no id linked since.
     async fn anonymous_call(&mut self, call_id: &str, before: Timestamp) -> Result<Option<Row>> {
         if self.call_subjects(call_id).await?.iter().any(|subject| is_id(subject)) {
             return Ok(None);

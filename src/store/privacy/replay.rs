@@ -11,7 +11,7 @@ use crate::store::transaction::{Transaction, transact};
 use crate::store::{Error, Result, Store};
 
 impl Store {
-    /// Applies an entry again, and returns what had come back. What the person has left since then stays.
+    /// Applies a ledger entry again, and returns what it deleted. Data created after the original erasure is kept.
     pub async fn replay_erasure(&self, tenant: &str, erasure: &Erasure, now: Timestamp) -> Result<Deleted> {
         self.check_erasure(tenant, erasure).map_err(|cause| Error::invalid("the erasure", cause))?;
         let locks = [erasure.subjects.as_slice(), &[ledger::lock_name(tenant)]].concat();
@@ -21,7 +21,7 @@ impl Store {
 
 impl Transaction<'_> {
     async fn replay(&mut self, erasure: &Erasure) -> Result<Deleted> {
-        // The entry committed with its effects, so a store that has it has lost nothing of them.
+        // An entry commits together with its deletions, so there is nothing to redo if the store already has it.
         let sql = "SELECT erasure_id FROM erasures WHERE erasure_id = $1 AND tenant = $2";
         if !self.query_strings(sql, args![&erasure.id, self.tenant]).await?.is_empty() {
             return Ok(Deleted::default());
@@ -39,7 +39,7 @@ impl Transaction<'_> {
         });
         let deleted = self.delete_person(&profiles, &erasure.subjects, erasure.erased_at).await?;
         self.log_access(self.actor, "ReplayErasures", &deleted.profile_ids).await?;
-        // A clock that ran ahead must not reach the calls that begin after this replay.
+        // If the entry's time is in the future, it must not erase the calls that begin after this replay.
         let erased_at = erasure.erased_at.min(self.store_now().await?);
         self.record_erasure(erasure, erased_at).await?;
         Ok(deleted)

@@ -28,7 +28,7 @@ impl Store {
         Ok(page.build_page(requests.collect::<Result<_>>()?))
     }
 
-    /// Erases the request's caller, or `caller` if one is named, as an objection. A repeat erases nothing more.
+    /// Erases the request's caller, or `caller` if given, and records their objection. A repeat erases nothing more.
     pub(crate) async fn approve_erasure_request(
         &self,
         tenant: &str,
@@ -97,7 +97,7 @@ impl Transaction<'_> {
         self.query_strings(&sql, args![subjects]).await?.iter().map(|text| document::decode(text)).collect()
     }
 
-    /// Approves the requests, made by `until`, of a person who is being erased, since they hold data about them.
+    /// Approves an erased person's requests made up to `until`, because a pending request holds personal data.
     pub async fn fulfil_requests(&mut self, subjects: &[String], until: Timestamp) -> Result<()> {
         for request in self.pending_requests(subjects).await? {
             let named = self.subjects(&request.caller);
@@ -110,7 +110,7 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// Reads a request that is pending, or already has the `decision` state.
+    /// Reads a request, and fails if it was already decided the other way.
     async fn request_to_decide(&mut self, id: &str, decision: ErasureRequestState) -> Result<ErasureRequest> {
         let sql = "SELECT document FROM erasure_requests WHERE request_id = $1 AND tenant = $2";
         let text =

@@ -10,7 +10,7 @@ use crate::store::sql::{Row, args, sql};
 use crate::store::transaction::{Transaction, transact};
 use crate::store::{Error, PageRequest, Result, Store, document};
 
-/// The sorts of change. What happens to a profile happens to its records.
+/// The kinds of change. A profile's merge, erasure or expiry applies to its records too.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum ChangeKind {
@@ -55,12 +55,12 @@ pub struct Change {
     pub record: Option<CallRecord>,
 }
 
-/// A stretch of the feed.
+/// One page of the feed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Changes {
     /// The changes, oldest first.
     pub changes: Vec<Change>,
-    /// Where to go on from, now or later.
+    /// The cursor from which to read the next changes, now or later.
     pub next_cursor: String,
     /// Whether more are ready.
     pub more: bool,
@@ -106,7 +106,7 @@ impl Transaction<'_> {
         self.execute(sql, args![self.tenant, <&str>::from(kind), profile_id, &request.id, self.now]).await
     }
 
-    /// Numbers up to `count` more changes. Returns the last number pruned and the last number given.
+    /// Gives sequence numbers to up to `count` changes. Returns the last number pruned and the last number assigned.
     async fn number_changes(&mut self, count: usize) -> Result<(u64, u64)> {
         let mut feed =
             self.query("SELECT pruned_seq, last_seq FROM feeds WHERE tenant = $1", args![self.tenant]).await?;

@@ -19,7 +19,7 @@ pub struct Upsert<'a> {
     pub etag: Option<&'a str>,
     /// Whether to create the profile if the customer id has none.
     pub allow_missing: bool,
-    /// The policy whose kinds of fact may be written, and whose retention a new profile takes.
+    /// The policy that limits the kinds of fact and sets the retention of a new profile.
     pub policy: &'a Policy,
     /// The region in which national numbers are read.
     pub region: &'a str,
@@ -35,7 +35,7 @@ pub struct Upserted {
 }
 
 impl Store {
-    /// Updates or creates a profile. It never moves its expiry, and a write that changes nothing leaves no trace.
+    /// Updates or creates a profile. Its expiry is never extended, and nothing is written if nothing changes.
     pub async fn upsert_profile(&self, tenant: &str, upsert: Upsert<'_>, now: Timestamp) -> Result<Upserted> {
         if !upsert.target.has_id() {
             return Err(Error::invalid("profile", "needs a profile id or a customer id"));
@@ -45,7 +45,7 @@ impl Store {
         transact!(self, tenant, now, subjects, |tx| tx.upsert_profile(upsert, &subjects))
     }
 
-    /// Moves one profile into another. The source's ids lead to the target from then on, so a repeat succeeds.
+    /// Merges one profile into another. The source's ids then resolve to the target, so repeating the merge succeeds.
     pub async fn merge_profiles(
         &self,
         tenant: &str,
@@ -132,7 +132,7 @@ impl Transaction<'_> {
                 return Err(Error::Restricted);
             }
         }
-        // A rectification deletes the old value.
+        // A corrected value must not stay in SQLite's log.
         self.scrub = stored.is_some();
         self.save_profile(&mut profile).await?;
         Ok(Upserted { profile, created: stored.is_none() })

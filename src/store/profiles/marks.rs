@@ -6,25 +6,25 @@ use crate::store::sql::{args, sql};
 use crate::store::subject::{filter_subjects, is_customer_id, is_id};
 use crate::store::transaction::Transaction;
 
-/// What is remembered of a subject even without a profile.
+/// A lasting flag on a subject.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum Mark {
     Refused,
     Restricted,
-    /// A CRM may not create a profile with it.
+    /// The person was erased, so a CRM may not create a profile with this subject.
     Erased,
 }
 
 impl Transaction<'_> {
     pub async fn marks(&mut self, subjects: &[String]) -> Result<Vec<Mark>> {
-        let marks = self
-            .query_strings(&sql!(self.dialect, "SELECT mark FROM marks WHERE subject {IN_LIST_1}"), args![subjects])
-            .await?;
+        let sql = sql!(self.dialect, "SELECT mark FROM marks WHERE subject {IN_LIST_1}");
+        let marks = self.query_strings(&sql, args![subjects]).await?;
         Ok(marks.iter().filter_map(|mark| mark.parse().ok()).collect())
     }
 
-    /// The objection that binds a caller. One whose id has a profile is not bound by others on their number.
+    /// The objection that applies to a caller. If their id has a profile, marks on their number or address are
+    /// ignored, since those may come from somebody who shares it.
     pub async fn objection(&mut self, subjects: &[String], known_by_id: bool) -> Result<Option<Objection>> {
         let marks = self.marks(&filter_subjects(subjects, |subject| !known_by_id || is_id(subject))).await?;
         let objections = [(Mark::Restricted, Objection::Restricted), (Mark::Refused, Objection::Refused)];
@@ -40,7 +40,7 @@ impl Transaction<'_> {
         self.execute(&sql, args![<&str>::from(mark), subjects]).await
     }
 
-    /// Returns the subjects that had one of the marks.
+    /// Removes marks, and returns the subjects that had one of them.
     pub async fn unmark(&mut self, subjects: &[String], marks: &[Mark]) -> Result<Vec<String>> {
         let marks: Vec<String> = marks.iter().map(|mark| <&str>::from(mark).to_owned()).collect();
         let sql =

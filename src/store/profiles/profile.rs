@@ -1,4 +1,4 @@
-//! Reading, writing and removing profiles, and what a call may learn of them.
+//! Reading, writing and removing profiles.
 
 use jiff::Timestamp;
 
@@ -9,11 +9,11 @@ use crate::store::sql::{args, sql};
 use crate::store::transaction::Transaction;
 use crate::store::{Error, Page, PageRequest, Result, Store, document};
 
-/// A number with more profiles is a switchboard: only those who called last are candidates.
+/// A number with more profiles than this is a switchboard, and only its most recent callers are candidates.
 const CANDIDATES_MAX: usize = 16;
 
 impl Store {
-    /// What is held under a caller's identifiers, for recognition.
+    /// Loads the profiles and records stored under a caller's identifiers, for recognition.
     pub async fn candidates(&self, tenant: &str, caller: &Identity, now: Timestamp) -> Result<Candidates> {
         if caller.is_empty() {
             return Ok(Candidates::default());
@@ -39,7 +39,7 @@ impl Store {
         Ok(candidates)
     }
 
-    /// The one profile that the most exact identifier leads to, with its recent past.
+    /// The one profile that the most specific identifier matches, with its recent calls.
     pub async fn profile(&self, tenant: &str, caller: &Identity, now: Timestamp) -> Result<History> {
         let mut tx = self.connect(tenant, now).await?;
         let mut profiles = tx.look_up(caller).await?;
@@ -100,13 +100,13 @@ impl Transaction<'_> {
         Ok(profiles)
     }
 
-    /// The same without the expired ones.
+    /// Like `profiles`, without the expired ones.
     pub async fn current_profiles(&mut self, subjects: &[String]) -> Result<Vec<Profile>> {
         let now = self.now;
         Ok(self.profiles(subjects).await?.into_iter().filter(|profile| profile.expires_at > now).collect())
     }
 
-    /// The same as `profiles`, with the subjects and the profiles locked.
+    /// Like `profiles`, and also locks the subjects and the profiles.
     pub async fn locked_profiles(&mut self, subjects: &[String]) -> Result<Vec<Profile>> {
         self.lock(subjects).await?;
         loop {
@@ -118,7 +118,7 @@ impl Transaction<'_> {
         }
     }
 
-    /// The same for a write: expired profiles are removed, so that nothing revives them.
+    /// Like `locked_profiles`, but deletes the expired profiles so that a write cannot revive them.
     pub async fn writable_profiles(&mut self, subjects: &[String]) -> Result<Vec<Profile>> {
         let now = self.now;
         let profiles = self.locked_profiles(subjects).await?;
@@ -127,7 +127,7 @@ impl Transaction<'_> {
         Ok(current)
     }
 
-    /// The current profiles that the most exact identifier of a request leads to.
+    /// The unexpired profiles that the most specific identifier of a request matches.
     pub async fn look_up(&mut self, caller: &Identity) -> Result<Vec<Profile>> {
         let caller = self.with_stored_case(caller).await?;
         let mut subjects = self.subjects(&caller);
@@ -164,11 +164,9 @@ impl Transaction<'_> {
         self.execute(sql, args![&profile.id, self.tenant, profile.expires_at, document::encode(profile)?]).await?;
         let args = args![&profile.id, subjects];
         if profile.revision > 1 {
-            self.execute(
-                &sql!(self.dialect, "DELETE FROM profile_subjects WHERE profile_id = $1 AND NOT subject {IN_LIST_2}"),
-                args.clone(),
-            )
-            .await?;
+            let sql =
+                sql!(self.dialect, "DELETE FROM profile_subjects WHERE profile_id = $1 AND NOT subject {IN_LIST_2}");
+            self.execute(&sql, args.clone()).await?;
         }
         let sql = sql!(
             self.dialect,
@@ -191,13 +189,10 @@ impl Transaction<'_> {
         if ids.is_empty() {
             return Ok(0);
         }
-        let records = self
-            .query_strings(
-                &sql!(self.dialect, "DELETE FROM records WHERE profile_id {IN_LIST_1} RETURNING record_id"),
-                args![ids],
-            )
-            .await?;
-        self.execute(&sql!(self.dialect, "DELETE FROM profiles WHERE profile_id {IN_LIST_1}"), args![ids]).await?;
+        let sql = sql!(self.dialect, "DELETE FROM records WHERE profile_id {IN_LIST_1} RETURNING record_id");
+        let records = self.query_strings(&sql, args![ids]).await?;
+        let sql = sql!(self.dialect, "DELETE FROM profiles WHERE profile_id {IN_LIST_1}");
+        self.execute(&sql, args![ids]).await?;
         for id in ids {
             self.record_change(why, Some(id), None, None).await?;
         }

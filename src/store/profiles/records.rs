@@ -13,7 +13,7 @@ use crate::store::{Page, PageRequest, Result, Store, document};
 /// How many of a profile's latest records, and of its records with open follow-ups, a history draws on.
 const RECENT_MAX: usize = 10;
 
-/// What every read but an export asks of a record. `$1` is the time.
+/// The condition that every read except an export puts on a record. `$1` is the current time.
 const USABLE: &str = "expires_at > $1 AND restricted = 0";
 const NEWEST_FIRST: &str = "ORDER BY started_at DESC, record_id DESC";
 
@@ -22,7 +22,7 @@ const NEWEST_FIRST: &str = "ORDER BY started_at DESC, record_id DESC";
 pub enum RecordFilter<'a> {
     /// All of the tenant's.
     All,
-    /// Those of the profiles that an identifier leads to. A number or address adds those filed under it alone.
+    /// The records of the profiles that an identifier matches. A number or address also matches unfiled records.
     Caller(&'a Identity),
     /// Those of one call id.
     Call(&'a str),
@@ -31,7 +31,7 @@ pub enum RecordFilter<'a> {
 impl Store {
     /// The latest record of a call, such as the one that a transfer or redial names.
     ///
-    /// Anyone can name a call: show its record only to a caller that it belongs to.
+    /// Anyone can supply a call id, so show the record only to a caller that it belongs to.
     pub async fn call_record(&self, tenant: &str, call_id: &str, now: Timestamp) -> Result<Option<CallRecord>> {
         let page = PageRequest { size: 1, token: "" };
         Ok(self.list_records(tenant, RecordFilter::Call(call_id), page, now).await?.items.pop())
@@ -81,13 +81,13 @@ impl Transaction<'_> {
     /// The records that meet the clauses after `WHERE`.
     pub async fn records(&mut self, clauses: &str, args: Vec<Value>) -> Result<Vec<CallRecord>> {
         let rows = self.query(&format!("SELECT profile_id, document FROM records WHERE {clauses}"), args).await?;
-        // A merge moves records by their column alone, so the column is the one to believe.
+        // A merge updates the `profile_id` column but not the document, so the column is authoritative.
         rows.into_iter()
             .map(|mut row| Ok(CallRecord { profile_id: row.take()?, ..document::decode(&row.take::<String>()?)? }))
             .collect()
     }
 
-    /// One usable record, held until the transaction ends.
+    /// Reads a record that is neither expired nor restricted, and locks it until the transaction ends.
     pub async fn record(&mut self, id: Option<&str>) -> Result<Option<CallRecord>> {
         let Some(id) = id else { return Ok(None) };
         let clauses = sql!(self.dialect, "{USABLE} AND record_id = $2 AND tenant = $3 {FOR_UPDATE}");
@@ -95,7 +95,8 @@ impl Transaction<'_> {
     }
 
     pub async fn usable_records(&mut self, ids: Vec<String>) -> Result<Vec<CallRecord>> {
-        self.records(&sql!(self.dialect, "{USABLE} AND record_id {IN_LIST_2}"), args![self.now, ids]).await
+        let clauses = sql!(self.dialect, "{USABLE} AND record_id {IN_LIST_2}");
+        self.records(&clauses, args![self.now, ids]).await
     }
 
     pub async fn history(&mut self, profile: Profile) -> Result<History> {
@@ -122,21 +123,18 @@ impl Transaction<'_> {
              {NEWEST_FIRST} LIMIT $3"
         );
         let mut records = self.records(&clauses, args![self.now, number, RECENT_MAX]).await?;
-        // The others only mentioned the number.
+        // The other records are calls in which the number was only mentioned.
         records.retain(|record| record.phone == caller.phone);
         Ok(records)
     }
 
     /// The records without a profile that have any of the subjects, and began by `until`.
     pub async fn unfiled_records(&mut self, subjects: &[String], until: Timestamp) -> Result<Vec<CallRecord>> {
-        self.records(
-            &sql!(
-                self.dialect,
-                "started_at <= $1 AND record_id IN (SELECT record_id FROM record_subjects WHERE subject {IN_LIST_2})"
-            ),
-            args![until, subjects],
-        )
-        .await
+        let clauses = sql!(
+            self.dialect,
+            "started_at <= $1 AND record_id IN (SELECT record_id FROM record_subjects WHERE subject {IN_LIST_2})"
+        );
+        self.records(&clauses, args![until, subjects]).await
     }
 
     pub async fn save_record(&mut self, record: &CallRecord) -> Result<()> {
@@ -157,15 +155,12 @@ impl Transaction<'_> {
         if ids.is_empty() {
             return Ok(0);
         }
-        let removed = self
-            .query_strings(
-                &sql!(self.dialect, "DELETE FROM records WHERE record_id {IN_LIST_1} RETURNING record_id"),
-                args![ids],
-            )
-            .await?;
+        let sql = sql!(self.dialect, "DELETE FROM records WHERE record_id {IN_LIST_1} RETURNING record_id");
+        let removed = self.query_strings(&sql, args![ids]).await?;
         let sql = sql!(
             self.dialect,
-            "INSERT INTO changes (tenant, kind, changed_at, record_id) SELECT $1, $2, $3, value FROM {LIST_ROWS}($4) AS value"
+            "INSERT INTO changes (tenant, kind, changed_at, record_id)
+             SELECT $1, $2, $3, value FROM {LIST_ROWS}($4) AS value"
         );
         self.execute(&sql, args![self.tenant, <&str>::from(why), self.now, removed.as_slice()]).await?;
         self.scrub = true;

@@ -1,5 +1,5 @@
-//! Group commit for journals on Postgres. An entry leaves at once if a lane is free, and otherwise with all the others
-//! that came meanwhile, so that a busy replica needs few commits and a quiet one never waits for company.
+//! Group commit for journals on Postgres. An entry is written at once if a worker is idle. Otherwise it is batched
+//! with the others that arrive meanwhile, so a busy replica needs few commits and a quiet one adds no delay.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -23,13 +23,13 @@ pub struct Append {
     pub entry: Vec<u8>,
 }
 
-/// The workers have connections of their own, which no long transaction can take from the turns.
+/// The workers have their own connection pool, so that long transactions cannot delay turns.
 pub struct Appender {
     pool: Pool,
     queue: Mutex<Queue>,
 }
 
-/// A call has one write under way at most, so the limit on live calls bounds this.
+/// Each call has at most one write in progress, so the limit on live calls bounds the queue.
 struct Queue {
     waiting: VecDeque<Waiting>,
     idle_workers: usize,
@@ -43,7 +43,7 @@ impl Appender {
         Ok(Arc::new(Self { pool: Pool::new(url, workers)?, queue }))
     }
 
-    /// Tells whether the entry was written. It is not if its call has moved on, or is locked by a transaction.
+    /// Returns whether the entry was written. It is skipped if the call has another head or its row is locked.
     pub async fn append(self: &Arc<Self>, append: Append) -> Result<bool> {
         let (sender, outcome) = oneshot::channel();
         {
@@ -60,7 +60,7 @@ impl Appender {
     async fn run_worker(self: Arc<Self>) {
         while let Some(batch) = self.next_batch() {
             let written = match self.write(&batch).await {
-                // One damaged call must not fail its neighbours: each is tried again on its own.
+                // One bad entry must not fail the whole batch, so all are reported as skipped and retried singly.
                 Err(error) if !error.is_unavailable() => Ok(Vec::new()),
                 written => written,
             };
@@ -71,7 +71,7 @@ impl Appender {
         }
     }
 
-    /// Gives the lane back if nothing is waiting.
+    /// Takes the next batch. If nothing is waiting, it marks the worker as idle and returns `None`.
     fn next_batch(&self) -> Option<Vec<Waiting>> {
         let mut queue = self.queue.lock();
         let mut bytes = 0;

@@ -19,7 +19,7 @@ pub(super) use value::{Row, Value, args};
 
 use super::{Error, Result};
 
-/// One connection to Postgres in so many is kept for the journals.
+/// One in this many connections to Postgres is reserved for journal writes.
 const CONNECTIONS_PER_WORKER: usize = 4;
 
 /// A pool of connections to either database.
@@ -74,7 +74,7 @@ impl Connection {
     }
 
     pub async fn query(&mut self, sql: &str, args: Vec<Value>) -> Result<Vec<Row>> {
-        // Postgres refuses it and SQLite takes it, and both must behave alike.
+        // Postgres rejects NUL in text and SQLite accepts it, so it is rejected here for both.
         if args.iter().any(Value::has_nul) {
             return Err(Error::invalid("an id or name", "holds a NUL character"));
         }
@@ -99,7 +99,7 @@ impl Connection {
         }
     }
 
-    /// Begins a transaction and waits for these locks, in order. SQLite has one writer, which needs none.
+    /// Begins a transaction and waits for these locks, in order. SQLite has a single writer, so it needs no locks.
     pub async fn begin(&mut self, locks: impl Iterator<Item = i64>) -> Result<()> {
         match self {
             Self::Postgres(connection) => connection.begin(locks).await,

@@ -1,4 +1,4 @@
-//! Postgres. Nothing outlives a transaction, not even a prepared statement, so PgBouncer may stand in between.
+//! Postgres. No state outlives a transaction, not even a prepared statement, so it works behind PgBouncer.
 
 use std::error::Error as _;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::store::{Error, Result};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A host that vanished in a fail-over closes nothing: only its silence shows that it is gone.
+/// A host that disappears in a fail-over does not close its connections, so only a time-out detects it.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The time-out frees the locks of a replica that froze in mid-transaction.
@@ -22,7 +22,7 @@ pub struct Pool(deadpool_postgres::Pool);
 
 pub struct Connection {
     client: Option<Object>,
-    /// It is in a transaction, or has stopped answering, so it must not go back to the pool.
+    /// The connection is in a transaction or has stopped answering, so it must not go back to the pool.
     discard_on_drop: bool,
 }
 
@@ -66,7 +66,7 @@ impl Connection {
         self.check_response(outcome.ok())
     }
 
-    /// Has no time-out, since a migration may take long.
+    /// Runs a script without a time-out, because a migration may take a long time.
     pub async fn script(&mut self, sql: &str) -> Result<()> {
         self.client()?.batch_execute(sql).await.map_err(classify)
     }

@@ -21,7 +21,7 @@ const PRAGMAS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRA
 
 pub struct File(Arc<Mutex<rusqlite::Connection>>);
 
-/// The lease to use the connection. A running statement shares it, so a cancelled caller cannot pass it on early.
+/// Exclusive use of the connection. A running statement shares the lease, so cancelling its caller does not free it.
 pub struct Connection(Arc<parking_lot::Mutex<Lease>>);
 
 struct Lease(OwnedMutexGuard<rusqlite::Connection>);
@@ -96,7 +96,8 @@ impl Drop for Lease {
 fn open(directory: &Path) -> Result<rusqlite::Connection, Box<dyn std::error::Error>> {
     let path = directory.join(FILE_NAME);
     std::fs::create_dir_all(directory)?;
-    // SQLite gives its log the mode of this file. An existing one is not opened: closing it would drop its locks.
+    // SQLite gives its log the same mode as this file. An existing file is not opened here, because closing it
+    // would release this process's locks on it.
     let mut private = std::fs::OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut private, 0o600);
@@ -113,7 +114,7 @@ fn open(directory: &Path) -> Result<rusqlite::Connection, Box<dyn std::error::Er
     Ok(connection)
 }
 
-/// Moves the write-ahead log into the database and truncates it, since it holds the pages as they were.
+/// Checkpoints and truncates the write-ahead log, which still holds old copies of deleted data.
 fn truncate_wal(connection: &rusqlite::Connection) -> rusqlite::Result<()> {
     if connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
         tracing::warn!("another process is reading the store, so deleted data stays in its log until the next sweep");

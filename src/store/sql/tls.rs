@@ -1,4 +1,4 @@
-//! `sslmode` and `sslrootcert` as libpq reads them, which the driver does only in part.
+//! Reads `sslmode` and `sslrootcert` as libpq does, since the driver supports them only in part.
 //!
 //! `prefer` (the default) and `require` encrypt without checking the server. `verify-full`, `verify-ca` or a
 //! root certificate check its chain and its name.

@@ -10,7 +10,7 @@ pub enum Value {
     Integer(Option<i64>),
     Text(Option<String>),
     Bytes(Option<Vec<u8>>),
-    /// For `= ANY($n)` and `unnest($n) AS value`.
+    /// A list, for the `IN_LIST_*` and `LIST_ROWS` fragments of `dialect`.
     Texts(Vec<String>),
 }
 
