@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::block::Counted;
 use super::history::Context;
-use super::{Call, Instruction, Message, Pin, Update};
+use super::{Call, FieldSchema, Instruction, Message, Pin, Update};
 use crate::prompt::Tool;
 use crate::speech::Fact;
 use crate::summary::Summary;
@@ -38,6 +38,8 @@ pub enum Entry {
     Swapped,
     /// The call has lost its earlier messages.
     Resumed,
+    /// The schema of the fields was set.
+    FieldSchema(Arc<FieldSchema>),
 }
 
 /// The outcome of a compaction, as the journal keeps it.
@@ -81,6 +83,7 @@ impl Call {
             match entry {
                 Entry::Instructions(instructions) => update.instructions = Some(instructions),
                 Entry::Tools(tools) => update.tools = Some(tools),
+                Entry::FieldSchema(schema) => update.field_schema = Some(schema),
                 Entry::Pin(pin) => update.pins.push(pin),
                 Entry::Fact(fact) if fact.message.is_none() => update.facts.push(Fact::clone(&fact)),
                 Entry::Payment(payment) => update.payment = Some(payment),
@@ -107,6 +110,7 @@ impl Call {
         let mut entries = Vec::from_iter(self.resumed.then_some(Entry::Resumed));
         entries.push(Entry::Instructions(self.pinned.instructions().cloned().collect()));
         entries.push(Entry::Tools(self.pinned.tools().clone()));
+        entries.extend(self.field_schema_entry());
         entries.extend(self.pinned.pins().cloned().map(Entry::Pin));
         entries.extend(
             self.history
@@ -125,12 +129,13 @@ impl Call {
         entries
     }
 
-    /// The entries kept after an idle time-out: instructions, tools, pins and payment state, but none of the
+    /// The entries kept after an idle time-out: instructions, tools, field schema, pins and payment state, but none of the
     /// conversation.
     pub(crate) fn protections(&self) -> Vec<Entry> {
         let mut entries = vec![Entry::Resumed];
         entries.push(Entry::Instructions(self.pinned.instructions().cloned().collect()));
         entries.push(Entry::Tools(self.pinned.tools().clone()));
+        entries.extend(self.field_schema_entry());
         entries.extend(self.pinned.pins().cloned().map(Entry::Pin));
         let leading = self.messages().take(self.history.leading().len()).cloned().enumerate();
         entries.extend(leading.map(|(index, message)| Entry::Message(index, message)));
@@ -176,6 +181,7 @@ impl Call {
             Entry::Prepared(_) => {}
             Entry::Swapped => self.compactions.swap(),
             Entry::Resumed => self.resumed = true,
+            Entry::FieldSchema(schema) => self.history.set_field_schema(schema),
         }
     }
 

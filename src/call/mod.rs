@@ -8,6 +8,7 @@
 mod block;
 mod compaction;
 mod error;
+mod fields;
 mod guards;
 mod history;
 mod ingest;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 
 pub use compaction::{Coverage, Verdict};
 pub use error::Error;
+pub use fields::{FieldSchema, FieldValue, SchemaError};
 pub use guards::Guards;
 pub use history::Action;
 pub use ingest::{Ingested, Messages, Turn, Update};
@@ -74,11 +76,13 @@ pub struct Call {
 impl Call {
     /// A call in which nothing has happened.
     pub fn new(policy: Arc<Policy>, setting: Arc<Setting>) -> Self {
+        let mut history = history::History::new(setting.clone());
+        policy.fields.iter().for_each(|schema| history.set_field_schema(schema.clone()));
         Self {
             policy,
             wording: wording::Wording::of(&setting.locale),
             pinned: prompt::pinned::Pinned::default(),
-            history: history::History::new(setting.clone()),
+            history,
             setting,
             memory: memory::Memory::default(),
             retrieved: Vec::new(),
@@ -107,6 +111,7 @@ impl Call {
         let ids = earlier.messages().take(known_count).filter_map(|message| message.id.clone());
         self.forgotten_ids = ids.chain(earlier.forgotten_ids.iter().cloned()).collect();
         self.had_payment = earlier.has_had_secrets();
+        self.replay(earlier.field_schema_entry());
         (self.pinned, self.payment, self.resumed) = (earlier.pinned, earlier.payment, true);
         self.pinned.drop_pins();
         let leading = earlier.history.leading().iter();

@@ -1,6 +1,10 @@
 //! An agent's settings for its calls, and the limits on each call.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
+
+use super::FieldSchema;
 
 /// The settings that shape a call's prompts.
 #[derive(Debug, Clone, PartialEq)]
@@ -23,6 +27,10 @@ pub struct Policy {
     pub tools: ToolRules,
     /// The sizes above which input is refused.
     pub limits: Limits,
+    /// The fields of a call that declares none.
+    pub fields: Option<Arc<FieldSchema>>,
+    /// Without a schema, the tools' parameters are the fields.
+    pub fields_from_tools: bool,
 }
 
 impl Policy {
@@ -39,6 +47,8 @@ impl Policy {
             model_summaries: false,
             tools: ToolRules::default(),
             limits: Limits::default(),
+            fields: None,
+            fields_from_tools: false,
         }
     }
 }

@@ -39,6 +39,35 @@ pub const SECRET_KEYS: &[&str] = &[
     "cryptogramme",
 ];
 
+/// A tool whose name starts with one of these words, or holds one of [`AVAILABILITY_WORDS`], only reads.
+pub const LOOK_UP_VERBS: &[&str] = &[
+    "get",
+    "find",
+    "search",
+    "list",
+    "lookup",
+    "look",
+    "fetch",
+    "query",
+    "check",
+    "verify",
+    "validate",
+    "calculate",
+    "estimate",
+    "chercher",
+    "rechercher",
+    "trouver",
+    "consulter",
+    "lister",
+    "verifier",
+    "calculer",
+    "simuler",
+];
+
+/// The words by which a tool's name shows that it lists what is free.
+pub const AVAILABILITY_WORDS: &[&str] =
+    &["availability", "available", "slots", "disponibilite", "disponibilites", "creneaux"];
+
 /// Whether a JSON key names an id.
 pub fn is_id_key(key: &str) -> bool {
     key.eq_ignore_ascii_case("id") || key.ends_with("_id") || key.ends_with("Id")

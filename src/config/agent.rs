@@ -1,5 +1,6 @@
 //! An agent: one kind of callbot, with its model, its window and its rules.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use super::{Error, Settings, ToolOutcome};
-use crate::call::{self, Call, Instruction, MemoryPosition, Strategy, ToolRules, Update};
+use crate::call::{self, Call, FieldSchema, Instruction, MemoryPosition, Strategy, ToolRules, Update};
 use crate::llm::Model;
 use crate::profile;
 use crate::speech::{IdentifierRule, Locale, Setting};
@@ -70,6 +71,12 @@ pub struct AgentSettings {
     pub privacy: profile::Policy,
     /// The operator's own identifiers.
     pub identifiers: Vec<IdentifierRule>,
+    /// The JSON Schema of the fields of a call that declares none, as a table or as JSON text.
+    pub fields: Option<serde_json::Value>,
+    /// A JSON file that holds that schema. A relative path starts from the configuration's folder.
+    pub fields_file: Option<PathBuf>,
+    /// Without a schema, the tools' parameters are the fields.
+    pub fields_from_tools: bool,
 }
 
 impl Default for AgentSettings {
@@ -94,6 +101,9 @@ impl Default for AgentSettings {
             tool_outcomes: Vec::new(),
             privacy: profile::Policy::default(),
             identifiers: Vec::new(),
+            fields: None,
+            fields_file: None,
+            fields_from_tools: false,
         }
     }
 }
@@ -217,8 +227,23 @@ fn policy(
         model_summaries: agent.light_model.is_some(),
         tools: agent.tools.clone(),
         limits: limits.clone(),
+        fields: field_schema(agent)?.map(Arc::new),
+        fields_from_tools: agent.fields_from_tools,
         ..defaults
     })
+}
+
+fn field_schema(agent: &AgentSettings) -> Result<Option<FieldSchema>, (&'static str, String)> {
+    let (key, json) = match (&agent.fields, &agent.fields_file) {
+        (None, None) => return Ok(None),
+        (Some(_), Some(_)) => return Err(("fields_file", "cannot be set together with `fields`".to_owned())),
+        (Some(inline), None) => ("fields", inline.as_str().map_or_else(|| inline.to_string(), str::to_owned)),
+        (None, Some(path)) => {
+            let bytes = std::fs::read(path).map_err(|error| ("fields_file", format!("{}: {error}", path.display())))?;
+            ("fields_file", crate::text::decode(&bytes).into_owned())
+        }
+    };
+    FieldSchema::parse(&json).map(Some).map_err(|error| (key, error.to_string()))
 }
 
 fn within<T: std::fmt::Display>(range: &std::ops::RangeInclusive<T>) -> String {

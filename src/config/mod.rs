@@ -75,7 +75,12 @@ impl Settings {
     /// Reads a file.
     pub fn read(path: &Path) -> Result<Self, Error> {
         let bytes = std::fs::read(path).map_err(|error| Error::at(path.display(), error))?;
-        Self::parse(&crate::text::decode(&bytes)).map_err(|error| Error::at(path.display(), error))
+        let mut settings =
+            Self::parse(&crate::text::decode(&bytes)).map_err(|error| Error::at(path.display(), error))?;
+        for file in settings.agents.values_mut().filter_map(|agent| agent.fields_file.as_mut()) {
+            *file = path.parent().unwrap_or(path).join(&file);
+        }
+        Ok(settings)
     }
 
     /// Reads TOML text.

@@ -3,18 +3,22 @@
 use serde_json::{Value, json};
 
 use super::{Recording, Replayed, ReplayedTurn};
-use crate::call::{Action, Role};
+use crate::call::{Action, FieldValue, Role};
 use crate::llm::openai;
 
 /// The facts that stand at the end, the actions, and each turn's prompt as OpenAI chat messages.
 pub fn to_json(recording: &Recording, replayed: &Replayed) -> Value {
     let action = |action: &Action| json!({ "name": &*action.call.name, "status": action.status, "took": action.took(), "returned": action.returned() });
-    json!({
+    let mut call = json!({
         "id": recording.id,
         "facts": replayed.call.facts().collect::<Vec<_>>(),
         "actions": replayed.call.actions().map(action).collect::<Vec<_>>(),
         "turns": replayed.turns.iter().map(turn).collect::<Vec<_>>(),
-    })
+    });
+    if replayed.call.field_schema().is_some() {
+        call["fields"] = FieldValue::nest(&replayed.call.fields()).into();
+    }
+    call
 }
 
 fn turn(ReplayedTurn { after, role, outcome, .. }: &ReplayedTurn) -> Value {

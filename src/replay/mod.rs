@@ -65,7 +65,12 @@ pub fn replay(recording: &Recording, agent: &Agent) -> Result<Replayed, Refused>
     let mut call = agent.new_call(locale, recording.time_zone.clone(), recording.started_at);
     let first = recording.entries.iter().find_map(|entry| entry.message.as_ref());
     let instructions = first.is_none_or(|message| !message.role.is_operator()).then(|| agent.instructions.clone());
-    let setup = Update { instructions, tools: Some(recording.tools.clone()), ..Update::default() };
+    let setup = Update {
+        instructions,
+        tools: Some(recording.tools.clone()),
+        field_schema: recording.fields.clone(),
+        ..Update::default()
+    };
     call.update(setup).map_err(|error| Refused { position: 0, error })?;
 
     let mut turns = Vec::<ReplayedTurn>::new();

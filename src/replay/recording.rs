@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Expect;
+use crate::call::FieldSchema;
 use crate::prompt::Tool;
 use crate::speech::Locale;
 use crate::{chat, config};
@@ -31,6 +32,8 @@ pub struct Recording {
     pub time_zone: Option<TimeZone>,
     /// The tools that the model had.
     pub tools: Arc<[Tool]>,
+    /// The schema of its fields, if it has its own.
+    pub fields: Option<Arc<FieldSchema>>,
     /// Its messages.
     pub entries: Vec<chat::Entry>,
     /// Its expectations, or why they cannot be read. Only a comparison reports that error.
@@ -174,6 +177,9 @@ fn recording(call: &Value, line: usize) -> Result<Recording, Unreadable> {
         time_zone: named_zone.or(zone),
         tools: chat::tools(call["tools"].as_array().map_or(&[], Vec::as_slice))
             .map_err(|error| unreadable(error.to_string()))?,
+        fields: (call["fields"].is_object().then(|| FieldSchema::parse(&call["fields"].to_string()).map(Arc::new)))
+            .transpose()
+            .map_err(|error| unreadable(format!("fields: {error}")))?,
         entries: chat::messages(messages).map_err(|error| unreadable(error.to_string()))?,
         expect: serde_path_to_error::deserialize::<_, Option<Expect>>(&call["expect"])
             .map(Option::unwrap_or_default)

@@ -21,6 +21,7 @@ mod phone;
 mod reading;
 mod rule;
 mod search;
+pub(crate) mod slots;
 #[cfg(test)]
 mod tests;
 mod translated;

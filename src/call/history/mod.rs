@@ -20,6 +20,7 @@ use stored::{escaped, prompt_text};
 pub use tool_loop::{ToolLoop, is_same_call};
 
 use super::block::Counted;
+use super::fields::{FieldSchema, Fields};
 use super::redaction::{self, RecentSecrets};
 use super::wording::Wording;
 use super::{ActionStatus, Delivery, Message, Role, ToolRules};
@@ -56,11 +57,12 @@ pub struct History {
     hasher: RandomState,
     setting: Arc<Setting>,
     dialogue: Dialogue,
+    fields: Option<Fields>,
     /// How many messages `dialogue` has analysed.
     analysed: usize,
     /// Messages before this position hold no outline.
     outlined_from: usize,
-    checkpoints: Vec<(usize, Dialogue)>,
+    checkpoints: Vec<(usize, Dialogue, Option<Fields>)>,
     secrets: RecentSecrets,
 }
 
@@ -76,6 +78,7 @@ impl History {
             positions: HashTable::new(),
             hasher: RandomState::new(),
             dialogue: Dialogue::new(setting.clone()),
+            fields: None,
             setting,
             analysed: 0,
             outlined_from: 0,
@@ -178,6 +181,17 @@ impl History {
             !matches!(fact.kind, speech::Kind::Commitment | speech::Kind::Decision)
                 || source().is_none_or(|stored| stored.message.delivery != Delivery::Interrupted)
         })
+    }
+
+    pub fn fields(&self) -> Option<&Fields> {
+        self.fields.as_ref()
+    }
+
+    /// Sets the fields to fill. [`Self::analyse_pending`] then fills them from the first message on.
+    pub fn set_field_schema(&mut self, schema: Arc<FieldSchema>) {
+        self.fields = Some(Fields::new(schema, &self.setting.locale));
+        self.checkpoints.clear();
+        self.rewind(0);
     }
 
     pub fn privacy_request(&self) -> Option<speech::PrivacyRequest> {
@@ -307,26 +321,27 @@ impl History {
     }
 
     fn checkpoint(&mut self, index: usize) {
-        if index.is_multiple_of(CHECKPOINT_INTERVALS[0]) && self.checkpoints.last().is_none_or(|(at, _)| *at < index) {
+        if index.is_multiple_of(CHECKPOINT_INTERVALS[0]) && self.checkpoints.last().is_none_or(|(at, ..)| *at < index) {
             let keeps = |at: usize, interval: usize| {
                 at.is_multiple_of(interval) && index - at < CHECKPOINTS_PER_INTERVAL * interval
             };
             self.checkpoints
-                .retain(|(at, _)| *at > 0 && CHECKPOINT_INTERVALS.into_iter().any(|interval| keeps(*at, interval)));
-            self.checkpoints.push((index, self.dialogue.clone()));
+                .retain(|(at, ..)| *at > 0 && CHECKPOINT_INTERVALS.into_iter().any(|interval| keeps(*at, interval)));
+            self.checkpoints.push((index, self.dialogue.clone(), self.fields.clone()));
         }
     }
 
     fn rewind(&mut self, index: usize) {
         if index < self.analysed {
-            self.checkpoints.retain(|(at, _)| *at <= index);
-            (self.analysed, self.dialogue) =
-                self.checkpoints.last().cloned().unwrap_or_else(|| (0, Dialogue::new(self.setting.clone())));
+            self.checkpoints.retain(|(at, ..)| *at <= index);
+            let start = || (0, Dialogue::new(self.setting.clone()), self.fields.as_ref().map(Fields::emptied));
+            (self.analysed, self.dialogue, self.fields) = self.checkpoints.last().cloned().unwrap_or_else(start);
         }
     }
 
     /// Analyses one message, and returns the first position that was masked because of it.
     fn analyse(&mut self, index: usize, context: Context<'_>) -> Option<usize> {
+        let facts_before = self.fields.as_ref().map(|_| self.dialogue.facts().to_vec());
         let reading = self.read_speech(index);
         let signals = self.signals(index, &reading, context);
         let stored = &mut self.messages[index];
@@ -346,6 +361,7 @@ impl History {
             let text = prompt_text(&stored.message, context.wording);
             self.set_shown(index, text);
         }
+        self.fill_fields(index, &facts_before.unwrap_or_default());
         let overwritten = reading.overwrites.iter().filter_map(|overwrite| self.overwrite(overwrite)).min();
         if let Some(first) = overwritten {
             self.rewind(first);
@@ -371,6 +387,20 @@ impl History {
                 ..Utterance::new(index as u32, speaker, &message.text)
             }),
             _ => Reading::default(),
+        }
+    }
+
+    /// Gives the message at `index`, once it is masked, to the fields.
+    fn fill_fields(&mut self, index: usize, facts_before: &[Arc<Fact>]) {
+        let (Some(fields), stored) = (&mut self.fields, &self.messages[index]) else { return };
+        let message = &stored.message;
+        if let Some(speaker) = message.role.speaker().filter(|_| message.delivery != Delivery::Withdrawn) {
+            let utterance = Utterance::new(index as u32, speaker, &message.text);
+            fields.read(&utterance, [facts_before, self.dialogue.facts()], &self.setting);
+        }
+        let actions = stored.actions.iter().map(|action| &self.actions[*action]);
+        for action in actions.filter(|action| action.result == Some(index) && action.status == ActionStatus::Done) {
+            fields.read_tool(action, index as u32, &self.setting);
         }
     }
 

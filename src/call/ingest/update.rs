@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use crate::call::fields::derive_schema;
 use crate::call::journal::Entry;
 use crate::call::policy::{FACT_BYTES_MAX, NAME_BYTES_MAX};
 use crate::call::prompt::budget::Budget;
 use crate::call::prompt::pinned::{self, Pinned};
 use crate::call::redaction::{without_card_data, without_cards};
-use crate::call::{Call, Error, Instruction, Pin};
+use crate::call::{Call, Error, FieldSchema, Instruction, Pin};
 use crate::prompt::Tool;
 use crate::speech::Fact;
 
@@ -25,6 +26,8 @@ pub struct Update {
     pub facts: Vec<Fact>,
     /// Whether a payment is in progress.
     pub payment: Option<bool>,
+    /// A new schema for the fields, which are then filled again from the start of the call.
+    pub field_schema: Option<Arc<FieldSchema>>,
 }
 
 /// An update that has passed its checks.
@@ -54,11 +57,16 @@ impl Call {
             changed.get_or_insert_with(|| self.pinned.clone()).set_instructions(&instructions);
             entries.push(Entry::Instructions(instructions));
         }
+        let mut field_schema = update.field_schema;
         if let Some(tools) = update.tools.filter(|new| new != self.pinned.tools()) {
             pinned::check_tools(&tools, limits)?;
             changed.get_or_insert_with(|| self.pinned.clone()).set_tools(tools.clone());
+            if self.policy.fields_from_tools && field_schema.is_none() {
+                field_schema = derive_schema(self.field_schema(), &tools).map(Arc::new);
+            }
             entries.push(Entry::Tools(tools));
         }
+        entries.extend(field_schema.filter(|new| Some(&**new) != self.field_schema()).map(Entry::FieldSchema));
         pinned::check_pins(&update.pins, limits)?;
         for mut pin in update.pins {
             pin.text = without_cards(&pin.text);
@@ -102,6 +110,10 @@ impl Call {
             match entry {
                 // These are already in `checked.pinned`, so they only need to be journalled.
                 Entry::Instructions(_) | Entry::Tools(_) | Entry::Pin(_) => self.unsaved.entries.push(entry),
+                Entry::FieldSchema(_) => {
+                    self.record(entry);
+                    self.unsaved.rewrite |= self.analyse_pending();
+                }
                 entry => self.record(entry),
             }
         }

@@ -113,6 +113,11 @@ fn bare(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     is_sum.then(|| candidate(scan, sum.cents, None, at..sum.end).uncertain_if(uncertain))
 }
 
+/// The number that starts here, in hundredths, and where it ends.
+pub fn quantity_at(line: &Line<'_>, at: usize) -> Option<(u64, usize)> {
+    quantity(line, at).map(|quantity| (quantity.cents, quantity.end))
+}
+
 fn quantity(line: &Line<'_>, at: usize) -> Option<Quantity> {
     let first = line.number(at).filter(|number| !number.ordinal && number.value < UNITS_MAX)?;
     let (mut units, mut end) = (first.value, first.end);

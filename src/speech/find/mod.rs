@@ -12,6 +12,7 @@ mod time;
 
 use std::ops::Range;
 
+pub use amount::quantity_at;
 pub use date::{birth_digits, due_date, tense_in};
 pub use name::{capitalise, replace_closest, respell, respell_by_hint};
 pub use postcode::guesses as postcode_guesses;

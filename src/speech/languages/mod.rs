@@ -34,6 +34,7 @@ macro_rules! folder {
                 embed!($code, "dialogue.txt"),
                 embed!($code, "privacy.txt"),
                 embed!($code, "statements.txt"),
+                embed!($code, "slots.txt"),
                 embed!($code, "cards.txt"),
                 embed!($code, "health.txt"),
                 embed!($code, "common.txt"),

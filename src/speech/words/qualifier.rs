@@ -1,6 +1,6 @@
 //! The keywords that a lexicon file can put before a list of phrases, as in `weak = drive, way`.
 
-use super::Term;
+use super::{Marker, Term};
 use crate::speech::Kind;
 
 /// What narrows the meaning of a phrase within its section. `schema` says which ones each section accepts.
@@ -17,6 +17,9 @@ pub enum Qualifier {
     /// The phrase is in this class of the privacy grammar.
     #[strum(disabled)]
     Privacy(Term),
+    /// The phrase is a marker of this class.
+    #[strum(disabled)]
+    Marker(Marker),
     /// The phrase can mean nothing else.
     Sure,
     /// The phrase often means something else.

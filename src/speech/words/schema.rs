@@ -24,6 +24,7 @@ impl Sense {
                 None => (Qualifier::Fact(value.parse().ok()?), ""),
             },
             Tag::Privacy => (Qualifier::Privacy(value.parse().ok()?), ""),
+            Tag::Marker => (Qualifier::Marker(value.parse().ok()?), ""),
             _ if accepts(tag, value) => (value.parse().unwrap_or_default(), value),
             _ => return None,
         };

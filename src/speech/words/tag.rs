@@ -212,6 +212,9 @@ pub enum Tag {
     /// What opens a clause.
     Clause,
 
+    /// What bears on a field of a form; the value is its class.
+    Marker,
+
     // Cards and secrets.
     /// The value is `entry`, `code`, `mention`, `expiry`, `last`, `other`, `done`, or `bare` for a code of any sort.
     Card,

@@ -193,6 +193,7 @@ impl<'a> Line<'a> {
             | Privacy.bit()
             | Owner.bit()
             | Party.bit()
+            | Marker.bit()
             | Holiday.bit();
         self.marks.get(at).is_some_and(|marks| marks.covers & !ALSO_PROPER != 0)
     }

@@ -1,0 +1,49 @@
+//! The canonical form of a value that a tool, a model or the platform wrote.
+
+use jiff::civil::{Date, Time};
+
+use crate::speech::cue::{self, Cues};
+use crate::speech::find::{self, Candidate, Context};
+use crate::speech::words::Line;
+use crate::speech::{Kind, Setting, Speaker, normalise_phone};
+
+/// No value of a known kind is longer.
+const TEXT_BYTES_MAX: usize = 512;
+
+/// The text as a fact of this kind would hold it, if it is one.
+pub fn canonical(kind: Kind, text: &str, setting: &Setting) -> Option<String> {
+    if text.is_empty() || text.len() > TEXT_BYTES_MAX {
+        return None;
+    }
+    let read = || {
+        let line = Line::new(text, setting.locale.speech_language());
+        let found = values(&line, setting, Speaker::Caller, &[kind]);
+        let [only] = <[Candidate; 1]>::try_from(found).ok()?;
+        let is_kind = only.kind == kind || (kind, only.kind) == (Kind::Date, Kind::BirthDate);
+        (is_kind && only.span.start <= 1 && only.span.end == line.len()).then_some(only.value)
+    };
+    match kind {
+        Kind::Date => text.parse::<Date>().ok().map(|date| date.to_string()).or_else(read),
+        Kind::Time if text.contains(':') => {
+            let typed = text.trim_end_matches('Z').parse::<Time>().ok();
+            typed.map(|time| time.strftime("%H:%M").to_string()).or_else(read)
+        }
+        Kind::Time | Kind::Amount => read(),
+        Kind::Phone => normalise_phone(text, setting.locale.region()),
+        Kind::Email => {
+            let (user, domain) = text.split_once('@')?;
+            (!user.is_empty() && domain.contains('.') && !text.contains(char::is_whitespace))
+                .then(|| text.to_lowercase())
+        }
+        Kind::Iban => Some(text.replace(' ', "").to_uppercase()),
+        _ => Some(text.to_owned()),
+    }
+}
+
+/// The values in a line, read as the answer to a question about these kinds.
+pub(super) fn values(line: &Line<'_>, setting: &Setting, speaker: Speaker, kinds: &[Kind]) -> Vec<Candidate> {
+    let wants: Vec<cue::Slot> = kinds.iter().map(|&kind| cue::Slot { kind, label: None, vague: false }).collect();
+    let context =
+        Context { setting, speaker, slots: &wants, tense: 0, day_part: None, opening: false, spelling: false };
+    find::candidates(line, &Cues::of(line, &setting.identifiers), context)
+}
