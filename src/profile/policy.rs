@@ -155,7 +155,11 @@ impl Policy {
         record.follow_ups.retain(|follow_up| admits(Kind::Commitment, &follow_up.text));
         record.facts.retain(admits_fact);
         for fact in &mut record.facts {
-            // Transcripts are not kept, in whole or in part.
+            fact.purpose.take_if(|purpose| !admits(fact.kind, purpose));
+            if fact.purpose.is_some() || !admits(Kind::Reason, &fact.context) {
+                fact.context.clear();
+            }
+            // Transcripts are not kept: at most a few words remain, to say what a value was for.
             fact.said.clear();
             fact.message = None;
         }

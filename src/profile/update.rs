@@ -102,8 +102,10 @@ fn written_fact(fact: &Fact, stored: &[Fact]) -> Result<Fact, InvalidField> {
     }
     let value = present(&fact.value).ok_or(InvalidField { field: "facts", cause: "has an empty value" })?;
     let label = fact.label.as_deref().and_then(present).map(|label| text("facts", label)).transpose()?;
+    let purpose = fact.purpose.as_deref().and_then(present).map(|purpose| text("facts", purpose)).transpose()?;
     Ok(Fact {
         label,
+        purpose,
         status: fact.status,
         due: fact.due,
         owner: fact.owner,

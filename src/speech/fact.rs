@@ -20,7 +20,7 @@ pub struct Fact {
     /// The position in the call of the message that gave it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<u32>,
-    /// How far it can be relied on.
+    /// Whether it stands.
     pub status: Status,
     /// The words had several readings, or failed a check. `value` is the most literal one, and `said` has the words.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -31,6 +31,12 @@ pub struct Fact {
     /// Who it belongs to.
     #[serde(default, skip_serializing_if = "Owner::is_unknown")]
     pub owner: Owner,
+    /// What it is for, in a few words: "delivery", "refund of the missing dish".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub purpose: Option<String>,
+    /// The few masked words around it, or the question that it answered. Show them when there is no purpose.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub context: String,
 }
 
 impl Fact {
@@ -47,12 +53,26 @@ impl Fact {
             uncertain: false,
             due: None,
             owner: Owner::Unknown,
+            purpose: None,
+            context: String::new(),
         }
     }
 
-    /// Whether no later fact has replaced it.
+    /// Whether it has not been replaced, declined or withdrawn.
     pub fn stands(&self) -> bool {
-        self.status != Status::Superseded
+        match self.status {
+            Status::Stated | Status::Confirmed | Status::Offered => true,
+            Status::Superseded | Status::Declined | Status::Withdrawn => false,
+        }
+    }
+
+    /// How sure its value is.
+    pub fn certainty(&self) -> Certainty {
+        match (self.uncertain, self.status) {
+            (true, _) => Certainty::Uncertain,
+            (false, Status::Confirmed) => Certainty::Confirmed,
+            (false, _) => Certainty::Heard,
+        }
     }
 }
 
@@ -114,6 +134,8 @@ pub enum Kind {
     Preference,
     /// How the caller feels: `positive`, `neutral` or `negative`.
     Sentiment,
+    /// The name of a place, a business or a product, as the agent gave it.
+    Place,
 }
 
 // These matches have no wildcard, so that the compiler lists the choices to make for a new kind.
@@ -124,7 +146,7 @@ impl Kind {
         match self {
             Reason | Problem | Decision | Commitment | Preference | Sentiment => true,
             Name | Phone | Email | Address | Postcode | Identifier | Iban | NationalId | BirthDate | Date | Time
-            | Amount | Person => false,
+            | Amount | Person | Place => false,
         }
     }
 
@@ -134,7 +156,7 @@ impl Kind {
         match self {
             Name | Phone | Email | Address | Postcode | Identifier | Iban => true,
             NationalId | BirthDate | Date | Time | Amount | Person | Reason | Problem | Decision | Commitment
-            | Preference | Sentiment => false,
+            | Preference | Sentiment | Place => false,
         }
     }
 
@@ -144,7 +166,7 @@ impl Kind {
         match self {
             Name | Phone | Email | Address | Postcode | Identifier | Iban | NationalId | BirthDate | Date | Time
             | Amount => true,
-            Person | Reason | Problem | Decision | Commitment | Preference | Sentiment => false,
+            Person | Reason | Problem | Decision | Commitment | Preference | Sentiment | Place => false,
         }
     }
 
@@ -154,7 +176,7 @@ impl Kind {
         match self {
             Phone | Email | BirthDate | Identifier | Iban => true,
             Name | Address | Postcode | NationalId | Date | Time | Amount | Person | Reason | Problem | Decision
-            | Commitment | Preference | Sentiment => false,
+            | Commitment | Preference | Sentiment | Place => false,
         }
     }
 }
@@ -198,7 +220,7 @@ impl Owner {
     }
 }
 
-/// How far a fact can be relied on.
+/// Whether a fact stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -209,4 +231,23 @@ pub enum Status {
     Confirmed,
     /// A later fact replaced it.
     Superseded,
+    /// The agent offered it, and the caller has not answered yet.
+    Offered,
+    /// It was offered or asked for, and was refused, passed over or unavailable.
+    Declined,
+    /// It was taken back, and nothing replaced it.
+    Withdrawn,
+}
+
+/// How sure a fact's value is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, strum::IntoStaticStr, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Certainty {
+    /// The caller accepted it when it was read back, or a tool call succeeded with it.
+    Confirmed,
+    /// It was heard cleanly, and not checked.
+    Heard,
+    /// It was pieced together or has several readings, so it should be read back.
+    Uncertain,
 }

@@ -30,7 +30,7 @@ mod words;
 use std::sync::Arc;
 
 pub use dialogue::{Dialogue, FACTS_MAX};
-pub use fact::{Fact, Kind, Owner, Source, Status};
+pub use fact::{Certainty, Fact, Kind, Owner, Source, Status};
 pub use locale::{InvalidLocale, Locale};
 pub use mask::{has_mask, mask_cards, mask_spans, same_but_for_masks};
 pub use phone::normalise_phone;

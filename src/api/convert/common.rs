@@ -6,12 +6,13 @@ use crate::config::Tenant;
 use crate::profile::{self, CallRecord, Consent, ConsentState, FollowUp, Identity, RawIdentity};
 use crate::proto;
 use crate::service::{Error, Result};
-use crate::speech::{Fact, Kind, Owner, Source, Status};
+use crate::speech::{Certainty, Fact, Kind, Owner, Source, Status};
 
 same_variants!(Kind, proto::FactKind: Name, Phone, Email, Address, Postcode, Identifier, Iban, BirthDate, Date, Time, Amount,
-    Person, Reason, Problem, Decision, Commitment, Preference, Sentiment, NationalId);
+    Person, Reason, Problem, Decision, Commitment, Preference, Sentiment, NationalId, Place);
 same_variants!(Source => proto::FactSource: Caller, Agent, Tool, Host, Profile);
-same_variants!(Status => proto::FactStatus: Stated, Confirmed, Superseded);
+same_variants!(Status => proto::FactStatus: Stated, Confirmed, Superseded, Offered, Declined, Withdrawn);
+same_variants!(Certainty => proto::FactCertainty: Confirmed, Heard, Uncertain);
 same_variants!(profile::ActionStatus, proto::ActionStatus: Pending, Done, Failed);
 same_variants!(profile::Satisfaction => proto::Satisfaction: Positive, Neutral, Negative);
 
@@ -49,7 +50,14 @@ pub fn host_facts(facts: Vec<proto::Fact>, list: &str) -> Result<Vec<Fact>> {
         };
         let due = present(fact.due_date).map(|date| date.parse()).transpose();
         let due = due.map_err(|_| Error::invalid(field("due_date"), "is not a date such as 2026-03-10"))?;
-        Ok(Fact { label: present(fact.label), status, due, owner, ..Fact::new(kind, fact.value.trim(), Source::Host) })
+        Ok(Fact {
+            label: present(fact.label),
+            purpose: present(fact.purpose),
+            status,
+            due,
+            owner,
+            ..Fact::new(kind, fact.value.trim(), Source::Host)
+        })
     };
     facts.into_iter().enumerate().map(read).collect()
 }
@@ -77,7 +85,10 @@ impl From<Fact> for proto::Fact {
     fn from(fact: Fact) -> Self {
         Self {
             kind: number::<proto::FactKind>(fact.kind),
+            certainty: number::<proto::FactCertainty>(fact.certainty()),
             value: fact.value,
+            purpose: fact.purpose.unwrap_or_default(),
+            context: fact.context,
             label: fact.label.unwrap_or_default(),
             said: fact.said,
             source: number::<proto::FactSource>(fact.source),

@@ -96,6 +96,9 @@ impl Call {
                 "bytes in a name",
                 NAME_BYTES_MAX,
             )?;
+            let purpose_bytes = fact.purpose.as_ref().map_or(0, String::len);
+            Error::check_size(|| field("purpose"), purpose_bytes, "bytes in a name", NAME_BYTES_MAX)?;
+            fact.purpose = fact.purpose.map(|purpose| without_card_data("", purpose));
             fact.value = without_card_data(fact.label.as_deref().unwrap_or_default(), fact.value);
             Ok(Entry::Fact(Arc::new(fact)))
         };

@@ -159,7 +159,7 @@ fn rank(fact: &Fact, place: usize, is_in_history: bool) -> usize {
         | Kind::Iban
         | Kind::NationalId => 1,
         Kind::Person | Kind::Amount | Kind::Decision => 2,
-        Kind::Problem | Kind::Date | Kind::Time | Kind::Preference | Kind::Sentiment => 3,
+        Kind::Problem | Kind::Date | Kind::Time | Kind::Preference | Kind::Sentiment | Kind::Place => 3,
     };
     // Facts from the agent rank lower, because it reads out options of which the caller keeps one. So do facts that the
     // model can still read in the history.

@@ -51,7 +51,7 @@ export function inspector(select, signal) {
     // Drawing the prompt again would take the focus from a reader who is in it.
     const focused = prompt.contains(document.activeElement) && document.activeElement.closest("details")?.classList[1];
     for (const each of [memory, prompt]) each.lang = call.locale;
-    memoryNote.textContent = `${plural(call.facts.filter((fact) => fact.status !== "superseded").length, "fact")}, and the words they came from`;
+    memoryNote.textContent = `${plural(call.facts.filter(stands).length, "fact")}, and the words they came from`;
     const rows = [call.facts.map((fact) => factRow(fact, call.messages[fact.message])), call.actions.map(actionRow)].flat();
     put(memory, rows.length ? h("table.facts", rows) : empty("Nothing to remember yet."));
     put(promptNote, `What the model saw at turn ${turn.number}`, turn.cut > 0 && tag(`${count(turn.cut)} tokens cut`, "high"), turn.asked_again > 0 && tag("known fact asked again", "high"));
@@ -61,10 +61,14 @@ export function inspector(select, signal) {
   return { node, show };
 }
 
+function stands(fact) {
+  return !["superseded", "declined", "withdrawn"].includes(fact.status);
+}
+
 function factRow(fact, message) {
   const notes = [fact.status !== "stated" && tag(fact.status), fact.uncertain && tag("uncertain", "raised"), fact.due && tag(`due ${fact.due}`)];
-  const kind = h("span.kind", words(fact.kind), fact.label && ` · ${fact.label}`, fact.source !== "caller" && ` · from the ${fact.source}`);
-  const value = h(fact.status === "superseded" ? "s.value" : "span.value", { dir: "auto" }, fact.value);
+  const kind = h("span.kind", words(fact.kind), (fact.purpose ?? fact.label) && ` · ${fact.purpose ?? fact.label}`, fact.source !== "caller" && ` · from the ${fact.source}`);
+  const value = h(stands(fact) ? "span.value" : "s.value", { dir: "auto" }, fact.value);
   // A reason or a promise is kept in the speaker's own words, and needs no quotation beside it.
   if (!fact.said) return h("tr", h("td.verbatim", { colspan: 2 }, kind, value, notes));
   return h("tr", h("th", { scope: "row" }, kind, value, notes), h("td.said", { dir: "auto" }, quote(fact.said, message?.text ?? "")));
