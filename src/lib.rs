@@ -7,6 +7,7 @@ pub mod call;
 pub mod chat;
 mod compat;
 pub mod config;
+pub mod embedding;
 pub mod llm;
 mod memo;
 pub mod profile;

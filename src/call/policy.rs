@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::FieldSchema;
+use crate::embedding::Embeddings;
 
 /// The settings that shape a call's prompts.
 #[derive(Debug, Clone, PartialEq)]
@@ -31,6 +32,8 @@ pub struct Policy {
     pub fields: Option<Arc<FieldSchema>>,
     /// Without a schema, the tools' parameters are the fields.
     pub fields_from_tools: bool,
+    /// The model with which recall matches meanings, once it has loaded.
+    pub embeddings: Embeddings,
 }
 
 impl Policy {
@@ -49,6 +52,7 @@ impl Policy {
             limits: Limits::default(),
             fields: None,
             fields_from_tools: false,
+            embeddings: Embeddings::default(),
         }
     }
 }

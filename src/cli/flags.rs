@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 use callmem::config::{self, Settings};
+use callmem::embedding::Embeddings;
 use callmem::profile::{Identity, RawIdentity};
 use callmem::service::Desk;
 
@@ -105,5 +106,18 @@ impl CallerFlags {
             "caller" => anyhow!("name the person with --phone, --customer-id, --email or --profile-id"),
             field => anyhow!("--{} {}", field.replace('_', "-"), error.cause),
         })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct EmbeddingFlag {
+    /// Recall by meaning too, with this model: a folder, or a name on the Hugging Face hub
+    #[arg(long, value_name = "MODEL")]
+    embedding_model: Option<String>,
+}
+
+impl EmbeddingFlag {
+    pub fn apply(&self, settings: &mut Settings) {
+        self.embedding_model.iter().for_each(|model| settings.embeddings = Embeddings::new(model));
     }
 }

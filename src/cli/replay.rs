@@ -11,7 +11,7 @@ use callmem::llm::Model;
 use callmem::replay::{self, Recording, Setup, Unreadable, Variant};
 use strum::IntoEnumIterator;
 
-use super::flags::ConfigFlag;
+use super::flags::{ConfigFlag, EmbeddingFlag};
 
 /// The time between two reports of progress.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
@@ -22,7 +22,7 @@ type ReplayResult = std::io::Result<Result<(), Unreadable>>;
 /// Run recorded calls through the engine, offline, and show each turn
 ///
 /// A call is a JSON object with OpenAI chat `messages`, and optionally an `id`, a `locale`, `started_at` and `tools`.
-/// The file has one call a line, or an array of calls, or just one call's messages. No model or store is used, and the
+/// The file has one call a line, or an array of calls, or just one call's messages. No LLM or store is used, and the
 /// same file always gives the same result.
 #[derive(clap::Args)]
 #[command(after_help = "Example: callmem replay examples/water-damage.fr.json --window 2000")]
@@ -49,6 +49,8 @@ pub struct Replay {
     #[arg(long, value_name = "NAME", value_parser = strategy)]
     strategy: Option<Strategy>,
     #[command(flatten)]
+    embeddings: EmbeddingFlag,
+    #[command(flatten)]
     config: ConfigFlag,
     /// The agent of the configuration whose settings apply
     #[arg(long, value_name = "NAME", default_value = config::DEFAULT)]
@@ -64,7 +66,12 @@ impl Replay {
         let agent = settings.agent_mut(&self.agent);
         agent.window_tokens = self.window.or(agent.window_tokens);
         agent.strategy = self.strategy.unwrap_or(agent.strategy);
+        self.embeddings.apply(&mut settings);
         let mut setups = self.setups(&settings)?;
+        // A replay waits for the model, so that its result never depends on how long that takes.
+        if let Err(error) = super::block_on(settings.embeddings.load()) {
+            eprintln!("callmem: warning: recall matches words only: {error:#}");
+        }
 
         let mut out = BufWriter::new(std::io::stdout().lock());
         let outcome = match setups.pop_if(|_| !self.compare) {

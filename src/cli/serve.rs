@@ -9,7 +9,7 @@ use callmem::service::Service;
 use callmem::telemetry::Exporters;
 use tokio_util::sync::CancellationToken;
 
-use super::flags::{ConfigFlag, StoreFlags};
+use super::flags::{ConfigFlag, EmbeddingFlag, StoreFlags};
 
 /// Serve gRPC, the same RPCs as JSON, and health checks, all on one port
 ///
@@ -32,12 +32,15 @@ pub struct Serve {
     /// The OpenAI-compatible server that answers for the default agent, as in http://127.0.0.1:8080/v1
     #[arg(long, value_name = "URL")]
     upstream_url: Option<String>,
+    #[command(flatten)]
+    embeddings: EmbeddingFlag,
 }
 
 impl Serve {
     pub async fn run(self) -> anyhow::Result<()> {
         let mut settings = self.config.settings()?;
         self.store.apply(&mut settings);
+        self.embeddings.apply(&mut settings);
         settings.server.listen = self.listen.unwrap_or(settings.server.listen);
         settings.server.allow_keyless |= self.allow_keyless;
         let agent = settings.agent_mut(config::DEFAULT);

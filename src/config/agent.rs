@@ -177,9 +177,7 @@ impl Agent {
         let zone = |name: &String| parse_time_zone(name).map_err(|cause| invalid("time_zone", &cause));
         let resolved = Self {
             name: name.to_owned(),
-            policy: Arc::new(
-                policy(agent, models.first(), &all.limits.call).map_err(|(key, cause)| invalid(key, &cause))?,
-            ),
+            policy: Arc::new(policy(agent, models.first(), all).map_err(|(key, cause)| invalid(key, &cause))?),
             privacy: agent.privacy.clone(),
             models,
             light_model: agent.light_model.as_ref().map(|name| served("light_model", name)).transpose()?,
@@ -200,7 +198,7 @@ impl Agent {
 fn policy(
     agent: &AgentSettings,
     model: Option<&Model>,
-    limits: &call::Limits,
+    all: &Settings,
 ) -> Result<call::Policy, (&'static str, String)> {
     let model_window = model.map(|model| model.window_tokens);
     let window_tokens = agent.window_tokens.or(model_window).unwrap_or(WINDOW_TOKENS_DEFAULT);
@@ -226,9 +224,10 @@ fn policy(
         force_at_percent: agent.force_at_percent,
         model_summaries: agent.light_model.is_some(),
         tools: agent.tools.clone(),
-        limits: limits.clone(),
         fields: field_schema(agent)?.map(Arc::new),
         fields_from_tools: agent.fields_from_tools,
+        limits: all.limits.call.clone(),
+        embeddings: all.embeddings.clone(),
         ..defaults
     })
 }

@@ -18,6 +18,7 @@ pub use outcome::{Meaning, ToolOutcome};
 use serde::Deserialize;
 pub use server::{Limits, Server, Tenant};
 
+use crate::embedding::Embeddings;
 use crate::llm::settings::{ModelSettings, ProviderSettings};
 use crate::telemetry;
 
@@ -35,6 +36,7 @@ pub struct Config {
     pub providers: BTreeMap<String, ProviderSettings>,
     /// What the log and the traces hold.
     pub telemetry: telemetry::Settings,
+    pub(crate) embeddings: Embeddings,
     agents: BTreeMap<String, Arc<Agent>>,
     default_agent: Arc<Agent>,
     tenants: BTreeMap<String, Arc<Tenant>>,
@@ -52,6 +54,8 @@ pub struct Settings {
     pub providers: BTreeMap<String, ProviderSettings>,
     /// Additions and changes to the built-in catalogue, by name.
     pub models: BTreeMap<String, ModelSettings>,
+    /// The model with which every agent's recall matches meanings.
+    pub embeddings: Embeddings,
     /// The agents, by name.
     pub agents: BTreeMap<String, AgentSettings>,
     /// The tenants, by name.
@@ -119,6 +123,7 @@ impl Settings {
             limits: self.limits,
             providers: self.providers,
             telemetry: self.telemetry,
+            embeddings: self.embeddings,
             agents,
             default_agent,
             tenants,

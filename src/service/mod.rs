@@ -79,6 +79,7 @@ impl Service {
         let gateway = Arc::new(Gateway::new(&config.providers, |name| std::env::var(name).ok())?);
         let warm_ups = [crate::tokens::warm_up, crate::speech::warm_up].map(tokio::task::spawn_blocking);
         futures_util::future::join_all(warm_ups).await;
+        config.embeddings.load_in_background();
         let service = Self {
             job_slots: Arc::new(tokio::sync::Semaphore::new(config.limits.jobs)),
             config: Arc::new(config),

@@ -37,6 +37,7 @@ pub use phone::normalise_phone;
 pub use reading::{Ask, Moment, Overwrite, Reading, Signal, Speaker, Utterance};
 pub(crate) use reading::{PrivacyRequest, PrivacyWish};
 pub use rule::IdentifierRule;
+pub(crate) use search::content_words;
 pub use search::{Outline, keywords, mentions_health};
 pub(crate) use translated::Translated;
 

@@ -22,6 +22,7 @@ pub struct Outline {
     keywords: Box<[u32]>,
     /// The bytes of each sentence, and its place among the keywords.
     sentences: Box<[(Range<u32>, Range<u32>)]>,
+    makes_request: bool,
 }
 
 impl Outline {
@@ -37,7 +38,13 @@ impl Outline {
             keywords.extend(clause.filter_map(|at| keyword(line, at)));
             (bytes.start as u32..bytes.end as u32, first as u32..keywords.len() as u32)
         };
-        Self { sentences: clauses(line).into_iter().map(sentence).collect(), keywords: keywords.as_slice().into() }
+        let sentences = clauses(line).into_iter().map(sentence).collect();
+        Self { sentences, keywords: keywords.as_slice().into(), makes_request: makes_request(line) }
+    }
+
+    /// Whether it asks the listener for something, with or without a question mark.
+    pub(crate) fn makes_request(&self) -> bool {
+        self.makes_request
     }
 
     /// The sentences, trimmed. Long speech without punctuation is cut at its clause openers.
@@ -64,6 +71,27 @@ impl Outline {
 pub fn keywords(text: &str, locale: &Locale) -> Vec<u32> {
     let line = Line::new(text, locale.speech_language());
     keywords_in(&line, 0..line.len())
+}
+
+/// The words that [`keywords`] are made from, as they were said.
+pub(crate) fn content_words<'a>(text: &'a str, locale: &Locale) -> Vec<&'a str> {
+    let line = Line::new(text, locale.speech_language());
+    let is_content =
+        |at: &usize| !line.is_alone(*at, Tag::Stop) && line.word(*at).len() > 1 && keyword(&line, *at).is_some();
+    (0..line.len()).filter(is_content).map(|at| line.said(at..at + 1)).collect()
+}
+
+fn makes_request(line: &Line<'_>) -> bool {
+    // A question word in mid-sentence tells a story: "I didn't know where to go".
+    let opens_clause = |at: usize| {
+        at == 0
+            || matches!(line.gap(at), Gap::Sentence | Gap::Pause)
+            || line.within(at - 1, &[Tag::Filler, Tag::And, Tag::But, Tag::Yes, Tag::No])
+    };
+    line.has(Tag::Instruction)
+        || line.has(Tag::Reason)
+        || line.all(Tag::Correction).any(|hit| hit.value == "sure")
+        || line.all(Tag::Request).any(|hit| hit.value != "question" || opens_clause(hit.start))
 }
 
 pub(super) fn keywords_in(line: &Line<'_>, span: Range<usize>) -> Vec<u32> {

@@ -21,6 +21,8 @@ mod replay;
 
 mod service;
 
+mod embedding;
+
 mod engine;
 
 #[cfg(unix)]

@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 pub use detail::details;
 use recall::Index;
-pub use recall::Query;
 use render::{EvictedAction, FactLines};
 
 use super::ToolRules;
@@ -84,18 +83,6 @@ impl Memory {
         };
         let actions: Vec<_> = all.iter().enumerate().filter(|(_, action)| has_left(action)).map(describe).collect();
         self.lines.render(&facts, &actions, evicted, frame, tokens_max)
-    }
-
-    /// Searches the messages before `end`. Returns the best passages that fit in `tokens_max`, best first, each with its
-    /// order in the call.
-    pub fn recall(&mut self, query: &Query<'_>, end: usize, locale: &Locale, tokens_max: u32) -> Vec<(u32, Counted)> {
-        if self.index.end() != end {
-            if self.index.end() > end {
-                self.index = Arc::default();
-            }
-            Arc::make_mut(&mut self.index).extend(query.history, end, locale);
-        }
-        self.index.search(query, tokens_max)
     }
 
     /// The keywords of the words in which a fact was said.

@@ -9,13 +9,11 @@ mod truncate;
 
 use std::sync::Arc;
 
-use budget::Budget;
 use exchange::{Exchange, total};
 use layout::{Layout, cost, record_cut, sum};
 use truncate::truncate_turn;
 
 use super::block::Counted;
-use super::memory::Query;
 use super::{Call, Cut, CutCause, MemoryPosition, Tokens};
 use crate::prompt::{self, Layer, Prompt, Role};
 use crate::tokens;
@@ -59,7 +57,7 @@ impl Call {
             CutCause::Overflow,
             layout.retrieved_tokens.saturating_sub(cost(&retrieved)),
         );
-        let recalled = self.recall(layout.budget, left - cost(&retrieved), &mut cuts);
+        let recalled = self.recall(&layout, left - cost(&retrieved), &mut cuts);
         self.history.free_outlines(self.compactions.current().evicted);
 
         let tokens = Tokens {
@@ -89,15 +87,11 @@ impl Call {
         if start.tokens > left { whole } else { frame.around(self.retrieved[..fitting].iter().chain([&start])) }
     }
 
-    fn recall(&mut self, budget: Budget, spare: u32, cuts: &mut Vec<Cut>) -> Option<Counted> {
-        let latest_caller = self.history.latest_caller().filter(|_| self.policy.strategy.selects())?;
-        let compacted = self.compactions.current();
-        let end = compacted.evicted.max(compacted.stubbed);
+    fn recall(&mut self, layout: &Layout, spare: u32, cuts: &mut Vec<Cut>) -> Option<Counted> {
         let frame = &self.wording.frames().recalled;
-        let query = Query { history: &self.history, wording: self.wording, latest_caller, evicted: compacted.evicted };
-        let tokens_max = budget.recalled(self.history[latest_caller].refers_back);
-        let mut lines =
-            self.memory.recall(&query, end, &self.setting.locale, tokens_max.saturating_sub(frame.tokens()));
+        let tokens_max = layout.budget.recalled(self.history[self.history.latest_caller()?].refers_back);
+        let blocks: Vec<_> = layout.summary.iter().chain(&layout.memory).map(|block| &*block.text).collect();
+        let mut lines = self.recall_lines(&blocks, tokens_max.saturating_sub(frame.tokens()));
 
         let needed: u32 = lines.iter().map(|(_, line)| line.tokens).sum();
         let mut left = spare.saturating_sub(frame.tokens());

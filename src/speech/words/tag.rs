@@ -189,6 +189,8 @@ pub enum Tag {
     Again,
     IdentityCheck,
     RefersBack,
+    /// What tells the listener to do something, or checks that it was done.
+    Instruction,
     /// The value is `human`, `frustrated`, or `alone` for what asks for a human when it is all that is said.
     Signal,
     /// A word of a request about one's data; the value is its class.

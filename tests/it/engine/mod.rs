@@ -2,6 +2,7 @@
 
 mod compaction;
 mod memory;
+mod recall;
 mod refusals;
 mod simulation;
 mod voice;

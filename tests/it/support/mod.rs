@@ -2,6 +2,8 @@
 
 pub mod database;
 
+pub mod embeddings;
+
 pub mod providers;
 
 pub mod server;

@@ -1,22 +1,18 @@
-//! Search over what has left the prompt, so that a detail comes back when the conversation returns to it.
+//! An inverted index of the messages that have left the prompt, in passages.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 
-use rustc_hash::FxHashMap;
-
-use super::detail::details;
 use crate::call::Role;
-use crate::call::block::Counted;
 use crate::call::history::{History, StoredMessage};
-use crate::call::wording::Wording;
+use crate::call::memory::detail::details;
+use crate::embedding::{Embedder, Vector};
 use crate::speech::{self, Locale, Outline};
 
 /// A long message is indexed in passages of about this size.
-const PASSAGE_BYTES: usize = 420;
+pub const PASSAGE_BYTES: usize = 420;
 
 /// An answer shorter than this is recalled with its question.
-const BARE_ANSWER_BYTES: usize = 40;
+pub const BARE_ANSWER_BYTES: usize = 40;
 
 /// How many passages of one message are indexed.
 const PASSAGES_PER_MESSAGE_MAX: usize = 64;
@@ -24,15 +20,11 @@ const PASSAGES_PER_MESSAGE_MAX: usize = 64;
 /// A word found in more passages than this is too common to be useful. Skipping it also bounds the cost of a search.
 const POSTINGS_MAX: usize = 48;
 
-/// The weight of the agent's last words in the query, against the caller's.
-const AGENT_WEIGHT: f32 = 0.25;
+/// How many passages one turn embeds. After a compaction or a reload, the next turns do the rest.
+const EMBEDDED_PER_TURN_MAX: usize = 32;
 
-/// The lowest score that is recalled, as a share of the score of one unique word. It does not apply when the caller
-/// refers back.
-const SCORE_MIN: f32 = 0.9;
-
-/// The agent's passages weigh less, because the model can work most of them out again.
-const AGENT_PASSAGE_WEIGHT: f32 = 0.6;
+/// Later passages are found by their words only. This bounds the memory of a call and the cost of a search.
+const EMBEDDED_MAX: usize = 1024;
 
 /// How many of the most detailed passages are offered when the caller refers back without repeating any keyword.
 const RICHEST_MAX: usize = 12;
@@ -50,35 +42,75 @@ pub struct Index {
     postings: Vec<Posting>,
     keywords_total: usize,
     richest: Vec<u32>,
+    /// The meanings of the first passages. A tool's result has none.
+    vectors: Vec<Option<Vector>>,
 }
 
 #[derive(Debug, Clone)]
-struct Passage {
-    message: u32,
+pub struct Passage {
+    pub message: u32,
     span: Range<u32>,
-    keywords: u32,
+    pub keywords: u32,
     /// How informative it is regardless of the query. It is zero unless the caller said it.
     detail: f32,
     /// How many of its keywords no other passage has.
     unique: u32,
-    /// The cost of its line, counted the first time that it is needed.
-    tokens: OnceLock<u32>,
 }
 
-/// What to look for, and where.
-pub struct Query<'a> {
-    pub history: &'a History,
-    pub wording: &'a Wording,
-    /// The latest caller message.
-    pub latest_caller: usize,
-    /// Messages from this position on are still in the prompt, except for tool results, which are stubs there.
-    pub evicted: usize,
+impl Passage {
+    pub fn span(&self) -> Range<usize> {
+        self.span.start as usize..self.span.end as usize
+    }
+
+    pub fn text<'a>(&self, history: &'a History) -> &'a str {
+        history[self.message as usize].message.text.get(self.span()).unwrap_or_default()
+    }
 }
 
 impl Index {
     /// How many messages it covers.
     pub fn end(&self) -> usize {
         self.end
+    }
+
+    pub fn passages(&self) -> &[Passage] {
+        &self.passages
+    }
+
+    /// The positions of the caller's most detailed passages, best first.
+    pub fn richest(&self) -> &[u32] {
+        &self.richest
+    }
+
+    pub fn keywords_mean(&self) -> f32 {
+        self.keywords_total as f32 / self.passages.len() as f32
+    }
+
+    /// The positions of the passages that have a keyword, or none if it is too common.
+    pub fn having(&self, keyword: u32) -> impl ExactSizeIterator<Item = u32> {
+        let found = &self.postings[self.postings_of(keyword)];
+        (if found.len() <= POSTINGS_MAX { found } else { &[] }).iter().map(|(_, passage)| *passage)
+    }
+
+    /// The passages that have a vector, by position.
+    pub fn vectors(&self) -> impl Iterator<Item = (u32, &Vector)> {
+        (0..).zip(&self.vectors).filter_map(|(position, vector)| Some((position, vector.as_ref()?)))
+    }
+
+    /// The passages that the next call of [`Self::embed`] will take.
+    pub fn unembedded(&self) -> Range<usize> {
+        self.vectors.len()..self.passages.len().min(EMBEDDED_MAX).min(self.vectors.len() + EMBEDDED_PER_TURN_MAX)
+    }
+
+    /// Embeds the next few passages, each with the question that it answers.
+    pub fn embed(&mut self, history: &History, embedder: &Embedder, locale: &Locale) {
+        let vectors = self.passages[self.unembedded()].iter().map(|passage| {
+            let index = passage.message as usize;
+            let question = history.question_before(index).map_or("", |(question, _)| question);
+            let is_speech = history[index].message.role != Role::Tool;
+            is_speech.then(|| meaning(&[passage.text(history), question], embedder, locale)).flatten()
+        });
+        self.vectors.extend(vectors);
     }
 
     /// Indexes the messages up to `end`.
@@ -98,7 +130,6 @@ impl Index {
                 keywords: 0,
                 unique: 0,
                 detail: if stored.is_caller() { detail(&text[span.clone()], index, question, history) } else { 0.0 },
-                tokens: OnceLock::new(),
             };
             if stored.message.role == Role::Tool {
                 let topic = speech::keywords(tool_name(history, stored), locale);
@@ -182,98 +213,13 @@ impl Index {
         }
         richest.iter().map(|(_, position)| *position).collect()
     }
-
-    /// The lines of the best passages that fit in `tokens_max`, the best first, each with its place in the call.
-    pub fn search(&self, query: &Query<'_>, tokens_max: u32) -> Vec<(u32, Counted)> {
-        let refers_back = query.history[query.latest_caller].refers_back;
-        let ranked = self.rank(query);
-        let best = ranked.first().map_or(0.0, |(_, score)| *score);
-        let (strong, weak) = ranked
-            .split_at(ranked.partition_point(|(_, score)| *score >= (SCORE_MIN * self.rarity(1)).max(best / 3.0)));
-        let mut candidates: Vec<_> = strong.iter().map(|(passage, _)| *passage).collect();
-        // A caller who refers back may use other words, so weak matches alternate with the most detailed passages.
-        if refers_back {
-            let weak = weak.iter().map(|(passage, _)| Some(*passage)).chain(std::iter::repeat(None));
-            candidates.extend(self.richest.iter().zip(weak).flat_map(|(rich, weak)| [weak, Some(*rich)]).flatten());
-        }
-
-        let mut left = tokens_max;
-        let mut lines: Vec<(u32, Counted)> = Vec::new();
-        for position in candidates.into_iter().take(3 * RICHEST_MAX) {
-            let passage = &self.passages[position as usize];
-            let stored = &query.history[passage.message as usize];
-            let is_out = (passage.message as usize) < query.evicted || stored.message.role == Role::Tool;
-            if !is_out
-                || passage.message as usize == query.latest_caller
-                || passage.tokens.get().is_some_and(|cost| *cost > left)
-            {
-                continue;
-            }
-            let text = Counted::line_text(&passage.quote(stored, query));
-            let tokens = *passage.tokens.get_or_init(|| crate::tokens::count(&text));
-            if tokens <= left && lines.iter().all(|(_, line)| *line.text != text) {
-                left -= tokens;
-                lines.push((position, Counted { text: text.into(), tokens }));
-            }
-        }
-        lines
-    }
-
-    /// Ranks the passages with BM25, counting each word once per passage.
-    fn rank(&self, query: &Query<'_>) -> Vec<(u32, f32)> {
-        if self.passages.is_empty() {
-            return Vec::new();
-        }
-        let messages = query.history.messages();
-        let agent = query.latest_caller.checked_sub(1).filter(|before| messages[*before].message.role == Role::Agent);
-        let mut weighted = Vec::new();
-        for (index, weight) in [(query.latest_caller, 1.0)].into_iter().chain(agent.map(|agent| (agent, AGENT_WEIGHT)))
-        {
-            weighted.extend(query.history.outline(index).keywords().iter().map(|keyword| (*keyword, weight)));
-        }
-        weighted.sort_by_key(|(keyword, _)| *keyword);
-        weighted.dedup_by_key(|(keyword, _)| *keyword);
-
-        let mut scores = FxHashMap::default();
-        for (keyword, weight) in weighted {
-            let found = &self.postings[self.postings_of(keyword)];
-            if found.len() <= POSTINGS_MAX {
-                let score = weight * self.rarity(found.len());
-                found.iter().for_each(|(_, passage)| *scores.entry(*passage).or_insert(0.0) += score);
-            }
-        }
-        let keywords_mean = self.keywords_total as f32 / self.passages.len() as f32;
-        let normalised = |(passage, score): (u32, f32)| {
-            let Passage { message, keywords, .. } = self.passages[passage as usize];
-            let weight =
-                if messages[message as usize].message.role == Role::Agent { AGENT_PASSAGE_WEIGHT } else { 1.0 };
-            (passage, weight * score / (0.8 + 0.2 * keywords as f32 / keywords_mean))
-        };
-        let mut ranked: Vec<_> = scores.into_iter().map(normalised).collect();
-        ranked.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
-        ranked
-    }
-
-    fn rarity(&self, found: usize) -> f32 {
-        (1.0 + (self.passages.len().saturating_sub(found) as f32 + 0.5) / (found as f32 + 0.5)).ln()
-    }
 }
 
-impl Passage {
-    fn quote(&self, stored: &StoredMessage, query: &Query<'_>) -> String {
-        let author = match stored.message.role {
-            Role::Tool => tool_name(query.history, stored),
-            Role::Caller => &query.wording.caller,
-            _ => &query.wording.agent,
-        };
-        let words = stored.message.text.get(self.span.start as usize..self.span.end as usize).unwrap_or_default();
-        match query.history.question_before(self.message as usize).filter(|_| words.len() < BARE_ANSWER_BYTES) {
-            Some((question, _)) => {
-                format!("{author}: ({}) {words}", &question[..question.floor_char_boundary(PASSAGE_BYTES)])
-            }
-            None => format!("{author}: {words}"),
-        }
-    }
+/// The vector of some speech. Function words are left out, since they make any two sentences look alike.
+pub fn meaning(texts: &[&str], embedder: &Embedder, locale: &Locale) -> Option<Vector> {
+    let words =
+        texts.iter().flat_map(|text| speech::content_words(&text[..text.floor_char_boundary(PASSAGE_BYTES)], locale));
+    embedder.embed(&words.collect::<Vec<_>>().join(" "))
 }
 
 /// Scores what a caller's words add to the facts in the memory. An answer scores more than an aside. An answer to a
@@ -290,7 +236,7 @@ fn detail(words: &str, index: usize, question: Option<(&str, bool)>, history: &H
     if is_only_facts { 0.0 } else { asked + (details(words) - understood).max(0.0) }
 }
 
-fn tool_name<'a>(history: &'a History, result: &StoredMessage) -> &'a str {
+pub fn tool_name<'a>(history: &'a History, result: &StoredMessage) -> &'a str {
     result.actions.first().map_or("", |action| &history.actions()[*action].call.name)
 }
 
@@ -338,7 +284,7 @@ mod tests {
 
     fn index_of(batches: &[Vec<Vec<u32>>]) -> Index {
         let mut index = Index::default();
-        let passage = Passage { message: 0, span: 0..0, keywords: 0, detail: 1.0, unique: 0, tokens: OnceLock::new() };
+        let passage = Passage { message: 0, span: 0..0, keywords: 0, detail: 1.0, unique: 0 };
         for batch in batches {
             let fresh = batch.iter().flat_map(|keywords| index.add(passage.clone(), keywords.clone(), &[])).collect();
             index.merge_postings(fresh);
