@@ -57,6 +57,8 @@ struct Totals {
     calls_compacted: usize,
     prompt_tokens: u64,
     unmanaged_tokens: u64,
+    billed_tokens: u64,
+    unmanaged_billed_tokens: u64,
     estimated_cost: Option<f64>,
     facts_kept: Score,
     facts_expected: Score,
@@ -96,6 +98,8 @@ impl Totals {
         self.calls_compacted += usize::from(bill.compactions > 0);
         self.prompt_tokens += bill.prompt_tokens;
         self.unmanaged_tokens += bill.unmanaged_tokens;
+        self.billed_tokens += bill.billed_tokens;
+        self.unmanaged_billed_tokens += bill.unmanaged_billed_tokens;
         self.estimated_cost = self.estimated_cost.into_iter().chain(bill.cost).reduce(|sum, cost| sum + cost);
         self.facts_kept.add(facts_kept(replayed));
         let checked = expect.check(replayed);
@@ -109,11 +113,19 @@ impl Totals {
 pub fn write_comparison(out: &mut impl Write, variants: &[Variant], model: &Model) -> io::Result<()> {
     let Some(first) = variants.first() else { return Ok(()) };
     let (calls, window, model) = (first.totals.calls, first.setup.agent.policy.window_tokens, &model.name);
-    writeln!(out, "Calls: {calls}. Window: {window} tokens. Costs are estimated, at the prices of {model}.\n")?;
+    writeln!(out, "Calls: {calls}. Window: {window} tokens. Costs are estimated, at the prices of {model}.")?;
+    let [tokens, bill] = [first.totals.unmanaged_tokens, first.totals.unmanaged_billed_tokens]
+        .map(|total| total as f64 / calls.max(1) as f64);
+    writeln!(
+        out,
+        "The full history takes {tokens:.0} tokens a call, billed as {bill:.0} when a cached token costs a tenth.\n"
+    )?;
 
     let head = [
         "",
         "tokens/call",
+        "of full history",
+        "bill/call",
         "of full history",
         "cost/call",
         "compacted",
@@ -140,13 +152,17 @@ pub fn write_comparison(out: &mut impl Write, variants: &[Variant], model: &Mode
     Ok(())
 }
 
-fn row(Variant { setup, totals }: &Variant) -> [String; 9] {
+fn row(Variant { setup, totals }: &Variant) -> [String; 11] {
     let calls = totals.calls.max(1) as f64;
+    let per_call = |tokens: u64| format!("{:.0}", tokens as f64 / calls);
+    let share = |part: u64, whole: u64| format!("{:.0} %", 100.0 * part as f64 / whole.max(1) as f64);
     let score = |score: Score| if score.of == 0 { "-".to_owned() } else { format!("{}/{}", score.met, score.of) };
     [
         format!("{}{}", setup.name, if setup.checked { " *" } else { "" }),
-        format!("{:.0}", totals.prompt_tokens as f64 / calls),
-        format!("{:.0} %", 100.0 * totals.prompt_tokens as f64 / totals.unmanaged_tokens.max(1) as f64),
+        per_call(totals.prompt_tokens),
+        share(totals.prompt_tokens, totals.unmanaged_tokens),
+        per_call(totals.billed_tokens),
+        share(totals.billed_tokens, totals.unmanaged_billed_tokens),
         totals.estimated_cost.map_or("-".to_owned(), |cost| format!("{:.5}", cost / calls)),
         score(Score { met: totals.calls_compacted, of: totals.calls }),
         score(totals.facts_kept),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::call::{Call, CutCause, Outcome, Role, SignalKind, Step, Tokens};
 use crate::llm::{Model, Usage};
 use crate::prompt::{Layer, Prompt};
+use crate::tokens::PER_REQUEST;
 
 /// The parts of a prompt, in the order of [`TurnNote::layers`], which is the prompt's own.
 pub const LAYERS: [&str; 9] =
@@ -16,6 +17,9 @@ pub const LAYERS: [&str; 9] =
 
 /// How many of the layers come before the part that changes on every turn.
 const STABLE_LAYERS: usize = 5;
+
+/// A token that a provider reads from its cache costs about this many times less.
+const CACHE_DISCOUNT: u64 = 10;
 
 /// Speech has about this many bytes to a token.
 const BYTES_PER_TOKEN: usize = 4;
@@ -66,6 +70,12 @@ pub struct TurnNote {
     pub spoken: u32,
     /// See [`shape`].
     pub shape: u32,
+    /// The shape of what precedes the retrieved text, if there is any. The next prompt can repeat no more than that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shape_before_retrieved: Option<u32>,
+    /// The tokens of the previous prompt with which this one begins, if it repeats all that it can.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeated: Option<u32>,
     /// What happened to the history, if anything.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compaction: Option<Compaction>,
@@ -128,6 +138,8 @@ impl TurnNote {
             .sum();
         // Recalled turns only ever use spare room, so leaving them out is no fault.
         let cuts = outcome.cuts.iter().filter(|cut| cut.cause == CutCause::Overflow && cut.layer != Layer::Recalled);
+        let lasting =
+            outcome.prompt.messages.iter().take_while(|each| !matches!(each.layer, Layer::Retrieved | Layer::Turn));
         Self {
             number: previous.map_or(1, |previous| previous.number.saturating_add(1)),
             at_secs: 0,
@@ -139,6 +151,8 @@ impl TurnNote {
             unmanaged: outcome.tokens.unmanaged,
             spoken: narrow(said_bytes.div_ceil(BYTES_PER_TOKEN)),
             shape: shape(&outcome.prompt),
+            shape_before_retrieved: (retrieved > 0).then(|| shapes(&outcome.prompt).nth(lasting.count())).flatten(),
+            repeated: previous.and_then(|previous| previous.repeated_by(&outcome.prompt)),
             compaction: match outcome.compaction.step {
                 Step::Deferred => Some(Compaction::Deferred),
                 Step::Applied => Some(Compaction::Applied),
@@ -166,37 +180,65 @@ impl TurnNote {
         matches!(self.compaction, Some(Compaction::Applied | Compaction::Forced))
     }
 
-    /// What the model would report, were the part that repeats the previous prompt read from its cache.
+    /// The usage that the model would report if it read from its cache what repeats the previous prompt.
     pub fn estimate(&self, previous: Option<&Self>, model: Option<&Model>) -> Usage {
-        let mut repeated = 0;
-        let pairs = previous.iter().flat_map(|previous| previous.layers.iter().zip(self.layers).zip(LAYERS));
-        for ((&before, now), layer) in pairs.take(STABLE_LAYERS) {
-            let is_kept = match layer {
-                "history" => before <= now && !self.compacted() && self.cut == 0,
-                _ => before == now,
-            };
-            if !is_kept {
-                break;
-            }
-            repeated += before;
-        }
+        let repeated = self.repeats(previous);
         let is_cached = repeated >= model.map_or(0, |model| model.cache_min_tokens);
         let cached_tokens = if is_cached { repeated } else { 0 };
         Usage { input_tokens: self.total(), cached_tokens, output_tokens: self.spoken, ..Usage::default() }
     }
+
+    /// How many of its tokens the next prompt begins with, if that is all of them, or all before the retrieved text.
+    fn repeated_by(&self, next: &Prompt) -> Option<u32> {
+        let [.., retrieved, turn] = self.layers;
+        let repeated = |shape: u32| match shape == self.shape {
+            true => Some(self.total()),
+            false => (Some(shape) == self.shape_before_retrieved).then(|| self.total() - retrieved - turn),
+        };
+        shapes(next).filter_map(repeated).max().map(|tokens| tokens.saturating_sub(PER_REQUEST))
+    }
+
+    /// How many of its first tokens repeat the previous prompt. After a rewrite, the layers' sizes give an estimate.
+    fn repeats(&self, previous: Option<&Self>) -> u32 {
+        let pairs = previous.iter().flat_map(|previous| previous.layers.iter().zip(self.layers).zip(LAYERS));
+        let unchanged = pairs.take(STABLE_LAYERS).take_while(|((before, now), layer)| match *layer {
+            "history" => *before <= now && !self.compacted() && self.cut == 0,
+            _ => *before == now,
+        });
+        self.repeated.unwrap_or_else(|| unchanged.map(|((before, _), _)| before).sum())
+    }
+
+    /// How many tokens the next prompt would repeat, if each held the whole history.
+    fn unmanaged_lasting(&self) -> u32 {
+        let [.., retrieved, turn] = self.layers;
+        self.unmanaged.saturating_sub(PER_REQUEST + if retrieved > 0 { retrieved + turn } else { 0 })
+    }
+}
+
+/// What a prompt costs, in tokens at the full price, when its first `repeated` tokens are cached.
+fn billed(tokens: u32, repeated: u32) -> u64 {
+    let cached = u64::from(repeated.min(tokens));
+    u64::from(tokens) - cached + (cached + CACHE_DISCOUNT / 2) / CACHE_DISCOUNT
 }
 
 /// A check on a rebuilt prompt: a hash of its messages' lengths, and of the profile, which the journal does not hold.
 ///
 /// A hash of all the words would let a PIN be found by trying each one.
 pub fn shape(prompt: &Prompt) -> u32 {
+    shapes(prompt).last().unwrap_or_default()
+}
+
+/// The shape of each start of a prompt, from no message to all of them.
+fn shapes(prompt: &Prompt) -> impl Iterator<Item = u32> {
     let mix = |hash: u32, value: u32| (hash ^ value).wrapping_mul(0x0100_0193);
-    prompt.messages.iter().fold(narrow(prompt.tools.len()), |hash, message| {
+    let empty = narrow(prompt.tools.len());
+    std::iter::once(empty).chain(prompt.messages.iter().scan(empty, move |hash, message| {
         let arguments: usize = message.tool_calls.iter().map(|call| call.arguments.len()).sum();
-        let hash = mix(hash, narrow(message.text.len() + arguments));
         let profile = if message.layer == Layer::Profile { message.text.as_bytes() } else { &[] };
-        profile.iter().fold(hash, |hash, byte| mix(hash, u32::from(*byte)))
-    })
+        let sized = mix(*hash, narrow(message.text.len() + arguments));
+        *hash = profile.iter().fold(sized, |hash, byte| mix(hash, u32::from(*byte)));
+        Some(*hash)
+    }))
 }
 
 /// Where a figure comes from.
@@ -230,6 +272,10 @@ pub struct Bill {
     pub prompt_tokens: u64,
     /// The same with the whole history in each.
     pub unmanaged_tokens: u64,
+    /// The input bill of the prompts, in tokens at the full price. One that repeats the previous prompt costs a tenth.
+    pub billed_tokens: u64,
+    /// The same bill with the whole history in each prompt.
+    pub unmanaged_billed_tokens: u64,
     /// What it costs, unless no price is known.
     pub cost: Option<f64>,
 }
@@ -250,6 +296,8 @@ impl Bill {
                 bill.basis = Basis::Estimated;
                 bill.add(usage.input_tokens, usage.cached_tokens, model.and_then(|model| model.cost(&usage)));
             }
+            bill.billed_tokens += billed(turn.total(), turn.repeats(previous));
+            bill.unmanaged_billed_tokens += billed(turn.unmanaged, previous.map_or(0, TurnNote::unmanaged_lasting));
             previous = Some(turn);
             bill.turns += 1;
             bill.duration_secs = turn.at_secs;

@@ -60,6 +60,26 @@ fn strategies_are_compared_and_only_the_agents_must_meet_the_expectations() {
 }
 
 #[test]
+fn the_bill_counts_a_repeated_start_at_a_tenth_beside_that_of_the_full_history() {
+    let said = [("system", "Be brief."), ("user", "It rains here"), ("assistant", "Still?"), ("user", "It pours")];
+    let call = json!({"locale": "en-GB", "messages": said.map(|(role, text)| json!({"role": role, "content": text}))});
+    let size = |count: usize| said[..count].iter().map(|(_, text)| 4 + callmem::tokens::count(text)).sum::<u32>();
+    let bill = (3 + size(2)) + (3 + size(4) - size(2)) + (size(2) + 5) / 10;
+
+    let sliding = &compare(call.to_string(), &["--json"]).rows()[0];
+    assert_eq!((&sliding["billed_tokens"], &sliding["unmanaged_billed_tokens"]), (&json!(bill), &json!(bill)));
+    assert!(compare(call.to_string(), &[]).out.contains(&format!("billed as {bill} when")));
+
+    // Each compaction costs the cache, so the bill falls by less than the tokens do.
+    let sliding = &compare(SAMPLE_CALL, &["--window", "2000", "--json"]).rows()[0];
+    let share = |part: &str| {
+        sliding[part].as_f64().unwrap()
+            / sliding[format!("unmanaged_{}", part.replace("prompt_", ""))].as_f64().unwrap()
+    };
+    assert!(share("prompt_tokens") < share("billed_tokens"), "{sliding}");
+}
+
+#[test]
 fn a_version_of_the_instructions_that_loses_a_need_fails() {
     let directory = tempfile::tempdir().unwrap();
     let write = |name: &str, text: &str| {

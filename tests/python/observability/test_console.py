@@ -91,6 +91,7 @@ def test_a_live_call_is_found_and_read_by_keyboard(serve, model, visit):
     steps = [answer["compaction"].get("step") for answer in answers]
     expect(chart.locator(".mark.applied")).to_have_count(steps.count("COMPACTION_STEP_APPLIED"))
     expect(page.get_by_role("row", name="martine.guillemot@orange.fr").locator("mark")).to_contain_text("arobase")
+    expect(page.locator(".figures > *", has_text="Input bill, with cache")).to_contain_text("with the full history")
     picture(page, "call")
 
     prompt = page.get_by_role("region", name="Prompt").locator("dd")

@@ -45,6 +45,7 @@ export function inspector(select, signal) {
       figure("Prompt tokens", count(turn.total), `${count(turn.unmanaged)} with the full history`),
       figure("Compactions", count(bill.compactions), plural(faults, "context error")),
       figure("Input, whole call", count(bill.input_tokens), `tokens, ${bill.basis}`),
+      figure("Input bill, with cache", count(bill.billed_tokens), `${count(bill.unmanaged_billed_tokens)} with the full history`),
       figure("Cost, whole call", bill.cost == null ? "–" : money(bill.cost), bill.cost == null ? "no prices are known" : `${bill.basis}, ${call.model}`),
     );
     graph.show(call);
