@@ -1,5 +1,7 @@
 //! Reads OpenAI chat messages and tools, as recorded calls and the clients of the proxy have them.
 
+pub(crate) mod request;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
-//! Who may use which route. Every request passes the [`Gate`] before it is routed or its body is read.
+//! Authenticates requests. Every request passes the [`Gate`] before it is routed or its body is read.
 //!
 //! A path that [`ROUTES`] does not list is never served. A handler learns who it acts for from its [`Grant`]:
-//! `self.admit(request)` in an RPC, and an `Extension<Grant>` argument in a plain HTTP handler.
+//! `self.tenant(request)` in an RPC, and an `Extension<Grant>` argument in a plain HTTP handler.
 
 use std::sync::Arc;
 
@@ -14,12 +14,13 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use tonic::{Code, Status};
 use tower::ServiceExt;
 
-use super::{Api, ServerError, browser, json, status};
+use super::error::ServerError;
+use super::{Api, browser, json, status};
 use crate::config::{self, Tenant};
-use crate::service::{Desk, Keyring, Service, Traffic};
+use crate::service::{Keyring, PrivacyService, ProfileService, Service, Traffic};
 use crate::store::{ApiKey, Scope};
 
-/// The scope that a path, and all below it, needs. The first match counts, and `None` needs no key.
+/// The scope that each path prefix requires. The first match applies, and `None` means that no key is needed.
 const ROUTES: &[(&str, Option<Scope>)] = &[
     ("/callmem.v1.CallService", Some(Scope::Calls)),
     ("/callmem.v1.ProfileService", Some(Scope::Profiles)),
@@ -38,10 +39,10 @@ const ROUTES: &[(&str, Option<Scope>)] = &[
 /// Where clients that cannot set `Authorization` put a key.
 const KEY_HEADERS: [&str; 2] = ["x-api-key", "api-key"];
 
-/// What stands for a key's id in the access log while there are no keys.
+/// The actor that the access log names while the server has no keys.
 const KEYLESS: &str = "keyless";
 
-/// What the gate learnt of a request that it let through.
+/// The tenant and the key of a request that the gate accepted.
 #[derive(Clone)]
 pub struct Grant {
     /// The tenant that the request acts for.
@@ -56,7 +57,7 @@ impl Grant {
         self.key.as_ref().map_or(KEYLESS, |key| &key.id)
     }
 
-    /// Checks, without a round trip, that a request that lasts would still be let through.
+    /// Checks that a long-lived stream is still authorised. This does not use the store.
     pub fn renew(&self) -> Result<(), Status> {
         match &self.key {
             Some(key) if !self.keys.honours(key) => Err(Status::unauthenticated("the API key was revoked")),
@@ -68,13 +69,20 @@ impl Grant {
 
 impl Api {
     /// The tenant that an RPC acts for, and its message.
-    pub(super) fn admit<T>(&self, request: tonic::Request<T>) -> Result<(Arc<Tenant>, T), Status> {
+    pub(super) fn tenant<T>(&self, request: tonic::Request<T>) -> Result<(Arc<Tenant>, T), Status> {
         self.grant(request).map(|(grant, message)| (grant.tenant, message))
     }
 
-    /// Access to the tenant's stored people in the key's name, and the RPC's message.
-    pub(super) fn desk<T>(&self, request: tonic::Request<T>) -> Result<(Desk, T), Status> {
-        self.grant(request).map(|(grant, message)| (self.service.desk(grant.tenant.clone(), grant.key_id()), message))
+    /// The profile service, acting for the RPC's tenant and key, and the RPC's message.
+    pub(super) fn profiles<T>(&self, request: tonic::Request<T>) -> Result<(ProfileService, T), Status> {
+        let (grant, message) = self.grant(request)?;
+        Ok((self.service.profiles(grant.tenant.clone(), grant.key_id()), message))
+    }
+
+    /// The privacy service, acting for the RPC's tenant and key, and the RPC's message.
+    pub(super) fn privacy<T>(&self, request: tonic::Request<T>) -> Result<(PrivacyService, T), Status> {
+        let (grant, message) = self.grant(request)?;
+        Ok((self.service.privacy(grant.tenant.clone(), grant.key_id()), message))
     }
 
     /// An RPC's grant, and its message.
@@ -84,7 +92,7 @@ impl Api {
     }
 }
 
-/// Stands before all routes.
+/// Authenticates and rate-limits every request before it is routed.
 #[derive(Clone)]
 pub struct Gate {
     service: Service,
@@ -92,7 +100,7 @@ pub struct Gate {
 }
 
 impl Gate {
-    /// Reads the keys. Without any, the address must be loopback, or the operator must have said so.
+    /// Reads the keys. If there are none, the server must listen on loopback or be configured with `allow_keyless`.
     pub async fn new(service: &Service) -> Result<Self, ServerError> {
         let (keys, server) = (service.keyring().await?, &service.config().server);
         if !keys.is_required() && !server.listen.ip().to_canonical().is_loopback() {
@@ -114,7 +122,7 @@ impl Gate {
             None if is_grpc(&head.headers) => return refuse(&head, Status::unimplemented("there is no such service")),
             None => return refuse(&head, Status::not_found("there is no such route")),
             Some((_, None)) => {}
-            Some((_, Some(scope))) => match self.admit(&head, *scope).await {
+            Some((_, Some(scope))) => match self.authorise(&head, *scope).await {
                 Ok(grant) => drop(head.extensions.insert(grant)),
                 Err(status) => return refuse(&head, status),
             },
@@ -122,7 +130,7 @@ impl Gate {
         router.oneshot(Request::from_parts(head, body)).await.into_response()
     }
 
-    async fn admit(&self, head: &Parts, scope: Scope) -> Result<Grant, Status> {
+    async fn authorise(&self, head: &Parts, scope: Scope) -> Result<Grant, Status> {
         let config = self.service.config();
         let key = match secret(&head.headers) {
             Some(secret) => {
@@ -136,7 +144,7 @@ impl Gate {
             Some(key) if !key.scopes.contains(&scope) => {
                 return Err(Status::permission_denied(format!("the API key lacks the scope `{scope}`")));
             }
-            // A browser repeats a password on every request to this server, whichever page makes it.
+            // A browser sends a Basic password with every request to this server, even one that another site makes.
             Some(_) if authorization(&head.headers, "basic").is_some() => browser::check_origin(head)?,
             Some(_) => {}
             None => browser::check_keyless(head, &config.server)?,
@@ -153,7 +161,7 @@ pub fn is_grpc(headers: &HeaderMap) -> bool {
     headers.get(header::CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"))
 }
 
-/// The first token that is meant as one of our keys. Any other is the client's own business.
+/// Finds the first token that has the form of a callmem key. Others, such as a provider's key, are ignored.
 fn secret(headers: &HeaderMap) -> Option<String> {
     let basic = authorization(headers, "basic").and_then(|pair| BASE64_STANDARD.decode(pair).ok()).unwrap_or_default();
     let basic = String::from_utf8_lossy(&basic);
@@ -171,7 +179,7 @@ fn key_needed() -> Status {
     Status::unauthenticated("an API key is needed: send `Authorization: Bearer cm_...`")
 }
 
-/// A refusal in the form that the route's clients read.
+/// Encodes a refusal in the form that the route's clients expect.
 fn refuse(head: &Parts, status: Status) -> Response {
     if is_grpc(&head.headers) {
         return status.into_http();
@@ -184,7 +192,7 @@ fn refuse(head: &Parts, status: Status) -> Response {
         json::error(&status)
     };
     match status.code() {
-        // The gate reads no field but the content type.
+        // The content type is the only argument that the gate can find invalid.
         Code::InvalidArgument => *response.status_mut() = StatusCode::UNSUPPORTED_MEDIA_TYPE,
         // Basic makes a browser ask for the key.
         Code::Unauthenticated => {

@@ -1,4 +1,4 @@
-//! Refuses what a web page can make a visitor's browser send. Without keys, nothing else stands in its way.
+//! Refuses cross-site requests and DNS rebinding. On a server without keys, nothing else would stop a web page.
 
 use std::net::IpAddr;
 
@@ -9,16 +9,16 @@ use tonic::Status;
 
 use crate::config::Server;
 
-/// The types that a page may post to another origin without asking it first. So may it with none.
+/// The content types, including none, that a page may post to another origin without a CORS preflight.
 const SIMPLE_TYPES: [&str; 4] = ["", "text/plain", "application/x-www-form-urlencoded", "multipart/form-data"];
 
-/// Endings that public DNS does not hand out, and that containers and clusters use.
+/// Domain suffixes that containers and clusters use, and that public DNS does not.
 const PRIVATE_SUFFIXES: [&str; 3] = [".internal", ".svc", ".cluster.local"];
 
 /// All the checks, for a request that has no key.
 pub fn check_keyless(head: &Parts, server: &Server) -> Result<(), Status> {
     check_origin(head)?;
-    // A page becomes our own origin by pointing its name at this address.
+    // In DNS rebinding, a page points its own name at this address, and so passes the origin check.
     if authority(head).is_some_and(|authority| !is_ours(authority, server)) {
         return Err(Status::permission_denied(
             "host: without API keys only local names are served; make a key, or add it to server.keyless_hosts",
@@ -31,7 +31,7 @@ pub fn check_keyless(head: &Parts, server: &Server) -> Result<(), Status> {
     Ok(())
 }
 
-/// Refuses a request that a page of another origin made. Following a link is the visitor's own doing.
+/// Refuses a request that a page of another origin made. A link that the visitor follows is allowed.
 pub fn check_origin(head: &Parts) -> Result<(), Status> {
     let is_own = |origin: &str| {
         origin.split_once("://").zip(authority(head)).is_some_and(|((_, page), ours)| page.eq_ignore_ascii_case(ours))

@@ -30,20 +30,20 @@ impl CallService for Api {
         &self,
         request: Request<proto::StartCallRequest>,
     ) -> Result<Response<proto::StartCallResponse>, Status> {
-        let (tenant, request) = self.admit(request)?;
+        let (tenant, request) = self.tenant(request)?;
         let call_id = match request.call_id.trim() {
             "" => uuid::Uuid::new_v4().to_string(),
             id => id.to_owned(),
         };
         let unreadable = request.caller.as_ref().and_then(|caller| responses::unreadable_phone(caller, &tenant));
-        let standing = self.service.start_call(&tenant, &call_id, requests::new_call(request, &tenant)?).await?;
-        let mut started = responses::started(call_id, standing);
+        let status = self.service.start_call(&tenant, &call_id, requests::new_call(request, &tenant)?).await?;
+        let mut started = responses::started(call_id, status);
         started.warnings.extend(unreadable);
         Ok(Response::new(started))
     }
 
     async fn add_turn(&self, request: Request<AddTurnRequest>) -> Result<Response<AddTurnResponse>, Status> {
-        let (tenant, request) = self.admit(request)?;
+        let (tenant, request) = self.tenant(request)?;
         self.turn(&tenant, request).await.map(Response::new)
     }
 
@@ -90,12 +90,12 @@ impl CallService for Api {
         &self,
         request: Request<proto::UpdateCallRequest>,
     ) -> Result<Response<proto::UpdateCallResponse>, Status> {
-        let (tenant, mut request) = self.admit(request)?;
+        let (tenant, mut request) = self.tenant(request)?;
         let call_id = std::mem::take(&mut request.call_id);
-        let standing = self.service.update_call(&tenant, &call_id, requests::change(request, &tenant)?).await?;
+        let status = self.service.update_call(&tenant, &call_id, requests::change(request, &tenant)?).await?;
         Ok(Response::new(proto::UpdateCallResponse {
-            durable: Some(standing.durable),
-            recognition: Some(responses::recognition(standing)),
+            durable: Some(status.durable),
+            recognition: Some(responses::recognition(status)),
         }))
     }
 
@@ -103,7 +103,7 @@ impl CallService for Api {
         &self,
         request: Request<proto::GetCallRequest>,
     ) -> Result<Response<proto::GetCallResponse>, Status> {
-        let (tenant, request) = self.admit(request)?;
+        let (tenant, request) = self.tenant(request)?;
         let view = self.service.get_call(&tenant, &request.call_id).await?;
         let call = responses::call(request.call_id.trim(), view, request.show_superseded);
         Ok(Response::new(proto::GetCallResponse { call: Some(call) }))
@@ -113,7 +113,7 @@ impl CallService for Api {
         &self,
         request: Request<proto::EndCallRequest>,
     ) -> Result<Response<proto::EndCallResponse>, Status> {
-        let (tenant, mut request) = self.admit(request)?;
+        let (tenant, mut request) = self.tenant(request)?;
         let call_id = std::mem::take(&mut request.call_id);
         let record = self.service.end_call(&tenant, &call_id, requests::hangup(request)?).await?;
         Ok(Response::new(proto::EndCallResponse { record: record.map(Into::into) }))

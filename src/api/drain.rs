@@ -1,14 +1,10 @@
-//! How a replica leaves: it says so first, serves on while the load balancer takes note, and only then closes.
+//! Graceful shutdown. The replica reports that it is not ready, serves until the load balancer notices, then closes.
 
 use std::time::Duration;
 
-use axum::extract::State;
 use futures_util::{Stream, StreamExt};
-use http::StatusCode;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
-
-use super::Api;
 
 /// How long requests have to finish once the port is closed.
 const GRACE: Duration = Duration::from_secs(10);
@@ -23,7 +19,7 @@ pub struct Drain {
 }
 
 impl Drain {
-    /// Goes from leaving to closing, and returns when the requests still running have had their time.
+    /// Waits for `leaving`, starts `closing` after the delay, and returns once the grace period is over.
     pub async fn run(&self, delay: Duration) {
         self.leaving.cancelled().await;
         tokio::time::sleep(delay).await;
@@ -41,16 +37,5 @@ impl Drain {
             closing.is_cancelled().then(|| Err(Status::unavailable("this replica is stopping: open a new stream")))
         });
         requests.take_until(self.closing.clone().cancelled_owned()).chain(farewell.filter_map(std::future::ready))
-    }
-}
-
-/// A replica without its store is still ready: it answers turns, and all the others have lost the same store.
-pub async fn ready(State(api): State<Api>) -> (StatusCode, &'static str) {
-    if api.drain.leaving.is_cancelled() {
-        (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
-    } else if api.service.store_is_up().await {
-        (StatusCode::OK, "ready\n")
-    } else {
-        (StatusCode::OK, "ready, but the store does not answer\n")
     }
 }

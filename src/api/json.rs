@@ -66,7 +66,7 @@ where
 {
     post(move |State(api): State<Api>, request: Request| async move {
         let (head, body) = request.into_parts();
-        // A web page can send any other type without asking the server first.
+        // Requiring JSON forces a CORS preflight, so a page of another site cannot call this.
         if !is_json(&head.headers) {
             let status = Status::invalid_argument("content-type: must be application/json");
             return (StatusCode::UNSUPPORTED_MEDIA_TYPE, error(&status)).into_response();

@@ -1,12 +1,15 @@
-//! The one port: gRPC, the same RPCs as JSON, and plain HTTP. It decodes, authenticates and encodes, and decides
-//! nothing.
+//! Serves gRPC, the same RPCs as JSON, and plain HTTP on one port.
+//!
+//! This layer decodes, authenticates and encodes. Every decision is left to the service.
 
+mod addressing;
 mod auth;
 mod browser;
 mod calls;
 mod console;
 mod convert;
 mod drain;
+mod error;
 mod json;
 mod panics;
 mod platforms;
@@ -18,8 +21,9 @@ mod server;
 mod status;
 mod tls;
 
+pub use error::ServerError;
 pub use panics::log_panics;
-pub use server::{Server, ServerError};
+pub use server::Server;
 
 use crate::service::Service;
 

@@ -1,4 +1,4 @@
-//! Keeps a panic to its request, and its message out of the logs.
+//! Stops a panic from affecting other requests, and keeps its message out of the logs.
 
 use std::panic::AssertUnwindSafe;
 

@@ -9,7 +9,7 @@ use crate::proto::privacy_service_server::PrivacyService;
 use crate::service::Error;
 use crate::store::Matches;
 
-/// As many as a page of ListErasures can hold.
+/// The most entries in one request, which is the most that a page of `ListErasures` holds.
 const REPLAYS_MAX: usize = 500;
 
 #[tonic::async_trait]
@@ -18,14 +18,15 @@ impl PrivacyService for Api {
         &self,
         request: Request<proto::EraseCallerRequest>,
     ) -> Result<Response<proto::EraseCallerResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
-        let (caller, matches) = (common::subject(request.caller, desk.tenant())?, Matches::all_if(request.all_matches));
-        let possible_matches = desk.possible_matches(&caller).await?.into_iter().map(Into::into).collect();
+        let (privacy, request) = self.privacy(request)?;
+        let (caller, matches) =
+            (common::subject(request.caller, privacy.tenant())?, Matches::all_if(request.all_matches));
+        let possible_matches = privacy.possible_matches(&caller).await?.into_iter().map(Into::into).collect();
         let receipt = match request.validate_only {
-            true => desk.preview_erasure(&caller, matches).await?.into(),
+            true => privacy.preview_erasure(&caller, matches).await?.into(),
             false => {
-                let erasure = desk.erase_caller(&caller, matches).await?;
-                self.service.telemetry().erased(&desk.tenant().name, 1);
+                let erasure = privacy.erase_caller(&caller, matches).await?;
+                self.service.telemetry().erased(&privacy.tenant().name, 1);
                 erasure.into()
             }
         };
@@ -36,12 +37,12 @@ impl PrivacyService for Api {
         &self,
         request: Request<proto::ExportCallerRequest>,
     ) -> Result<Response<proto::ExportCallerResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
-        let caller = common::subject(request.caller, desk.tenant())?;
-        let export = desk.export_caller(&caller, Matches::all_if(request.all_matches)).await?;
+        let (privacy, request) = self.privacy(request)?;
+        let caller = common::subject(request.caller, privacy.tenant())?;
+        let export = privacy.export_caller(&caller, Matches::all_if(request.all_matches)).await?;
         let json = serde_json::to_string_pretty(&export).map_err(|_| Error::Internal("an export cannot be written"))?;
         let possible_profile_ids =
-            desk.possible_matches(&caller).await?.into_iter().map(|profile| profile.id).collect();
+            privacy.possible_matches(&caller).await?.into_iter().map(|profile| profile.id).collect();
         Ok(Response::new(proto::ExportCallerResponse { json, possible_profile_ids }))
     }
 
@@ -49,13 +50,13 @@ impl PrivacyService for Api {
         &self,
         request: Request<proto::UpdateConsentRequest>,
     ) -> Result<Response<proto::UpdateConsentResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
+        let (privacy, request) = self.privacy(request)?;
         let action = people::consent_action(&request)?;
-        let caller = common::subject(request.caller, desk.tenant())?;
-        let outcome = desk.update_consent(&caller, action, Matches::all_if(request.all_matches)).await?;
+        let caller = common::subject(request.caller, privacy.tenant())?;
+        let outcome = privacy.update_consent(&caller, action, Matches::all_if(request.all_matches)).await?;
         let (profile_ids, mut erasure) = (outcome.profile_ids, outcome.erasure.map(proto::EraseCallerResponse::from));
         if let Some(receipt) = &mut erasure {
-            receipt.possible_matches = desk.possible_matches(&caller).await?.into_iter().map(Into::into).collect();
+            receipt.possible_matches = privacy.possible_matches(&caller).await?.into_iter().map(Into::into).collect();
         }
         Ok(Response::new(proto::UpdateConsentResponse { profile_ids, erasure }))
     }
@@ -64,9 +65,10 @@ impl PrivacyService for Api {
         &self,
         request: Request<proto::ListErasuresRequest>,
     ) -> Result<Response<proto::ListErasuresResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
-        let caller = people::filter(request.caller, desk.tenant())?;
-        let page = desk.list_erasures(caller.as_ref(), people::page(request.page_size, &request.page_token)?).await?;
+        let (privacy, request) = self.privacy(request)?;
+        let caller = people::filter(request.caller, privacy.tenant())?;
+        let page =
+            privacy.list_erasures(caller.as_ref(), people::page(request.page_size, &request.page_token)?).await?;
         let (erasures, next_page_token) = people::listed(page);
         Ok(Response::new(proto::ListErasuresResponse { erasures, next_page_token }))
     }
@@ -75,12 +77,12 @@ impl PrivacyService for Api {
         &self,
         request: Request<proto::ReplayErasuresRequest>,
     ) -> Result<Response<proto::ReplayErasuresResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
+        let (privacy, request) = self.privacy(request)?;
         if request.erasures.len() > REPLAYS_MAX {
             return Err(Error::invalid("erasures", format!("is over the limit of {REPLAYS_MAX} entries")).into());
         }
         let erasures = request.erasures.into_iter().map(TryInto::try_into).collect::<Result<Vec<_>, Error>>()?;
-        let counts = desk.replay_erasures(&erasures).await?;
+        let counts = privacy.replay_erasures(&erasures).await?;
         Ok(Response::new(proto::ReplayErasuresResponse { counts: Some(counts.into()) }))
     }
 
@@ -88,9 +90,9 @@ impl PrivacyService for Api {
         &self,
         request: Request<proto::ListErasureRequestsRequest>,
     ) -> Result<Response<proto::ListErasureRequestsResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
+        let (privacy, request) = self.privacy(request)?;
         let state = read_enum::<proto::ErasureRequestState, _>(request.state, || "state".into())?.unwrap_or_default();
-        let page = desk.list_erasure_requests(state, people::page(request.page_size, &request.page_token)?).await?;
+        let page = privacy.list_erasure_requests(state, people::page(request.page_size, &request.page_token)?).await?;
         let (requests, next_page_token) = people::listed(page);
         Ok(Response::new(proto::ListErasureRequestsResponse { requests, next_page_token }))
     }
@@ -99,13 +101,13 @@ impl PrivacyService for Api {
         &self,
         request: Request<proto::ApproveErasureRequestRequest>,
     ) -> Result<Response<proto::ApproveErasureRequestResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
+        let (privacy, request) = self.privacy(request)?;
         let (id, caller) =
-            (people::own_id("request_id", &request.request_id)?, people::filter(request.caller, desk.tenant())?);
+            (people::own_id("request_id", &request.request_id)?, people::filter(request.caller, privacy.tenant())?);
         let (decided, erasure) =
-            desk.approve_erasure_request(&id, caller, Matches::all_if(request.all_matches)).await?;
+            privacy.approve_erasure_request(&id, caller, Matches::all_if(request.all_matches)).await?;
         if erasure.is_some() {
-            self.service.telemetry().erased(&desk.tenant().name, 1);
+            self.service.telemetry().erased(&privacy.tenant().name, 1);
         }
         let (request, erasure) = (Some(decided.into()), erasure.map(Into::into));
         Ok(Response::new(proto::ApproveErasureRequestResponse { request, erasure }))
@@ -115,8 +117,8 @@ impl PrivacyService for Api {
         &self,
         request: Request<proto::RejectErasureRequestRequest>,
     ) -> Result<Response<proto::RejectErasureRequestResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
-        let decided = desk.reject_erasure_request(&people::own_id("request_id", &request.request_id)?).await?;
+        let (privacy, request) = self.privacy(request)?;
+        let decided = privacy.reject_erasure_request(&people::own_id("request_id", &request.request_id)?).await?;
         Ok(Response::new(proto::RejectErasureRequestResponse { request: Some(decided.into()) }))
     }
 
@@ -124,10 +126,10 @@ impl PrivacyService for Api {
         &self,
         request: Request<proto::ListAccessesRequest>,
     ) -> Result<Response<proto::ListAccessesResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
+        let (privacy, request) = self.privacy(request)?;
         let profile_id = present(request.profile_id).map(|id| people::own_id("profile_id", &id)).transpose()?;
         let page = people::page(request.page_size, &request.page_token)?;
-        let (accesses, next_page_token) = people::listed(desk.list_accesses(profile_id.as_deref(), page).await?);
+        let (accesses, next_page_token) = people::listed(privacy.list_accesses(profile_id.as_deref(), page).await?);
         Ok(Response::new(proto::ListAccessesResponse { accesses, next_page_token }))
     }
 
@@ -135,8 +137,8 @@ impl PrivacyService for Api {
         &self,
         request: Request<proto::GetNoticeRequest>,
     ) -> Result<Response<proto::GetNoticeResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
-        let notice = desk.notice(&request.agent, &request.locale)?;
+        let (privacy, request) = self.privacy(request)?;
+        let notice = privacy.notice(&request.agent, &request.locale)?;
         let (text, version) = notice.map(|notice| (notice.text, notice.version)).unwrap_or_default();
         Ok(Response::new(proto::GetNoticeResponse { text, version }))
     }

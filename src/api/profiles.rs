@@ -15,8 +15,8 @@ impl ProfileService for Api {
         &self,
         request: Request<proto::GetProfileRequest>,
     ) -> Result<Response<proto::GetProfileResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
-        let history = desk.get_profile(&common::subject(request.caller, desk.tenant())?).await?;
+        let (service, request) = self.profiles(request)?;
+        let history = service.get_profile(&common::subject(request.caller, service.tenant())?).await?;
         Ok(Response::new(proto::GetProfileResponse {
             profile: Some(history.profile.into()),
             recent_records: history.records.into_iter().map(Into::into).collect(),
@@ -28,9 +28,10 @@ impl ProfileService for Api {
         &self,
         request: Request<proto::ListProfilesRequest>,
     ) -> Result<Response<proto::ListProfilesResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
-        let caller = people::filter(request.caller, desk.tenant())?;
-        let page = desk.list_profiles(caller.as_ref(), people::page(request.page_size, &request.page_token)?).await?;
+        let (service, request) = self.profiles(request)?;
+        let caller = people::filter(request.caller, service.tenant())?;
+        let page =
+            service.list_profiles(caller.as_ref(), people::page(request.page_size, &request.page_token)?).await?;
         let (profiles, next_page_token) = people::listed(page);
         Ok(Response::new(proto::ListProfilesResponse { profiles, next_page_token }))
     }
@@ -39,15 +40,15 @@ impl ProfileService for Api {
         &self,
         request: Request<proto::ListCallRecordsRequest>,
     ) -> Result<Response<proto::ListCallRecordsResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
-        let (caller, call_id) = (people::filter(request.caller, desk.tenant())?, present(request.call_id));
+        let (service, request) = self.profiles(request)?;
+        let (caller, call_id) = (people::filter(request.caller, service.tenant())?, present(request.call_id));
         let filter = match (&caller, &call_id) {
             (Some(_), Some(_)) => return Err(Error::invalid("call_id", "cannot be given together with caller").into()),
             (Some(caller), None) => RecordFilter::Caller(caller),
             (None, Some(call_id)) => RecordFilter::Call(people::key("call_id", call_id)?),
             (None, None) => RecordFilter::All,
         };
-        let page = desk.list_records(filter, people::page(request.page_size, &request.page_token)?).await?;
+        let page = service.list_records(filter, people::page(request.page_size, &request.page_token)?).await?;
         let (records, next_page_token) = people::listed(page);
         Ok(Response::new(proto::ListCallRecordsResponse { records, next_page_token }))
     }
@@ -56,8 +57,8 @@ impl ProfileService for Api {
         &self,
         request: Request<proto::ListChangesRequest>,
     ) -> Result<Response<proto::ListChangesResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
-        let feed = desk.list_changes(people::page(request.page_size, &request.cursor)?).await?;
+        let (service, request) = self.profiles(request)?;
+        let feed = service.list_changes(people::page(request.page_size, &request.cursor)?).await?;
         Ok(Response::new(proto::ListChangesResponse {
             changes: feed.changes.into_iter().map(Into::into).collect(),
             next_cursor: feed.next_cursor,
@@ -69,8 +70,8 @@ impl ProfileService for Api {
         &self,
         request: Request<proto::UpdateProfileRequest>,
     ) -> Result<Response<proto::UpdateProfileResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
-        let upserted = desk.update_profile(&people::profile_write(request, desk.tenant())?).await?;
+        let (service, request) = self.profiles(request)?;
+        let upserted = service.update_profile(&people::profile_write(request, service.tenant())?).await?;
         let (profile, created) = (Some(upserted.profile.into()), upserted.created);
         Ok(Response::new(proto::UpdateProfileResponse { profile, created }))
     }
@@ -79,9 +80,9 @@ impl ProfileService for Api {
         &self,
         request: Request<proto::UpdateFollowUpRequest>,
     ) -> Result<Response<proto::UpdateFollowUpResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
+        let (service, request) = self.profiles(request)?;
         let id = people::own_id("follow_up_id", &request.follow_up_id)?;
-        let follow_up = desk.update_follow_up(&id, request.closed).await?;
+        let follow_up = service.update_follow_up(&id, request.closed).await?;
         Ok(Response::new(proto::UpdateFollowUpResponse { follow_up: Some(follow_up.into()) }))
     }
 
@@ -89,10 +90,10 @@ impl ProfileService for Api {
         &self,
         request: Request<proto::MergeProfilesRequest>,
     ) -> Result<Response<proto::MergeProfilesResponse>, Status> {
-        let (desk, request) = self.desk(request)?;
+        let (service, request) = self.profiles(request)?;
         let source = people::own_id("source_profile_id", &request.source_profile_id)?;
         let target = people::own_id("target_profile_id", &request.target_profile_id)?;
-        let profile = desk.merge_profiles(&source, &target).await?;
+        let profile = service.merge_profiles(&source, &target).await?;
         Ok(Response::new(proto::MergeProfilesResponse { profile: Some(profile.into()) }))
     }
 }

@@ -10,28 +10,28 @@ use crate::call::Message;
 use crate::llm::{Class, Delta, Failure, FinishReason, Options, Reply};
 use crate::proto::respond_response::Event;
 use crate::proto::{self, RespondRequest, RespondResponse};
-use crate::service::{Answer, Error, Generation, Question, Replying, Response};
+use crate::service::{Answer, Error, Generation, Question, ReplyRequest, ReplySource};
 
 pub type Responses = BoxStream<'static, Result<RespondResponse, Status>>;
 type Events = BoxStream<'static, Result<Event, Status>>;
 
 impl Api {
     pub(super) async fn reply_to(&self, request: Request<RespondRequest>) -> Result<Responses, Status> {
-        let api_key = super::proxy::provider_key(request.metadata().as_ref());
-        let (tenant, request) = self.admit(request)?;
+        let api_key = super::addressing::provider_key(request.metadata().as_ref());
+        let (tenant, request) = self.tenant(request)?;
         let mut turn = request.turn.ok_or_else(|| Error::invalid("turn", "is required"))?;
         let format = requests::request_format(turn.request_format)?;
         let reply_id = present(request.reply_id).unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-        let asked = Response {
+        let request = ReplyRequest {
             turn: requests::turn(&mut turn)?,
             preview: turn.preview,
             reply_id: reply_id.as_str().into(),
             generation: Generation { options: options(&request.options_json)?, api_key, observer: None },
         };
-        let (answered, replying) = self.service.take_response(&tenant, &turn.call_id, asked).await?;
-        let rest = match replying {
-            Replying::Ask(question) => ask(*question, reply_id),
-            Replying::Repeat(message) => repeat(&message, reply_id, answered.standing.durable),
+        let (answered, source) = self.service.take_response(&tenant, &turn.call_id, request).await?;
+        let rest = match source {
+            ReplySource::Ask(question) => ask(*question, reply_id),
+            ReplySource::Repeat(message) => repeat(&message, reply_id, answered.standing.durable),
         };
         let events = stream::iter([Ok(Event::Turn(responses::turn(answered, format)))]).chain(rest);
         Ok(events.map_ok(|event| RespondResponse { event: Some(event) }).boxed())
@@ -64,9 +64,9 @@ fn ask(question: Question, reply_id: String) -> Events {
 
 fn whole(answer: &Answer, reply: &Reply, message_id: String) -> proto::Reply {
     let conclusion = answer.conclusion();
-    let held_back = conclusion.held_back.iter().map(|(name, objection)| proto::HeldCall {
+    let held_back = conclusion.held_back.iter().map(|(name, violation)| proto::HeldCall {
         name: name.to_string(),
-        cause: number::<proto::SignalKind>(*objection),
+        cause: number::<proto::SignalKind>(*violation),
     });
     let finish_reason = match reply.finish {
         Some(FinishReason::Stop) => proto::FinishReason::Stop,

@@ -5,10 +5,11 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::routing::get;
 use axum::serve::ListenerExt;
 use futures_util::FutureExt;
+use http::StatusCode;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
@@ -17,7 +18,8 @@ use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
 use super::auth::{self, Gate};
-use super::drain::{Drain, ready};
+use super::drain::Drain;
+use super::error::ServerError;
 use super::{Api, json, panics};
 use crate::proto;
 use crate::proto::call_service_server::{self, CallServiceServer};
@@ -25,7 +27,7 @@ use crate::proto::privacy_service_server::{self, PrivacyServiceServer};
 use crate::proto::profile_service_server::{self, ProfileServiceServer};
 use crate::service::Service;
 
-/// A server that has its port, and is not serving yet.
+/// A server that has bound its port, and is not serving yet.
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
@@ -34,28 +36,8 @@ pub struct Server {
     tls: Option<tokio_rustls::TlsAcceptor>,
 }
 
-/// Why the server cannot run.
-#[derive(Debug, thiserror::Error)]
-pub enum ServerError {
-    /// The address is taken, or is not this machine's.
-    #[error("cannot listen on {0}: {1}")]
-    Listen(SocketAddr, std::io::Error),
-    /// Anybody on the network could read and erase everything.
-    #[error("refusing to listen on {0} without API keys: make one with `callmem keys create`, or pass --allow-keyless")]
-    Keyless(SocketAddr),
-    /// The certificate or its key cannot be used.
-    #[error("cannot set up TLS: {0}")]
-    Tls(String),
-    /// The store did not give its keys.
-    #[error("cannot read the API keys: {0}")]
-    Keys(#[from] crate::service::Error),
-    /// The descriptors built into the binary are damaged.
-    #[error("cannot set up reflection: {0}")]
-    Reflection(#[from] tonic_reflection::server::Error),
-}
-
 impl Server {
-    /// Takes the address that the service's configuration names.
+    /// Binds the address in the service's configuration.
     pub async fn bind(service: Service) -> Result<Self, ServerError> {
         let wanted = service.config().server.listen;
         let tls = super::tls::acceptor(&service.config().server)?;
@@ -144,4 +126,15 @@ fn http_routes(api: Api) -> Router {
         .route("/readyz", get(ready))
         .fallback(unknown)
         .with_state(api)
+}
+
+/// A replica that cannot reach the store is still ready. It can answer turns, and every replica uses the same store.
+async fn ready(State(api): State<Api>) -> (StatusCode, &'static str) {
+    if api.drain.leaving.is_cancelled() {
+        (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
+    } else if api.service.store_is_up().await {
+        (StatusCode::OK, "ready\n")
+    } else {
+        (StatusCode::OK, "ready, but the store does not answer\n")
+    }
 }

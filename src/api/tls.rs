@@ -16,7 +16,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 
-use super::ServerError;
+use super::error::ServerError;
 use crate::config;
 
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(5);
@@ -46,7 +46,7 @@ pub fn acceptor(server: &config::Server) -> Result<Option<TlsAcceptor>, ServerEr
     Ok(Some(Arc::new(tls).into()))
 }
 
-/// The parser's own message may quote a line of the key.
+/// Describes a PEM error without the parser's own message, which may quote a line of the key.
 fn unreadable(file: &Path, what: &str, error: pem::Error) -> ServerError {
     ServerError::Tls(match error {
         pem::Error::Io(error) => format!("{}: {error}", file.display()),

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
 use callmem::profile::{Identity, Listed, Profile, read_list};
-use callmem::service::{self, Desk, UNREACHED_COPIES};
+use callmem::service::{self, UNREACHED_COPIES};
 use callmem::store::{self, Counts, Matches, PageRequest};
 
-use super::flags::{CallerFlags, TenantFlags};
+use super::flags::{CallerFlags, Services, TenantFlags};
 use super::input::read_text;
 use super::output::{describe_counts, describe_possible_match, escape_controls};
 
@@ -36,7 +36,7 @@ pub struct Erase {
 }
 
 struct Eraser {
-    desk: Desk,
+    services: Services,
     dry_run: bool,
     matches: Matches,
 }
@@ -53,11 +53,11 @@ impl Erase {
             self.list.is_some() || self.caller.is_given(),
             "name the person with --phone, --customer-id, --email or --profile-id, or give a --list"
         );
-        let desk = self.tenant.open().await?;
-        let eraser = Eraser { desk, dry_run: self.dry_run, matches: Matches::all_if(self.all_matches) };
+        let services = self.tenant.open().await?;
+        let eraser = Eraser { services, dry_run: self.dry_run, matches: Matches::all_if(self.all_matches) };
         match self.list {
             Some(path) => eraser.list(&path).await,
-            None => match eraser.person(&[self.caller.identity(&eraser.desk)?]).await? {
+            None => match eraser.person(&[self.caller.identity(&eraser.services)?]).await? {
                 EraseResult::Done { counts, detail } => {
                     eraser.print_summary(&format!("{}{detail}", describe_counts(counts)))
                 }
@@ -69,7 +69,7 @@ impl Erase {
 
 impl Eraser {
     async fn list(&self, path: &Path) -> anyhow::Result<()> {
-        let people = match read_list(&read_text(path)?, &self.desk.tenant().region) {
+        let people = match read_list(&read_text(path)?, &self.services.privacy.tenant().region) {
             Ok(people) => people,
             Err(faults) => {
                 faults.iter().for_each(|fault| eprintln!("{fault}"));
@@ -148,19 +148,19 @@ impl Eraser {
 
     /// Whether anything is stored under the identifiers, or was erased under them.
     async fn is_known(&self, caller: &Identity) -> anyhow::Result<bool> {
-        Ok(self.desk.preview_erasure(caller, Matches::All).await?.counts != Counts::default()
+        Ok(self.services.privacy.preview_erasure(caller, Matches::All).await?.counts != Counts::default()
             || self.was_erased(caller).await?)
     }
 
     async fn was_erased(&self, caller: &Identity) -> anyhow::Result<bool> {
-        Ok(!self.desk.list_erasures(Some(caller), PageRequest::default()).await?.items.is_empty())
+        Ok(!self.services.privacy.list_erasures(Some(caller), PageRequest::default()).await?.items.is_empty())
     }
 
     /// Whether a line's numbers and addresses lead to different people. It is checked before any of them is erased.
     async fn names_several(&self, identities: &[Identity]) -> anyhow::Result<bool> {
         let mut people: Vec<Vec<String>> = Vec::new();
         for caller in identities.iter().filter(|_| identities.len() > 1) {
-            match self.desk.preview_erasure(caller, self.matches).await {
+            match self.services.privacy.preview_erasure(caller, self.matches).await {
                 Err(service::Error::Store(store::Error::Conflict)) => return Ok(true),
                 Err(service::Error::Store(store::Error::Ambiguous(_))) => {}
                 preview => people.push(preview?.profiles.into_iter().map(|profile| profile.id).collect()),
@@ -172,7 +172,7 @@ impl Eraser {
 
     async fn customer(&self, id: &str) -> anyhow::Result<Option<Profile>> {
         let caller = Identity { customer_id: Some(id.to_owned()), ..Identity::default() };
-        match self.desk.list_profiles(Some(&caller), PageRequest::default()).await {
+        match self.services.profiles.list_profiles(Some(&caller), PageRequest::default()).await {
             Err(service::Error::Store(store::Error::Ambiguous(_))) => Ok(None),
             found => Ok(found?.items.pop()),
         }
@@ -190,7 +190,7 @@ impl Eraser {
         if self.customer(id).await?.is_some() || self.was_erased(&by_id).await? {
             return Ok(false);
         }
-        let on_contact = self.desk.list_profiles(Some(&contact), PageRequest::default()).await?.items;
+        let on_contact = self.services.profiles.list_profiles(Some(&contact), PageRequest::default()).await?.items;
         Ok(!on_contact.is_empty() && on_contact.iter().all(|profile| profile.customer_id.is_some()))
     }
 
@@ -208,7 +208,7 @@ impl Eraser {
         for caller in identities {
             let done = match self.dry_run {
                 true => self.preview(caller).await,
-                false => (self.desk.erase_caller(caller, self.matches).await)
+                false => (self.services.privacy.erase_caller(caller, self.matches).await)
                     .map(|erasure| (erasure.counts, format!("; receipt {} at {:.0}", erasure.id, erasure.erased_at))),
             };
             match done {
@@ -228,7 +228,7 @@ impl Eraser {
                 }
                 Err(error) => return Err(error.into()),
             }
-            for profile in self.desk.possible_matches(caller).await? {
+            for profile in self.services.privacy.possible_matches(caller).await? {
                 detail += &format!("\n  not erased: {}", describe_possible_match(&profile));
             }
         }
@@ -236,7 +236,7 @@ impl Eraser {
     }
 
     async fn preview(&self, caller: &Identity) -> service::Result<(Counts, String)> {
-        let preview = self.desk.preview_erasure(caller, self.matches).await?;
+        let preview = self.services.privacy.preview_erasure(caller, self.matches).await?;
         if let Some(people) = preview.people_to_choose_from {
             return Err(store::Error::Ambiguous(people).into());
         }

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use callmem::profile::Identity;
 use callmem::proto;
-use callmem::service::Desk;
 use callmem::store::{Erasure, PageRequest};
 
-use super::flags::{CallerFlags, TenantFlags};
+use super::flags::{CallerFlags, Services, TenantFlags};
 use super::input::read_text;
 use super::output::describe_counts;
 
@@ -37,7 +36,7 @@ enum Action {
 
 impl Erasures {
     pub async fn run(self) -> anyhow::Result<()> {
-        let desk = self.tenant.open().await?;
+        let services = self.tenant.open().await?;
         let summary = |erasure: Erasure| {
             if erasure.is_consent() {
                 return Ok(format!("{:.0}  {}  agreed to be remembered again", erasure.erased_at, erasure.id));
@@ -46,14 +45,16 @@ impl Erasures {
             Ok(format!("{:.0}  {}  {}{refused}", erasure.erased_at, erasure.id, describe_counts(erasure.counts)))
         };
         match self.action {
-            Some(Action::List(who)) if who.is_given() => print(&desk, Some(&who.identity(&desk)?), summary).await,
-            None | Some(Action::List(_)) => print(&desk, None, summary).await,
+            Some(Action::List(who)) if who.is_given() => {
+                print(&services, Some(&who.identity(&services)?), summary).await
+            }
+            None | Some(Action::List(_)) => print(&services, None, summary).await,
             Some(Action::Export) => {
-                print(&desk, None, |erasure| Ok(serde_json::to_string(&proto::Erasure::from(erasure))?)).await
+                print(&services, None, |erasure| Ok(serde_json::to_string(&proto::Erasure::from(erasure))?)).await
             }
             Some(Action::Replay { file }) => {
                 let erasures = read(&file).with_context(|| format!("{} is not a ledger", file.display()))?;
-                let counts = desk.replay_erasures(&erasures).await.context("the replay stopped")?;
+                let counts = services.privacy.replay_erasures(&erasures).await.context("the replay stopped")?;
                 Ok(writeln!(
                     std::io::stdout(),
                     "Entries replayed: {}. Erased again: {}",
@@ -66,13 +67,13 @@ impl Erasures {
 }
 
 async fn print(
-    desk: &Desk,
+    services: &Services,
     caller: Option<&Identity>,
     line: impl Fn(Erasure) -> anyhow::Result<String>,
 ) -> anyhow::Result<()> {
     let mut next_token = Some(String::new());
     while let Some(token) = next_token {
-        let page = desk.list_erasures(caller, PageRequest { size: usize::MAX, token: &token }).await?;
+        let page = services.privacy.list_erasures(caller, PageRequest { size: usize::MAX, token: &token }).await?;
         if page.items.is_empty() && token.is_empty() {
             eprintln!("The ledger has no such entry.");
         }

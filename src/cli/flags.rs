@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow, ensure};
 use callmem::config::{self, Settings};
 use callmem::embedding::Embeddings;
 use callmem::profile::{Identity, RawIdentity};
-use callmem::service::Desk;
+use callmem::service::{PrivacyService, ProfileService};
 
 /// The actor that the access log shows for these commands.
 const ACTOR: &str = "cli";
@@ -60,7 +60,7 @@ pub struct TenantFlags {
 }
 
 impl TenantFlags {
-    pub async fn open(self) -> anyhow::Result<Desk> {
+    pub async fn open(self) -> anyhow::Result<Services> {
         let mut settings = self.config.settings()?;
         self.store.apply(&mut settings);
         let config = settings.check()?;
@@ -71,8 +71,15 @@ impl TenantFlags {
         let is_there = config.server.location().is_set_up().await.context("cannot open the store")?;
         ensure!(is_there, NO_STORE);
         let store = config.server.open_store().await.context("cannot open the store")?;
-        Ok(Desk::standalone(config, store, tenant, ACTOR))
+        let profiles = ProfileService::standalone(config.clone(), store.clone(), tenant.clone(), ACTOR);
+        Ok(Services { profiles, privacy: PrivacyService::standalone(config, store, tenant, ACTOR) })
     }
+}
+
+/// The services that the commands use, acting for one tenant.
+pub struct Services {
+    pub profiles: ProfileService,
+    pub privacy: PrivacyService,
 }
 
 #[derive(clap::Args)]
@@ -97,11 +104,13 @@ impl CallerFlags {
         [&self.phone, &self.customer_id, &self.email, &self.profile_id].iter().any(|flag| flag.is_some())
     }
 
-    pub fn identity(&self, desk: &Desk) -> anyhow::Result<Identity> {
+    pub fn identity(&self, services: &Services) -> anyhow::Result<Identity> {
         let [phone, customer_id, email, profile_id] =
             [&self.phone, &self.customer_id, &self.email, &self.profile_id].map(|flag| flag.as_deref().unwrap_or(""));
-        let identity =
-            Identity::of_request(RawIdentity { phone, customer_id, email, profile_id }, &desk.tenant().region);
+        let identity = Identity::of_request(
+            RawIdentity { phone, customer_id, email, profile_id },
+            &services.privacy.tenant().region,
+        );
         identity.map_err(|error| match error.field {
             "caller" => anyhow!("name the person with --phone, --customer-id, --email or --profile-id"),
             field => anyhow!("--{} {}", field.replace('_', "-"), error.cause),

@@ -40,10 +40,10 @@ pub struct Export {
 impl Profiles {
     pub async fn run(self) -> anyhow::Result<()> {
         let Action::Show(caller) = self.action;
-        let desk = self.tenant.open().await?;
-        let caller = caller.identity(&desk)?;
-        let profiles = desk.list_profiles(Some(&caller), PageRequest::default()).await?;
-        let records = desk.list_records(RecordFilter::Caller(&caller), PageRequest::default()).await?;
+        let services = self.tenant.open().await?;
+        let caller = caller.identity(&services)?;
+        let profiles = services.profiles.list_profiles(Some(&caller), PageRequest::default()).await?;
+        let records = services.profiles.list_records(RecordFilter::Caller(&caller), PageRequest::default()).await?;
         ensure!(!profiles.items.is_empty() || !records.items.is_empty(), "no profile or call was found");
 
         let calls_of = |id: Option<&String>| {
@@ -67,12 +67,12 @@ impl Profiles {
 
 impl Export {
     pub async fn run(self) -> anyhow::Result<()> {
-        let desk = self.tenant.open().await?;
-        let caller = self.caller.identity(&desk)?;
-        for profile in desk.possible_matches(&caller).await? {
+        let services = self.tenant.open().await?;
+        let caller = self.caller.identity(&services)?;
+        for profile in services.privacy.possible_matches(&caller).await? {
             eprintln!("Not exported: {}", describe_possible_match(&profile));
         }
-        let export = desk.export_caller(&caller, Matches::all_if(self.all_matches)).await?;
+        let export = services.privacy.export_caller(&caller, Matches::all_if(self.all_matches)).await?;
         if export.profiles.is_empty() && export.call_records.is_empty() && export.live_calls.is_empty() {
             eprintln!("No profile or call is kept about this person.");
         }

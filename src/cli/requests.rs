@@ -3,10 +3,9 @@
 use std::io::Write;
 
 use callmem::profile::{ErasureRequest, ErasureRequestState, Identity};
-use callmem::service::Desk;
 use callmem::store::{Matches, PageRequest};
 
-use super::flags::{CallerFlags, TenantFlags};
+use super::flags::{CallerFlags, Services, TenantFlags};
 use super::output::{describe_counts, escape_controls};
 
 /// Review the erasures that callers asked for during a call
@@ -41,18 +40,18 @@ enum Action {
 
 impl Requests {
     pub async fn run(self) -> anyhow::Result<()> {
-        let desk = self.tenant.open().await?;
+        let services = self.tenant.open().await?;
         let outcome = match self.action.unwrap_or(Action::List) {
-            Action::List => return list(&desk).await,
+            Action::List => return list(&services).await,
             Action::Approve { id, caller, all_matches } => {
-                let caller = caller.is_given().then(|| caller.identity(&desk)).transpose()?;
-                match desk.approve_erasure_request(id.trim(), caller, Matches::all_if(all_matches)).await? {
+                let caller = caller.is_given().then(|| caller.identity(&services)).transpose()?;
+                match services.privacy.approve_erasure_request(id.trim(), caller, Matches::all_if(all_matches)).await? {
                     (_, Some(erasure)) => format!("Erased {}; receipt {}", describe_counts(erasure.counts), erasure.id),
                     (_, None) => "The request was already approved.".to_owned(),
                 }
             }
             Action::Reject { id } => {
-                desk.reject_erasure_request(id.trim()).await?;
+                services.privacy.reject_erasure_request(id.trim()).await?;
                 "Rejected. Nobody was erased.".to_owned()
             }
         };
@@ -60,11 +59,11 @@ impl Requests {
     }
 }
 
-async fn list(desk: &Desk) -> anyhow::Result<()> {
+async fn list(services: &Services) -> anyhow::Result<()> {
     let mut next_token = Some(String::new());
     while let Some(token) = next_token {
         let page = PageRequest { size: usize::MAX, token: &token };
-        let page = desk.list_erasure_requests(ErasureRequestState::Pending, page).await?;
+        let page = services.privacy.list_erasure_requests(ErasureRequestState::Pending, page).await?;
         if page.items.is_empty() && token.is_empty() {
             eprintln!("No request is pending.");
         }

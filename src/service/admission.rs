@@ -1,102 +1,83 @@
-//! What a replica takes on. Under pressure it refuses new calls, and goes on serving those that have begun.
+//! Decides what work a replica accepts. Under load it refuses new calls, and keeps serving those that have begun.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
-use super::cache::Key;
-use super::{Error, Result, Service};
-use crate::config::Tenant;
+use super::error::{Error, Result};
+use crate::config::{Config, Tenant};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
 
-/// With fewer calls than this, what keeps a replica busy is a passing burst, which refusing calls would not shorten.
+/// With fewer calls than this, a busy replica is only in a short burst, which refusing calls would not shorten.
 const BUSY_CALLS_MIN: usize = 100;
 
-/// A tenant may send a second's worth of requests at once.
-const BURST: Duration = Duration::from_secs(1);
-
-/// Each has its own allowance, so that a CRM's export cannot use up that of the calls.
+/// The kinds of request. Each has its own rate limit, so that a CRM's export cannot use up the limit for calls.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Traffic {
     /// Requests on live calls.
     Calls,
-    /// Profiles and privacy.
+    /// Requests on profiles and privacy.
     Records,
 }
 
-/// How the replica and its store are bearing up.
-#[derive(Default)]
-pub struct Pressure {
-    /// The share of the last second or so that the worker threads spent working.
-    busy_percent: AtomicU32,
-    /// For each tenant and traffic, the time until which its allowance is spent.
-    spent_until: Mutex<HashMap<(String, Traffic), Instant>>,
-    /// Since when the store has confirmed nothing in time, and whether that was logged.
-    late: Mutex<Option<(Instant, bool)>>,
+/// How many calls a replica has in memory, including the one that asks to be admitted.
+#[derive(Debug, Clone, Copy)]
+pub struct CallCounts {
+    pub total: usize,
+    pub of_tenant: usize,
 }
 
-impl Service {
-    /// Counts a request against its tenant's rate.
-    pub fn throttle(&self, tenant: &Tenant, traffic: Traffic) -> Result<()> {
-        let (now, rate) = (Instant::now(), tenant.requests_per_second.get());
-        let mut spent_until = self.pressure.spent_until.lock();
-        let until = spent_until.entry((tenant.name.clone(), traffic)).or_insert(now);
-        let next = now.max(*until) + Duration::from_secs(1) / rate;
-        if next > now + BURST {
+/// The rate limits of the tenants, and the load of this replica.
+pub struct Admission {
+    config: Arc<Config>,
+    /// The share of about the last second that the worker threads spent working.
+    busy_percent: AtomicU32,
+    rate_limiters: Mutex<HashMap<(String, Traffic), DefaultDirectRateLimiter>>,
+}
+
+impl Admission {
+    pub fn new(config: Arc<Config>) -> Self {
+        Self { config, busy_percent: AtomicU32::new(0), rate_limiters: Mutex::default() }
+    }
+
+    /// Counts a request against its tenant's rate limit. A tenant may send one second's requests in a burst.
+    pub fn check_rate(&self, tenant: &Tenant, traffic: Traffic) -> Result<()> {
+        let rate = tenant.requests_per_second;
+        let mut limiters = self.rate_limiters.lock();
+        let limiter = limiters
+            .entry((tenant.name.clone(), traffic))
+            .or_insert_with(|| RateLimiter::direct(Quota::per_second(rate)));
+        limiter.check().map_err(|_| {
             let key = format!("tenants.{}.requests_per_second", tenant.name);
-            return Err(Error::Overloaded(format!("the tenant is over its limit of {rate} requests a second ({key})")));
+            Error::Overloaded(format!("the tenant is over its limit of {rate} requests a second ({key})"))
+        })
+    }
+
+    /// Refuses a new call if the replica or the tenant has too many, or if the replica is too busy.
+    pub fn check_new_call(&self, tenant: &str, counts: CallCounts) -> Result<()> {
+        let limits = &self.config.limits;
+        if counts.total > limits.live_calls {
+            return Err(Error::TooManyCalls(limits.live_calls));
         }
-        *until = next;
+        let tenant_limit = self.config.tenant(tenant).and_then(|tenant| tenant.live_calls);
+        if let Some(limit) = tenant_limit.filter(|limit| counts.of_tenant > *limit) {
+            let key = format!("tenants.{tenant}.live_calls");
+            return Err(Error::Overloaded(format!("the tenant has reached its limit of {limit} live calls ({key})")));
+        }
+        if counts.total > BUSY_CALLS_MIN && self.busy_percent.load(Ordering::Relaxed) > limits.busy_percent {
+            return Err(Error::Overloaded("this replica is too busy for a new call (limits.busy_percent)".to_owned()));
+        }
         Ok(())
     }
 
-    /// Decides on a call that has just been given a place. One that began on another replica is always taken.
-    pub(super) async fn admit_call(&self, key: &Key) -> Result<()> {
-        let Some(refusal) = self.reason_to_refuse(key) else { return Ok(()) };
-        match timeout(self.config.limits.write_deadline(), self.store.call(&key.tenant, &key.call_id)).await {
-            Ok(Ok(Some(_))) => Ok(()),
-            _ => Err(refusal),
-        }
-    }
-
-    fn reason_to_refuse(&self, key: &Key) -> Option<Error> {
-        let limits = &self.config.limits;
-        let held = self.calls.len();
-        if held > limits.live_calls {
-            return Some(Error::TooManyCalls(limits.live_calls));
-        }
-        let tenant_limit = self.config.tenant(&key.tenant).and_then(|tenant| tenant.live_calls);
-        if let Some(limit) = tenant_limit.filter(|limit| self.calls.len_of(&key.tenant) > *limit) {
-            let key = format!("tenants.{}.live_calls", key.tenant);
-            return Some(Error::Overloaded(format!("the tenant has reached its limit of {limit} live calls ({key})")));
-        }
-        let is_busy = held > BUSY_CALLS_MIN && self.pressure.busy_percent.load(Ordering::Relaxed) > limits.busy_percent;
-        is_busy.then(|| Error::Overloaded("this replica is too busy for a new call (limits.busy_percent)".to_owned()))
-    }
-
-    /// Notes whether the store confirmed a call in time.
-    pub(super) fn note_store(&self, in_time: bool) {
-        let mut late = self.pressure.late.lock();
-        if !in_time {
-            let (since, logged) = late.get_or_insert((Instant::now(), false));
-            if since.elapsed() > self.config.limits.load_deadline() && !std::mem::replace(logged, true) {
-                tracing::warn!("the store has stalled: turns are answered as not durable, and will be written later");
-            }
-        } else if let Some((since, true)) = late.take() {
-            tracing::info!(stalled_ms = since.elapsed().as_millis(), "the store answers again");
-        }
-    }
-
-    /// Whether the store has been late for so long that waiting for it would only hold callers up.
-    pub(super) fn store_has_stalled(&self) -> bool {
-        self.pressure.late.lock().is_some_and(|(_, logged)| logged)
-    }
-
-    pub(super) async fn watch_load_forever(self) {
+    /// Keeps a moving average of how busy the runtime's worker threads are. It never returns.
+    pub async fn monitor_load(self: Arc<Self>) {
         let metrics = tokio::runtime::Handle::current().metrics();
         let workers = metrics.num_workers();
         let busy = || (0..workers).map(|worker| metrics.worker_total_busy_duration(worker)).sum::<Duration>();
@@ -106,7 +87,7 @@ impl Service {
             tokio::time::sleep(SAMPLE_INTERVAL).await;
             let latest = busy().saturating_sub(before).div_duration_f64(since.elapsed()) / workers as f64;
             share = 0.75 * share + 0.25 * latest.min(1.0);
-            self.pressure.busy_percent.store((100.0 * share) as u32, Ordering::Relaxed);
+            self.busy_percent.store((100.0 * share) as u32, Ordering::Relaxed);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The API keys, copied into memory: a request costs no round trip, and is admitted while the store is down.
+//! Keeps the API keys in memory, so that checking one needs no round trip and works while the store is down.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,51 +9,45 @@ use parking_lot::RwLock;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::{Error, Result, Service};
+use super::error::{Error, Result};
 use crate::store::{ApiKey, Store};
 
-/// How long a revoked key can still work.
+/// How often the keys are reloaded, and so how long a revoked key can still work.
 const REFRESH: Duration = Duration::from_secs(1);
 
-/// However many unknown keys arrive, the store is asked no more often than this.
+/// The least time between two reloads, so that a flood of unknown keys cannot overload the store.
 const RELOAD_GAP: Duration = Duration::from_millis(50);
 
-/// Every key of the store. Only an operator can make it grow.
+/// A copy of all the API keys in the store. Its size is bounded, because only an operator can add keys.
 pub struct Keyring {
     store: Store,
     deadline: Duration,
     by_hash: RwLock<HashMap<String, Arc<ApiKey>>>,
     required: AtomicBool,
-    /// When the last reading that succeeded began. Holding it is the right to read.
+    /// When the last successful read began. Only the holder of this lock reads the store.
     read_at: Mutex<Instant>,
 }
 
-impl Service {
-    /// Reads the keys, and keeps them fresh until the service stops.
-    pub async fn keyring(&self) -> Result<Arc<Keyring>> {
-        let keyring = Arc::new(Keyring {
-            store: self.store.clone(),
-            deadline: self.config.limits.end_deadline(),
-            by_hash: RwLock::default(),
-            required: AtomicBool::new(false),
-            read_at: Mutex::new(Instant::now()),
-        });
+impl Keyring {
+    /// Reads the keys. A later reload fails if the store takes longer than `deadline`.
+    pub(super) async fn load(store: Store, deadline: Duration) -> Result<Self> {
+        let (by_hash, required, read_at) = (RwLock::default(), AtomicBool::new(false), Mutex::new(Instant::now()));
+        let keyring = Self { store, deadline, by_hash, required, read_at };
         keyring.read().await?;
-        let refreshed = keyring.clone();
-        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async move {
-            loop {
-                sleep(REFRESH).await;
-                if let Err(error) = refreshed.reload().await {
-                    tracing::debug!(%error, "keeping the keys that were last read");
-                }
-            }
-        }));
         Ok(keyring)
     }
-}
 
-impl Keyring {
-    /// Whether a key was ever seen. Neither revoking the last key nor emptying the table opens the server.
+    /// Reloads the keys at an interval. It never returns.
+    pub(super) async fn refresh_periodically(self: Arc<Self>) {
+        loop {
+            sleep(REFRESH).await;
+            if let Err(error) = self.reload().await {
+                tracing::debug!(%error, "keeping the keys that were last read");
+            }
+        }
+    }
+
+    /// Whether requests need a key. Once a key has been seen this stays true, even if every key is revoked or deleted.
     pub fn is_required(&self) -> bool {
         self.required.load(Ordering::Relaxed)
     }
@@ -63,7 +57,7 @@ impl Keyring {
         self.get(&key.secret_hash).is_some_and(|key| key.revoked_at.is_none())
     }
 
-    /// The key that has this secret, unless it was revoked. A key that was just made is found at once.
+    /// Finds the key with this secret, unless it was revoked. An unknown one causes a reload, so new keys work at once.
     pub async fn find(&self, secret: &str) -> Result<Option<Arc<ApiKey>>> {
         let hash = ApiKey::hash(secret);
         if self.get(&hash).is_none() {
@@ -76,7 +70,7 @@ impl Keyring {
         self.by_hash.read().get(hash).cloned()
     }
 
-    /// Returns once the copy is at least as new as this call. Concurrent callers share one reading.
+    /// Returns after a read of the store that began later than this request. Concurrent requests share one read.
     async fn reload(&self) -> Result<()> {
         let asked_at = Instant::now();
         let shared = async {

@@ -1,15 +1,19 @@
-//! What a CRM reads and writes.
+//! Reads and writes callers' profiles and call records, as a CRM does.
+
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Desk, Result};
+use super::access::AccessScope;
+use super::error::Result;
+use crate::config::{Config, Tenant};
 use crate::profile::{CallRecord, FollowUp, History, Identity, Profile, ProfileUpdate};
-use crate::store::{Changes, Page, PageRequest, RecordFilter, Upsert, Upserted};
+use crate::store::{Changes, Page, PageRequest, RecordFilter, Store, Upsert, Upserted};
 
 /// A CRM's write to a profile.
 #[derive(Debug, Clone)]
 pub struct ProfileWrite {
-    /// The profile, by its profile id, or else by its customer id.
+    /// Identifies the profile, by its profile id or else by its customer id.
     pub target: Identity,
     /// The fields to replace.
     pub update: ProfileUpdate,
@@ -17,37 +21,61 @@ pub struct ProfileWrite {
     pub etag: Option<String>,
     /// Whether to create the profile if the customer id has none.
     pub allow_missing: bool,
-    /// The agent whose policy applies. Empty for the default one.
+    /// The agent whose privacy policy applies. If it is empty, the default agent's applies.
     pub agent: String,
 }
 
-impl Desk {
-    /// The one profile that the identifiers lead to, with its recent past.
+/// One actor's access to one tenant's profiles and call records. Every access is written to the access log.
+#[derive(Clone)]
+pub struct ProfileService {
+    scope: AccessScope,
+}
+
+impl ProfileService {
+    pub(super) fn new(scope: AccessScope) -> Self {
+        Self { scope }
+    }
+
+    /// Makes the service in a process that serves no calls. In one that does, use [`super::Service::profiles`].
+    pub fn standalone(config: Config, store: Store, tenant: Arc<Tenant>, actor: &str) -> Self {
+        Self::new(AccessScope::new(Arc::new(config), &store, tenant, actor))
+    }
+
+    /// The tenant that the service acts for.
+    pub fn tenant(&self) -> &Tenant {
+        self.scope.tenant()
+    }
+
+    /// Returns the one profile that the identifiers lead to, with its recent records and open follow-ups.
     pub async fn get_profile(&self, caller: &Identity) -> Result<History> {
-        let history = self.store.profile(&self.tenant().name, caller, Timestamp::now()).await?;
-        self.log("GetProfile", vec![history.profile.id.clone()]).await?;
+        let history = self.scope.store().profile(&self.tenant().name, caller, Timestamp::now()).await?;
+        self.scope.log("GetProfile", vec![history.profile.id.clone()]).await?;
         Ok(history)
     }
 
-    /// All profiles, or those that an identifier leads to.
+    /// Lists all profiles, or only the profiles that the caller's identifiers lead to.
     pub async fn list_profiles(&self, caller: Option<&Identity>, page: PageRequest<'_>) -> Result<Page<Profile>> {
-        let page = self.store.list_profiles(&self.tenant().name, caller, page, Timestamp::now()).await?;
-        self.log_shown("ListProfiles", page.items.iter().map(|profile| Some(profile.id.clone())).collect()).await?;
+        let page = self.scope.store().list_profiles(&self.tenant().name, caller, page, Timestamp::now()).await?;
+        self.scope
+            .log_list("ListProfiles", page.items.iter().map(|profile| Some(profile.id.clone())).collect())
+            .await?;
         Ok(page)
     }
 
-    /// Call records, newest first.
+    /// Lists call records, newest first.
     pub async fn list_records(&self, filter: RecordFilter<'_>, page: PageRequest<'_>) -> Result<Page<CallRecord>> {
-        let page = self.store.list_records(&self.tenant().name, filter, page, Timestamp::now()).await?;
-        self.log_shown("ListCallRecords", page.items.iter().map(|record| record.profile_id.clone()).collect()).await?;
+        let page = self.scope.store().list_records(&self.tenant().name, filter, page, Timestamp::now()).await?;
+        self.scope
+            .log_list("ListCallRecords", page.items.iter().map(|record| record.profile_id.clone()).collect())
+            .await?;
         Ok(page)
     }
 
-    /// The changes after the cursor in `page.token`.
+    /// Lists the changes after the cursor in `page.token`.
     pub async fn list_changes(&self, page: PageRequest<'_>) -> Result<Changes> {
-        let feed = self.store.list_changes(&self.tenant().name, page, Timestamp::now()).await?;
+        let feed = self.scope.store().list_changes(&self.tenant().name, page, Timestamp::now()).await?;
         let shown = feed.changes.iter().filter(|change| change.profile.is_some() || change.record.is_some());
-        self.log_shown("ListChanges", shown.map(|change| change.profile_id.clone()).collect()).await?;
+        self.scope.log_list("ListChanges", shown.map(|change| change.profile_id.clone()).collect()).await?;
         Ok(feed)
     }
 
@@ -58,33 +86,26 @@ impl Desk {
             update: &write.update,
             etag: write.etag.as_deref(),
             allow_missing: write.allow_missing,
-            policy: &self.agent(&write.agent)?.privacy,
+            policy: &self.scope.agent(&write.agent)?.privacy,
             region: &self.tenant().region,
         };
-        let upserted = self.store.upsert_profile(&self.tenant().name, upsert, Timestamp::now()).await?;
-        self.log("UpdateProfile", vec![upserted.profile.id.clone()]).await?;
+        let upserted = self.scope.store().upsert_profile(&self.tenant().name, upsert, Timestamp::now()).await?;
+        self.scope.log("UpdateProfile", vec![upserted.profile.id.clone()]).await?;
         Ok(upserted)
     }
 
     /// Closes a follow-up, or opens it again.
     pub async fn update_follow_up(&self, id: &str, closed: bool) -> Result<FollowUp> {
-        let follow_up = self.store.update_follow_up(&self.tenant().name, id, closed, Timestamp::now()).await?;
-        self.log("UpdateFollowUp", Vec::new()).await?;
+        let follow_up = self.scope.store().update_follow_up(&self.tenant().name, id, closed, Timestamp::now()).await?;
+        self.scope.log("UpdateFollowUp", Vec::new()).await?;
         Ok(follow_up)
     }
 
-    /// Moves one profile into another.
+    /// Merges the source profile into the target.
     pub async fn merge_profiles(&self, source_id: &str, target_id: &str) -> Result<Profile> {
-        let merged = self.store.merge_profiles(&self.tenant().name, source_id, target_id, Timestamp::now()).await?;
-        self.log("MergeProfiles", vec![source_id.to_owned(), merged.id.clone()]).await?;
+        let merged =
+            self.scope.store().merge_profiles(&self.tenant().name, source_id, target_id, Timestamp::now()).await?;
+        self.scope.log("MergeProfiles", vec![source_id.to_owned(), merged.id.clone()]).await?;
         Ok(merged)
-    }
-
-    /// Logs a list by the profile of each item. An empty one showed nothing, and polling must not fill the log.
-    pub(super) async fn log_shown(&self, action: &str, owners: Vec<Option<String>>) -> Result<()> {
-        if owners.is_empty() {
-            return Ok(());
-        }
-        self.log(action, owners.into_iter().map(Option::unwrap_or_default).collect()).await
     }
 }

@@ -1,5 +1,6 @@
-//! The OTLP exporters, set by OpenTelemetry's own environment variables. They work in threads of their own, behind
-//! bounded queues, so a dead collector costs spans and never a turn.
+//! The OTLP exporters, configured by OpenTelemetry's own environment variables.
+//!
+//! They run in their own threads, behind bounded queues. If the collector is down, spans are lost but no turn waits.
 
 use std::time::Duration;
 
@@ -25,7 +26,7 @@ pub struct ExportError {
 }
 
 impl Exporters {
-    /// Exports each signal that has an endpoint. It must be called within the runtime, and contacts nothing.
+    /// Makes an exporter for each signal that has an endpoint. This needs a Tokio runtime, and makes no connection.
     pub fn from_environment() -> Result<Self, ExportError> {
         macro_rules! exporter {
             ($exporter:ty, $signal:literal) => {
@@ -93,7 +94,7 @@ impl HttpClient for Client {
         let (http, request) = (self.http.clone(), request.try_into()?);
         let exchange = async move {
             let response = http.execute(request).await.map_err(reqwest::Error::without_url)?;
-            // The status and the headers say all that decides a retry.
+            // The body is not read, since only the status and the headers decide whether to retry.
             Ok(http::Response::from(response).map(|_| Bytes::new()))
         };
         self.runtime.spawn(exchange).await?

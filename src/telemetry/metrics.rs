@@ -1,4 +1,4 @@
-//! The instruments. Every label's value comes from the configuration or from a fixed list, so series are bounded.
+//! The metrics. Every label's value comes from the configuration or a fixed list, so the number of series is bounded.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -40,7 +40,7 @@ pub enum TurnResult {
     Unstored,
     /// The request was at fault.
     Refused,
-    /// The service was.
+    /// The service was at fault.
     Failed,
     /// The replica, or the tenant, was over a limit.
     Shed,
@@ -76,7 +76,7 @@ impl Counters {
     }
 }
 
-/// The metrics of one tenant's calls with one agent. Those of a turn have their labels bound once.
+/// The metrics of one tenant's calls with one agent. The per-turn metrics have their labels bound in advance.
 pub struct Series {
     pub(super) labels: [KeyValue; 2],
     calls_held: BoundUpDownCounter<i64>,
@@ -164,7 +164,7 @@ impl Series {
         self.context_errors.add(ContextError::Overflow as usize, 1_u32);
     }
 
-    /// Counts a prompt that was not a repeat.
+    /// Counts a prompt. A retried turn is not counted again.
     pub fn prompted(&self, turn: &TurnNote, previous: Option<&TurnNote>) {
         self.turn_fill.record(turn.fill());
         self.prompt_tokens.add(0, turn.total());
@@ -184,7 +184,7 @@ impl Series {
         self.cached_tokens.add(basis as usize, usage.cached_tokens);
     }
 
-    pub(super) fn hold(&self, change: i64) {
+    pub(super) fn count_calls_in_memory(&self, change: i64) {
         self.calls_held.add(change);
     }
 

@@ -1,4 +1,4 @@
-//! Metrics, traces and the log. Nothing here is global but the log, so several services can share a process.
+//! Metrics, traces and the log. Only the log is global, so several services can share a process.
 
 mod export;
 mod logs;
@@ -81,7 +81,7 @@ pub struct Telemetry {
 }
 
 impl Telemetry {
-    /// Metrics are always kept, for scraping. Spans are made only if they have an exporter.
+    /// Metrics are always recorded, so that they can be scraped. Spans are made only if they have an exporter.
     pub fn new(exporters: Exporters, gateway: Arc<llm::Gateway>) -> Self {
         let mut resource = Resource::builder().with_attributes([
             KeyValue::new("service.version", env!("CARGO_PKG_VERSION")),
@@ -93,7 +93,7 @@ impl Telemetry {
         let resource = resource.build();
         let registry = prometheus::Registry::new();
         let scraped = opentelemetry_prometheus::exporter().with_registry(registry.clone()).scope_info_enabled(false);
-        // It fails only on a registry that already has a collector.
+        // Building fails only if the registry already has a collector, and this one is new.
         let meters = scraped.build().into_iter().fold(SdkMeterProvider::builder(), |all, one| all.with_reader(one));
         let meters = exporters.metrics.into_iter().fold(meters, |all, one| all.with_periodic_exporter(one));
         let meters = meters.with_resource(resource.clone()).build();
@@ -143,7 +143,7 @@ impl Telemetry {
         series.or_insert_with(|| Arc::new(Series::new(&self.meter, tenant, agent))).clone()
     }
 
-    /// Links a call, or a request that belongs to none, to the telemetry.
+    /// Makes the reporter for a call or, without a `call_id`, for a request that belongs to no call.
     pub fn reporter(&self, tenant: &str, agent: &str, call_id: Option<Arc<str>>) -> Reporter {
         Reporter::new(self.series(tenant, agent), call_id, self.traces.as_ref().map(|(_, tracer)| tracer.clone()))
     }
@@ -153,7 +153,7 @@ impl Telemetry {
         self.erasures.add(count, &[KeyValue::new("tenant", tenant.to_owned())]);
     }
 
-    /// Notes that a sweep has gone through.
+    /// Records that a sweep has succeeded.
     pub fn swept(&self) {
         self.swept_at.record(jiff::Timestamp::now().as_second(), &[]);
     }
@@ -187,11 +187,11 @@ impl Telemetry {
         families
     }
 
-    /// Exports what is left, unless the collector keeps it waiting.
+    /// Exports the remaining spans and metrics, and gives up if the collector is slow.
     pub async fn flush(&self) {
         let (meters, traces) = (self.meters.clone(), self.traces.clone());
         let (done, flushed) = tokio::sync::oneshot::channel();
-        // The runtime would wait for a blocking task of its own.
+        // This uses a plain thread, because the runtime would wait for a blocking task before shutting down.
         std::thread::spawn(move || {
             traces.inspect(|(provider, _)| drop(provider.force_flush()));
             done.send(meters.force_flush()).ok();
@@ -208,8 +208,10 @@ pub fn within<F: Future>(trace: Option<Context>, work: F) -> impl Future<Output 
     }
 }
 
-/// A call's id as it may leave the service. Some platforms make it from the caller's number, which is then replaced by
-/// the call's start.
+/// The form of a call's id that is safe to log and to export.
+///
+/// Some platforms build the id from the caller's number. Its digits are then masked, and the call's start time is added
+/// to keep it unique.
 pub fn public_id(call_id: &Arc<str>, phone: Option<&str>, started_at: jiff::Timestamp) -> Arc<str> {
     let digits: String = call_id.chars().filter(char::is_ascii_digit).collect();
     match phone.and_then(|phone| phone.get(phone.len().checked_sub(PHONE_DIGITS)?..)) {
@@ -231,8 +233,8 @@ fn provider_name(api: Api) -> &'static str {
 
 fn error_type(attempt: &Attempt) -> Option<&'static str> {
     match &attempt.outcome {
-        llm::Outcome::Failed(Failure::Upstream(upstream)) if upstream.class == Class::Overflow => Some(OVERFLOW),
-        llm::Outcome::Failed(failure) => Some(failure.into()),
+        llm::AttemptResult::Failed(Failure::Upstream(upstream)) if upstream.class == Class::Overflow => Some(OVERFLOW),
+        llm::AttemptResult::Failed(failure) => Some(failure.into()),
         _ => None,
     }
 }

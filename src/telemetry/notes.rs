@@ -1,17 +1,17 @@
-//! The counts that a call's journal keeps of each turn and each model call, and the bill that follows from them.
+//! The token counts of each turn and each model call, and the bill that they add up to. They hold no text.
 //!
-//! They hold no words. These are stored formats: fields may be added, never changed.
+//! A live call keeps them in its journal. Their stored form is defined in `service/calls/journal_format.rs`.
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::call::{Call, CutCause, Outcome, Role, SignalKind, Step, Tokens};
 use crate::llm::{Model, Usage};
 use crate::prompt::{Layer, Prompt};
 use crate::tokens::PER_REQUEST;
 
-/// The parts of a prompt, in the order of [`TurnNote::layers`], which is the prompt's own.
+/// The names of a prompt's layers, in the order in which they are sent. [`TurnNote::layers`] has the same order.
 pub const LAYERS: [&str; 9] =
     ["tools", "instructions", "profile", "summary", "history", "memory", "recalled", "retrieved", "turn"];
 
@@ -24,9 +24,8 @@ const CACHE_DISCOUNT: u64 = 10;
 /// Speech has about this many bytes to a token.
 const BYTES_PER_TOKEN: usize = 4;
 
-/// Something that happened in a call.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+/// One entry in a call's usage log.
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Note {
     /// A prompt was built.
     Turn(TurnNote),
@@ -47,22 +46,21 @@ impl Note {
 }
 
 /// The size and shape of one prompt.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct TurnNote {
     /// The turn's number in the call, from 1.
     pub number: u32,
-    /// When it came, from the start of the call.
+    /// The time of the turn, in seconds from the start of the call.
     pub at_secs: u32,
-    /// How many entries of its batch come before it. `None` once they have been overwritten.
+    /// How many entries of its journal batch come before the turn. `None` once a snapshot has replaced them.
     pub entries: Option<u32>,
     /// How many messages the call had.
     pub messages: u32,
     /// The tokens of each of [`LAYERS`].
     pub layers: [u32; LAYERS.len()],
-    /// The reply's reserve.
+    /// The tokens reserved for the reply.
     pub reply: u32,
-    /// The window.
+    /// The size of the window, in tokens.
     pub window: u32,
     /// The tokens of the same prompt with the whole history.
     pub unmanaged: u32,
@@ -71,62 +69,51 @@ pub struct TurnNote {
     /// See [`shape`].
     pub shape: u32,
     /// The shape of what precedes the retrieved text, if there is any. The next prompt can repeat no more than that.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub shape_before_retrieved: Option<u32>,
     /// The tokens of the previous prompt with which this one begins, if it repeats all that it can.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub repeated: Option<u32>,
     /// What happened to the history, if anything.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub compaction: Option<Compaction>,
-    /// The tokens that a full window left out.
-    #[serde(skip_serializing_if = "is_zero")]
+    /// The tokens that were left out because the window was full.
     pub cut: u32,
     /// How many facts the agent asked for although the memory held them.
-    #[serde(skip_serializing_if = "is_zero")]
     pub asked_again: u32,
 }
 
-/// The steps of a compaction that an operator watches.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
+/// The steps of a compaction that the metrics and the console show.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Compaction {
     /// It waits for a quiet moment.
     Deferred,
-    /// It came into force at a quiet moment.
+    /// It was applied at a quiet moment.
     Applied,
-    /// It could wait no longer.
+    /// It was applied without waiting, because the window was nearly full.
     Forced,
 }
 
-/// What a model reported.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+/// The usage that a model reported for one request.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct ModelNote {
     /// The number of the turn that it answered. `None` if it wrote a summary or a record.
     pub answers: Option<u32>,
-    /// The whole input.
+    /// The input tokens, including cached ones.
     pub input: u32,
     /// The part of it that was read from the cache.
     pub cached: u32,
-    /// The output.
+    /// The output tokens.
     pub output: u32,
     /// What that costs, if the prices are known.
     pub cost: Option<f64>,
 }
 
-fn is_zero(count: &u32) -> bool {
-    *count == 0
-}
-
-/// A count as notes keep it.
+/// Converts a count to `u32`, saturating at the maximum.
 pub fn narrow(count: impl TryInto<u32>) -> u32 {
     count.try_into().unwrap_or(u32::MAX)
 }
 
 impl TurnNote {
-    /// Notes the turn that follows `previous`. Its time and its place in the journal are left for the caller to set.
+    /// Makes the note of the turn that follows `previous`. It leaves `at_secs` and `entries` unset.
     pub fn new(call: &Call, outcome: &Outcome, previous: Option<&Self>) -> Self {
         let Tokens { tools, instructions, profile, summary, history, memory, recalled, retrieved, turn, .. } =
             outcome.tokens;
@@ -136,7 +123,7 @@ impl TurnNote {
         let said_bytes: usize = said
             .map(|message| message.text.len() + message.tool_calls.iter().map(|c| c.arguments.len()).sum::<usize>())
             .sum();
-        // Recalled turns only ever use spare room, so leaving them out is no fault.
+        // Recalled turns only use spare room, so leaving them out does not count as a cut.
         let cuts = outcome.cuts.iter().filter(|cut| cut.cause == CutCause::Overflow && cut.layer != Layer::Recalled);
         let lasting =
             outcome.prompt.messages.iter().take_while(|each| !matches!(each.layer, Layer::Retrieved | Layer::Turn));
@@ -175,7 +162,7 @@ impl TurnNote {
         f64::from(self.total() - recalled + self.reply) / f64::from(self.window.max(1))
     }
 
-    /// Whether a compaction came into force.
+    /// Whether a compaction was applied on this turn.
     pub fn compacted(&self) -> bool {
         matches!(self.compaction, Some(Compaction::Applied | Compaction::Forced))
     }
@@ -221,9 +208,10 @@ fn billed(tokens: u32, repeated: u32) -> u64 {
     u64::from(tokens) - cached + (cached + CACHE_DISCOUNT / 2) / CACHE_DISCOUNT
 }
 
-/// A check on a rebuilt prompt: a hash of its messages' lengths, and of the profile, which the journal does not hold.
+/// A checksum that shows whether a rebuilt prompt matches the one that was sent.
 ///
-/// A hash of all the words would let a PIN be found by trying each one.
+/// It covers the length of each message, and the text of the profile, which the journal does not hold. It leaves out
+/// the other text, because a PIN could be recovered from its hash by brute force.
 pub fn shape(prompt: &Prompt) -> u32 {
     shapes(prompt).last().unwrap_or_default()
 }
@@ -256,13 +244,13 @@ pub enum Basis {
 /// What a call has consumed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 pub struct Bill {
-    /// Reported only if every turn was.
+    /// This is `Reported` only if the provider reported the usage of every turn.
     pub basis: Basis,
     /// How many prompts were built.
     pub turns: u32,
     /// The time from the start to the last of them.
     pub duration_secs: u32,
-    /// How many compactions came into force.
+    /// How many compactions were applied.
     pub compactions: u32,
     /// The input of every model call.
     pub input_tokens: u64,
@@ -270,7 +258,7 @@ pub struct Bill {
     pub cached_tokens: u64,
     /// The tokens of the prompts, as callmem counts them.
     pub prompt_tokens: u64,
-    /// The same with the whole history in each.
+    /// The tokens that the prompts would have had with the whole history.
     pub unmanaged_tokens: u64,
     /// The input bill of the prompts, in tokens at the full price. One that repeats the previous prompt costs a tenth.
     pub billed_tokens: u64,
@@ -351,15 +339,5 @@ mod tests {
         assert_eq!(bill(&[first, reported(None)]), (Basis::Estimated, 117, Some(123.0)));
         assert_eq!(bill(&[first, reported(Some(1)), second]), (Basis::Estimated, 137, Some(53.0)));
         assert_eq!(Bill::of(&[first], None).cost, None);
-    }
-
-    #[test]
-    fn stored_notes_are_still_read() {
-        let stored = r#"[{"turn":{"number":2,"at_secs":9,"entries":3,"messages":4,"layers":[1,2,3,4,5,6,7,8,9],
-            "reply":12,"window":100,"unmanaged":60,"spoken":1,"shape":1,"compaction":"forced","later":1}},
-            {"model":{"answers":2,"input":50,"cached":20,"output":4,"cost":0.5}}]"#;
-        let notes: Vec<Note> = serde_json::from_str(stored).unwrap();
-        let bill = Bill::of(&notes, None);
-        assert_eq!((bill.prompt_tokens, bill.cached_tokens, bill.compactions, bill.cost), (45, 20, 1, Some(0.5)));
     }
 }

@@ -1,4 +1,4 @@
-//! What one call reports: its spans, with the names that Langfuse and LangSmith read, and its share of the metrics.
+//! Reports one call's spans and metrics. Spans use the attribute names that Langfuse and LangSmith read.
 //!
 //! Without an exporter no span is made, and no attribute either.
 
@@ -15,7 +15,7 @@ use super::{ModelCall, Purpose, Series, error_type, provider_name};
 use crate::call::{Message, Outcome, Role, Step};
 use crate::llm::{self, Attempt};
 
-/// A call's link to the telemetry. The call counts as held for as long as this lives.
+/// Reports one call to the telemetry. The call is counted in `callmem.calls.held` until this is dropped.
 pub struct Reporter {
     /// The metrics of its tenant and agent.
     pub series: Arc<Series>,
@@ -26,7 +26,7 @@ pub struct Reporter {
 
 impl Reporter {
     pub(super) fn new(series: Arc<Series>, call_id: Option<Arc<str>>, tracer: Option<SdkTracer>) -> Self {
-        series.hold(call_id.is_some().into());
+        series.count_calls_in_memory(call_id.is_some().into());
         Self { series, call_id, tracer }
     }
 
@@ -46,13 +46,15 @@ impl Reporter {
         Some(span)
     }
 
-    /// Reports a prompt, and the compaction that `built_in` includes. `said` is given only where content is exported.
+    /// Describes a prompt on its turn's span, and adds a span for its compaction if there was one.
+    ///
+    /// `said` holds the turn's messages, and is given only if their text may be exported.
     pub fn describe_turn<'a>(
         &self,
         turn: &Context,
         note: &TurnNote,
         outcome: &Outcome,
-        built_in: Duration,
+        build_time: Duration,
         said: Option<impl Iterator<Item = &'a Message>>,
     ) {
         let span = turn.span();
@@ -73,7 +75,7 @@ impl Reporter {
         span.set_attributes(said.into_iter().flat_map(content));
 
         if matches!(outcome.compaction.step, Step::Started | Step::Applied | Step::Forced)
-            && let Some(mut span) = self.span("compaction", SpanKind::Internal, ago(built_in), turn)
+            && let Some(mut span) = self.span("compaction", SpanKind::Internal, ago(build_time), turn)
         {
             span.set_attributes([
                 KeyValue::new("callmem.compaction.step", step),
@@ -86,7 +88,7 @@ impl Reporter {
         }
     }
 
-    /// Names the call on a turn's span.
+    /// Adds the call's id, tenant and agent to a turn's span.
     pub fn claim(&self, turn: &Context) {
         let span = turn.span();
         if span.is_recording() {
@@ -94,7 +96,7 @@ impl Reporter {
         }
     }
 
-    /// Times a write to the journal, retries included. One that comes after its request goes under the latest `turn`.
+    /// Makes a span for a write to the journal, retries included. Outside a request, its parent is the latest `turn`.
     pub fn store_write<T, E, F: Future<Output = Result<T, E>>>(
         &self,
         backend: &'static str,
@@ -118,7 +120,7 @@ impl Reporter {
         }
     }
 
-    /// Reports a try at a model, as it ends.
+    /// Reports one attempt at a model, when it ends.
     pub fn model_ended(&self, call: &ModelCall, attempt: &Attempt) {
         self.series.model_ended(call, attempt);
         let error = error_type(attempt);
@@ -159,7 +161,7 @@ impl Reporter {
         span.set_attributes(attempt.cost.map(|cost| KeyValue::new("gen_ai.usage.cost", cost)));
         let wait = attempt.time_to_first_token.map(|wait| wait.as_secs_f64());
         span.set_attributes(wait.map(|wait| KeyValue::new("gen_ai.response.time_to_first_chunk", wait)));
-        if let llm::Outcome::Finished(reason) = attempt.outcome {
+        if let llm::AttemptResult::Finished(reason) = attempt.outcome {
             let reasons = opentelemetry::Array::String(vec![<&str>::from(reason).into()]);
             span.set_attribute(KeyValue::new("gen_ai.response.finish_reasons", opentelemetry::Value::Array(reasons)));
         }
@@ -190,11 +192,11 @@ impl Reporter {
 
 impl Drop for Reporter {
     fn drop(&mut self) {
-        self.series.hold(-i64::from(self.call_id.is_some()));
+        self.series.count_calls_in_memory(-i64::from(self.call_id.is_some()));
     }
 }
 
-/// The context of a span that may have ended, or else the current one.
+/// A context whose parent is `span`, even if that has ended. Without a span, the current context.
 pub fn under(span: Option<&SpanContext>) -> Context {
     span.map_or_else(Context::current, |span| Context::new().with_remote_span_context(span.clone()))
 }
@@ -207,7 +209,7 @@ fn count(key: impl Into<opentelemetry::Key>, count: u32) -> KeyValue {
     KeyValue::new(key, i64::from(count))
 }
 
-/// The messages as the journal has them. The prompt itself may still hold a PIN, and is never exported.
+/// Encodes the messages in their masked, journalled form. The prompt may hold a PIN, so it is never exported.
 fn content<'a>(messages: impl Iterator<Item = &'a Message>) -> [KeyValue; 2] {
     let message = |message: &Message| {
         let role = match message.role {

@@ -1,4 +1,4 @@
-//! What an operator reads: `/metrics`, and the console with its data. The page's files are built into the binary.
+//! Serves `/metrics`, the console and the console's data. The page's files are built into the binary.
 
 mod overview;
 mod playground;
@@ -16,7 +16,7 @@ use tonic::Status;
 use super::auth::Grant;
 use super::{Api, json};
 
-/// Nothing but the console's own files may run, and no string may become markup.
+/// The content security policy: only the console's own scripts may run, and no string may be parsed as HTML.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 

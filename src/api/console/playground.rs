@@ -32,16 +32,16 @@ pub struct Choices {
 }
 
 pub async fn serve(State(api): State<Api>, Query(choices): Query<Choices>, body: Body) -> Response {
-    let played = async {
+    let replayed = async {
         let body = json::read_body(&api, body).await?;
         let _permit = REPLAYS.acquire().await;
-        let played = tokio::task::spawn_blocking(move || play(&body, &choices)).await;
-        played.map_err(|_| Status::internal("the call could not be played"))?.map_err(Status::invalid_argument)
+        let result = tokio::task::spawn_blocking(move || replay_body(&body, &choices)).await;
+        result.map_err(|_| Status::internal("the call could not be played"))?.map_err(Status::invalid_argument)
     };
-    played.await.map_or_else(|status| json::error(&status), |view| Json(view).into_response())
+    replayed.await.map_or_else(|status| json::error(&status), |view| Json(view).into_response())
 }
 
-fn play(body: &[u8], choices: &Choices) -> Result<Value, String> {
+fn replay_body(body: &[u8], choices: &Choices) -> Result<Value, String> {
     let too_long = || format!("the playground takes up to {MESSAGES_MAX} messages and {BYTES_MAX} bytes");
     if body.len() > BYTES_MAX {
         return Err(too_long());

@@ -1,4 +1,4 @@
-//! A call as the page draws it, whether it is live or the playground's.
+//! Encodes a live call, or the playground's, as the JSON that the console draws.
 
 use serde_json::{Value, json};
 
@@ -7,7 +7,7 @@ use crate::llm::{Model, openai};
 use crate::prompt::{self, Prompt};
 use crate::telemetry::notes::{Bill, LAYERS, Note, TurnNote};
 
-/// The call's state, its notes, and the prompt of the turn `shown` with whether that is exact.
+/// Encodes a call's state and notes. `prompt` is that of the turn `shown`, with whether it matches what was sent.
 pub fn call(
     call: &Call,
     notes: &[Note],

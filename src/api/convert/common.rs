@@ -25,17 +25,17 @@ fn raw(caller: &proto::Caller) -> RawIdentity<'_> {
     }
 }
 
-/// Who is on a call, who may be nobody known.
-pub fn on_the_line(caller: Option<proto::Caller>, tenant: &Tenant) -> Result<Identity> {
+/// The identifiers of a call's caller. They may all be missing.
+pub fn caller_of_call(caller: Option<proto::Caller>, tenant: &Tenant) -> Result<Identity> {
     Identity::of_call(raw(&caller.unwrap_or_default()), &tenant.region).map_err(Error::in_caller)
 }
 
-/// Whom a request is about, who must be somebody.
+/// The identifiers of the person that a request is about. At least one is required.
 pub fn subject(caller: Option<proto::Caller>, tenant: &Tenant) -> Result<Identity> {
     Identity::of_request(raw(&caller.unwrap_or_default()), &tenant.region).map_err(Error::in_caller)
 }
 
-/// The facts that the platform or a CRM sets in the field of this name.
+/// Reads the facts that the platform or a CRM sets. `list` is the name of their field, for error messages.
 pub fn host_facts(facts: Vec<proto::Fact>, list: &str) -> Result<Vec<Fact>> {
     let read = |(position, fact): (usize, proto::Fact)| {
         let field = |name: &str| format!("{list}[{position}].{name}");
@@ -62,7 +62,7 @@ pub fn host_facts(facts: Vec<proto::Fact>, list: &str) -> Result<Vec<Fact>> {
     facts.into_iter().enumerate().map(read).collect()
 }
 
-/// A request's `consent`. Its time is the server's to set.
+/// Reads a request's `consent`. Its time is ignored, because the server sets that.
 pub fn consent(consent: proto::Consent) -> Result<Consent> {
     let state = match proto::ConsentState::try_from(consent.state) {
         Ok(proto::ConsentState::Unspecified) => ConsentState::Unknown,

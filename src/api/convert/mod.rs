@@ -1,6 +1,6 @@
-//! Between the protobuf messages and the service's own types.
+//! Converts between the protobuf messages and the service's own types.
 
-/// Converts between two enums whose variants have the same names. A variant that either gains fails to compile here.
+/// Converts between two enums whose variants have the same names. If either gains a variant, this fails to compile.
 macro_rules! same_variants {
     ($from:ty => $to:ty: $($variant:ident),+) => {
         impl From<$from> for $to {
@@ -35,22 +35,22 @@ where
     Proto::try_from(value).map(Into::into).map_err(|_| Error::invalid(field(), "is not one of its enum's values"))
 }
 
-/// An enum as the number that a message holds.
+/// Converts an enum to its protobuf number.
 pub fn number<Proto: Into<i32>>(value: impl Into<Proto>) -> i32 {
     value.into().into()
 }
 
-/// A count as a message holds it.
+/// Converts a count to `u32`, saturating at the maximum.
 pub fn count(count: usize) -> u32 {
     u32::try_from(count).unwrap_or(u32::MAX)
 }
 
-/// A text, unless it is blank.
+/// Trims a text, and returns `None` if it is blank.
 pub fn present(text: String) -> Option<String> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
-/// A time as a message holds it.
+/// Converts a time to its protobuf form.
 pub fn timestamp(time: jiff::Timestamp) -> pbjson_types::Timestamp {
     pbjson_types::Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }
 }

@@ -18,7 +18,7 @@ same_variants!(ErasureRequestState, proto::ErasureRequestState: Pending, Approve
 
 const WRITABLE: [&str; 7] = ["customer_id", "name", "phones", "emails", "locale", "facts", "attributes"];
 
-/// A mask may name these, as one made from a whole profile does, and they are left alone.
+/// An update mask may name these fields, as a mask made from a whole profile does. They are ignored.
 const READ_ONLY: [&str; 11] = [
     "unconfirmed_contacts",
     "profile_id",
@@ -33,7 +33,7 @@ const READ_ONLY: [&str; 11] = [
     "etag",
 ];
 
-/// The person that a list is narrowed to. One that is given and empty is refused, not taken for everybody.
+/// The person that a list is filtered by. An empty caller is refused, so that it cannot list everybody by mistake.
 pub fn filter(caller: Option<proto::Caller>, tenant: &Tenant) -> Result<Option<Identity>> {
     caller.map(|caller| common::subject(Some(caller), tenant)).transpose()
 }
@@ -49,7 +49,7 @@ pub fn listed<Own, Proto: From<Own>>(page: Page<Own>) -> (Vec<Proto>, String) {
     (page.items.into_iter().map(Into::into).collect(), page.next_token.unwrap_or_default())
 }
 
-/// A short text that the store is searched by, trimmed.
+/// Trims and checks a short text that is used to search the store.
 pub fn key<'a>(field: &str, text: &'a str) -> Result<&'a str> {
     match text.trim() {
         text if text.len() > NAME_BYTES_MAX => {
@@ -60,7 +60,7 @@ pub fn key<'a>(field: &str, text: &'a str) -> Result<&'a str> {
     }
 }
 
-/// A required id that callmem gave out.
+/// Reads a required id that callmem generated.
 pub fn own_id(field: &str, text: &str) -> Result<String> {
     present(key(field, text)?.to_lowercase()).ok_or_else(|| Error::invalid(field, "is required"))
 }
@@ -92,7 +92,7 @@ pub fn profile_write(request: proto::UpdateProfileRequest, tenant: &Tenant) -> R
     Ok(ProfileWrite { target, update, etag, allow_missing, agent })
 }
 
-/// Facts keep the source that they were read with, so that one written back unchanged is known again.
+/// Facts keep the source that they were read with, so that one written back unchanged matches the stored one.
 fn written_facts(facts: Vec<proto::Fact>) -> Result<Vec<Fact>> {
     let source = |fact: &proto::Fact| match fact.source() {
         proto::FactSource::Caller => Source::Caller,

@@ -10,7 +10,7 @@ use crate::llm::Api;
 use crate::profile::Direction;
 use crate::prompt::{Tool, ToolCall};
 use crate::proto;
-use crate::service::{CallChange, Error, Hangup, NewCall, Party, Result};
+use crate::service::{CallChange, CallerContext, Error, Hangup, NewCall, Result};
 
 same_variants!(Role, proto::Role: Caller, Agent, HumanAgent, Tool, System, Developer);
 same_variants!(Level, proto::Sensitivity: Low, Normal, High);
@@ -18,15 +18,15 @@ same_variants!(Direction, proto::Direction: Inbound, Outbound);
 same_variants!(Api, proto::RequestFormat: Openai, Anthropic, Mistral, Gemini);
 
 pub fn new_call(request: proto::StartCallRequest, tenant: &Tenant) -> Result<NewCall> {
-    let party = Party {
-        identity: common::on_the_line(request.caller, tenant)?,
+    let party = CallerContext {
+        identity: common::caller_of_call(request.caller, tenant)?,
         verified: request.caller_verified,
         direction: read_enum::<proto::Direction, _>(request.direction, || "direction".into())?.unwrap_or_default(),
         time_zone: present(request.time_zone),
         reference_time: request.reference_time.map(time).transpose()?,
         previous_call_id: present(request.previous_call_id),
         metadata: request.metadata,
-        ..Party::default()
+        ..CallerContext::default()
     };
     let setup = Update {
         instructions: Some(Instruction::from_text(&request.instructions)).filter(|given| !given.is_empty()),
@@ -60,7 +60,7 @@ pub fn change(request: proto::UpdateCallRequest, tenant: &Tenant) -> Result<Call
             payment: request.payment,
             ..setup(request.instructions, request.tools)
         },
-        identity: common::on_the_line(request.caller, tenant)?,
+        identity: common::caller_of_call(request.caller, tenant)?,
         verified: request.caller_verified,
         consent: request.consent.map(common::consent).transpose()?,
         metadata: request.metadata,

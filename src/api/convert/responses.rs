@@ -6,7 +6,7 @@ use crate::llm::{self, Api};
 use crate::profile::{self, Disclosure};
 use crate::prompt::{self, Layer, Prompt};
 use crate::proto;
-use crate::service::{Answered, CallView, Loss, Standing};
+use crate::service::{AnsweredTurn, CallStatus, CallView, HistoryLoss};
 use crate::store::CallState;
 use crate::summary::Summary;
 
@@ -18,21 +18,24 @@ same_variants!(SignalKind => proto::SignalKind: WantsHuman, Frustrated, RefusesM
 same_variants!(Warning => proto::WarningKind: UnsupportedLocale, WindowTooSmall, Blind);
 same_variants!(CallState => proto::CallState: Live, Ended, Idle, Erased);
 
-pub fn started(call_id: String, standing: Standing) -> proto::StartCallResponse {
-    let notice = profile::notice(&standing.agent.privacy, &standing.locale);
+pub fn started(call_id: String, status: CallStatus) -> proto::StartCallResponse {
+    let notice = profile::notice(&status.agent.privacy, &status.locale);
     let (notice, notice_version) = notice.map(|notice| (notice.text, notice.version)).unwrap_or_default();
-    let unsupported = (!standing.locale.is_supported()).then_some(Warning::UnsupportedLocale);
+    let unsupported = (!status.locale.is_supported()).then_some(Warning::UnsupportedLocale);
     proto::StartCallResponse {
         call_id,
         notice,
         notice_version,
-        warnings: warnings(unsupported.as_slice(), &standing),
-        durable: Some(standing.durable),
-        recognition: Some(recognition(standing)),
+        warnings: warnings(unsupported.as_slice(), &status),
+        durable: Some(status.durable),
+        recognition: Some(recognition(status)),
     }
 }
 
-pub fn turn(Answered { outcome, signal_ids, standing }: Answered, format: Option<Api>) -> proto::AddTurnResponse {
+pub fn turn(
+    AnsweredTurn { outcome, signal_ids, standing: status }: AnsweredTurn,
+    format: Option<Api>,
+) -> proto::AddTurnResponse {
     let signal = |(signal, id): (&call::Signal, Option<std::sync::Arc<str>>)| proto::Signal {
         kind: number::<proto::SignalKind>(signal.kind),
         subject: signal.subject.clone(),
@@ -46,7 +49,7 @@ pub fn turn(Answered { outcome, signal_ids, standing }: Answered, format: Option
     };
     proto::AddTurnResponse {
         prompt: Some((&outcome.prompt).into()),
-        durable: Some(standing.durable),
+        durable: Some(status.durable),
         tokens: Some(outcome.tokens.into()),
         fill: outcome.fill,
         cuts: outcome.cuts.iter().map(cut).collect(),
@@ -59,30 +62,30 @@ pub fn turn(Answered { outcome, signal_ids, standing }: Answered, format: Option
             sensitivity_cause: outcome.sensitivity.cause.to_owned(),
         }),
         signals: outcome.signals.iter().zip(signal_ids).map(signal).collect(),
-        warnings: warnings(&outcome.warnings, &standing),
+        warnings: warnings(&outcome.warnings, &status),
         courtesy: outcome.courtesy,
-        disclosure: disclosure(standing.recognised.disclosure),
-        request_json: format.map(|api| request_json(api, &outcome, &standing)).unwrap_or_default(),
+        disclosure: disclosure(status.recognised.disclosure),
+        request_json: format.map(|api| request_json(api, &outcome, &status)).unwrap_or_default(),
     }
 }
 
-fn request_json(api: Api, outcome: &Outcome, standing: &Standing) -> String {
+fn request_json(api: Api, outcome: &Outcome, status: &CallStatus) -> String {
     let options = llm::Options { max_tokens: Some(outcome.tokens.reply), ..llm::Options::default() };
-    let options = standing.agent.models.first().map(|model| options.for_model(model, api)).unwrap_or(options);
+    let options = status.agent.models.first().map(|model| options.for_model(model, api)).unwrap_or(options);
     llm::render(api, &outcome.prompt, &options).to_string()
 }
 
-pub fn recognition(standing: Standing) -> proto::Recognition {
+pub fn recognition(status: CallStatus) -> proto::Recognition {
     proto::Recognition {
-        disclosure: disclosure(standing.recognised.disclosure),
-        profile_id: standing.recognised.profile_id.unwrap_or_default(),
-        lines: standing.profile_lines,
+        disclosure: disclosure(status.recognised.disclosure),
+        profile_id: status.recognised.profile_id.unwrap_or_default(),
+        lines: status.profile_lines,
     }
 }
 
 pub fn call(call_id: &str, view: CallView, show_superseded: bool) -> proto::Call {
-    let (call, party, standing, started_at) = match view {
-        CallView::Live { call, party, standing, started_at } => (call, party, standing, started_at),
+    let (call, caller, status, started_at) = match view {
+        CallView::Live { call, party: caller, standing: status, started_at } => (call, caller, status, started_at),
         CallView::Over(row) => {
             return proto::Call {
                 call_id: row.call_id,
@@ -102,9 +105,9 @@ pub fn call(call_id: &str, view: CallView, show_superseded: bool) -> proto::Call
     let facts = call.all_facts().filter(|fact| show_superseded || fact.stands());
     proto::Call {
         call_id: call_id.to_owned(),
-        agent: standing.agent.name.clone(),
-        locale: standing.locale.tag().to_owned(),
-        state: number::<proto::CallState>(if standing.loss == Some(Loss::Erased) {
+        agent: status.agent.name.clone(),
+        locale: status.locale.tag().to_owned(),
+        state: number::<proto::CallState>(if status.loss == Some(HistoryLoss::Erased) {
             CallState::Erased
         } else {
             CallState::Live
@@ -114,8 +117,8 @@ pub fn call(call_id: &str, view: CallView, show_superseded: bool) -> proto::Call
         actions: call.actions().map(Into::into).collect(),
         pins: call.pins().map(pin).collect(),
         brief: Some(call.brief().into()),
-        recognition: Some(recognition(standing)),
-        consent: Some(party.consent.into()),
+        recognition: Some(recognition(status)),
+        consent: Some(caller.consent.into()),
         payment: call.in_payment(),
         message_count: count(call.messages().len()),
         compaction_count: call.compaction_count(),
@@ -124,7 +127,7 @@ pub fn call(call_id: &str, view: CallView, show_superseded: bool) -> proto::Call
             .filter_map(|message| message.usage.as_deref().copied())
             .reduce(prompt::Usage::plus)
             .map(Into::into),
-        metadata: party.metadata,
+        metadata: caller.metadata,
     }
 }
 
@@ -137,13 +140,13 @@ fn disclosure(disclosure: Disclosure) -> i32 {
     })
 }
 
-fn warnings(warnings: &[Warning], standing: &Standing) -> Vec<proto::Warning> {
-    let of_loss = standing.loss.map(|loss| match loss {
-        Loss::TimedOut => (
+fn warnings(warnings: &[Warning], status: &CallStatus) -> Vec<proto::Warning> {
+    let of_loss = status.loss.map(|loss| match loss {
+        HistoryLoss::TimedOut => (
             proto::WarningKind::Resumed,
             "the call timed out and lost its history; its instructions, tools, pins, caller and payment mode still hold",
         ),
-        Loss::Erased => {
+        HistoryLoss::Erased => {
             (proto::WarningKind::Erased, "the caller was erased: the call lost its memory and its pins, and nothing more is stored")
         }
     });
@@ -152,7 +155,7 @@ fn warnings(warnings: &[Warning], standing: &Standing) -> Vec<proto::Warning> {
     all.map(|(kind, message)| proto::Warning { kind: kind.into(), message }).collect()
 }
 
-/// A call goes on whatever its number, but the operator must know that it identifies nobody.
+/// Warns that the caller's number cannot be parsed. The call continues, but the number identifies nobody.
 pub fn unreadable_phone(caller: &proto::Caller, tenant: &crate::config::Tenant) -> Option<proto::Warning> {
     crate::profile::Identity::is_unreadable(&caller.phone, &tenant.region).then(|| proto::Warning {
         kind: proto::WarningKind::UnreadablePhone.into(),

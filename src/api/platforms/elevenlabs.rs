@@ -12,18 +12,18 @@ use crate::call::{Delivery, Message, Role};
 use crate::config::Tenant;
 use crate::profile::{ActionStatus, Direction};
 use crate::prompt::ToolCall;
-use crate::service::Report;
+use crate::service::CallReport;
 
 /// The age at which ElevenLabs' own SDK refuses a signature.
 const SIGNATURE_AGE_SECS_MAX: u64 = 30 * 60;
 
-/// A browser can set both fields, so neither is trusted to name the caller: the request's headers do that.
+/// Removes ElevenLabs' own fields. A browser can set them, so only the request's headers may identify the caller.
 pub fn strip(request: &mut Map<String, Value>) {
     request.shift_remove("elevenlabs_extra_body");
     request.shift_remove("user_id");
 }
 
-pub fn report(tenant: &Tenant, headers: &HeaderMap, body: &[u8]) -> Result<Option<(String, Report)>, Status> {
+pub fn report(tenant: &Tenant, headers: &HeaderMap, body: &[u8]) -> Result<Option<(String, CallReport)>, Status> {
     if let Some(secret) = tenant.elevenlabs_webhook_secret().map_err(|error| Status::internal(error.to_string()))? {
         check_signature(secret.as_bytes(), headers, body)
             .map_err(|cause| Status::unauthenticated(format!("elevenlabs-signature: {cause}")))?;
@@ -41,13 +41,13 @@ pub fn report(tenant: &Tenant, headers: &HeaderMap, body: &[u8]) -> Result<Optio
         direction: if line["direction"] == "outbound" { Direction::Outbound } else { Direction::Inbound },
         ..Addressing::default()
     };
-    // Each sign is missing from some form of the payload.
+    // Three signs of voicemail are checked, because each is missing from some form of the payload.
     let mut results = transcript.iter().flat_map(|turn| items(&turn["tool_results"]));
     let voicemail = line["call_result"] == "voicemail"
         || metadata["features_usage"]["voicemail_detection"]["used"] == true
         || results.any(|result| result["tool_name"] == "voicemail_detection" && result["is_error"] != true);
-    let report = Report {
-        call: addressing.under(headers)?.new_call(tenant)?,
+    let report = CallReport {
+        call: addressing.with_headers(headers)?.new_call(tenant)?,
         started_at: metadata["start_time_unix_secs"].as_i64().and_then(|time| Timestamp::from_second(time).ok()),
         transcript: transcript.iter().flat_map(transcribed).collect(),
         voicemail,

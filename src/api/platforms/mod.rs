@@ -11,14 +11,14 @@ use http::HeaderMap;
 use serde_json::{Map, Value, json};
 use tonic::Status;
 
+use super::addressing::Addressing;
 use super::auth::Grant;
-use super::proxy::identify::Addressing;
 use super::{Api, json};
 use crate::config::Tenant;
-use crate::service::Report;
+use crate::service::CallReport;
 
-/// Reads a webhook's headers and body. `None` is an event that ends no call.
-type Reader = fn(&Tenant, &HeaderMap, &[u8]) -> Result<Option<(String, Report)>, Status>;
+/// Reads a webhook's headers and body. It returns `None` for an event that does not end a call.
+type Reader = fn(&Tenant, &HeaderMap, &[u8]) -> Result<Option<(String, CallReport)>, Status>;
 
 pub fn routes() -> Router<Api> {
     Router::new().route("/hooks/vapi", hook(vapi::report)).route("/hooks/elevenlabs", hook(elevenlabs::report))
@@ -50,12 +50,12 @@ fn parse(body: &[u8]) -> Result<Value, Status> {
     })
 }
 
-/// A string, or nothing: platforms leave out, or set to null, whatever they do not know.
+/// The value as a string, or else an empty one. Platforms omit, or set to null, whatever they do not know.
 fn text(json: &Value) -> &str {
     json.as_str().unwrap_or_default().trim()
 }
 
-/// A tool's arguments or result, which may be JSON or the text of it.
+/// A tool's arguments or result, which a platform may send as JSON or as a string of JSON.
 fn json_text(json: &Value) -> String {
     match json {
         Value::Null | Value::String(_) => text(json).to_owned(),

@@ -9,9 +9,9 @@ use crate::call::{Message, Role};
 use crate::config::Tenant;
 use crate::profile::Direction;
 use crate::prompt::ToolCall;
-use crate::service::Report;
+use crate::service::CallReport;
 
-/// What may reach the model. Vapi can spread an assistant's metadata over the request, under any names.
+/// The only fields that reach the model. Vapi can add an assistant's metadata to the request under any name.
 const REQUEST_FIELDS: [&str; 20] = [
     "model",
     "messages",
@@ -37,7 +37,7 @@ const REQUEST_FIELDS: [&str; 20] = [
 
 const MESSAGE_FIELDS: [&str; 5] = ["role", "content", "name", "tool_calls", "tool_call_id"];
 
-/// Leaves a request that is not Vapi's as it is.
+/// Removes Vapi's own fields, and returns what they say about the call. A request from elsewhere is not changed.
 pub fn take_addressing(request: &mut Map<String, Value>) -> Addressing {
     let Some(call) = request.get("call").filter(|call| call.is_object()) else { return Addressing::default() };
     let addressing = addressing(call, request.get("customer"));
@@ -49,7 +49,7 @@ pub fn take_addressing(request: &mut Map<String, Value>) -> Addressing {
     addressing
 }
 
-pub fn report(tenant: &Tenant, headers: &HeaderMap, body: &[u8]) -> Result<Option<(String, Report)>, Status> {
+pub fn report(tenant: &Tenant, headers: &HeaderMap, body: &[u8]) -> Result<Option<(String, CallReport)>, Status> {
     let event = parse(body)?;
     let message = &event["message"];
     if required(&message["type"], "message.type")? != "end-of-call-report" {
@@ -58,8 +58,8 @@ pub fn report(tenant: &Tenant, headers: &HeaderMap, body: &[u8]) -> Result<Optio
     let call = &message["call"];
     let call_id = required(&call["id"], "message.call.id")?;
     let times = [&message["startedAt"], &call["startedAt"], &call["createdAt"]];
-    let report = Report {
-        call: addressing(call, message.get("customer")).under(headers)?.new_call(tenant)?,
+    let report = CallReport {
+        call: addressing(call, message.get("customer")).with_headers(headers)?.new_call(tenant)?,
         started_at: times.into_iter().find_map(|time| text(time).parse().ok()),
         transcript: items(&message["artifact"]["messages"]).iter().filter_map(transcribed).collect(),
         voicemail: text(&message["endedReason"]) == "voicemail",
@@ -69,7 +69,7 @@ pub fn report(tenant: &Tenant, headers: &HeaderMap, body: &[u8]) -> Result<Optio
 
 fn addressing(call: &Value, customer: Option<&Value>) -> Addressing {
     let kind = text(&call["type"]);
-    // In a web call the customer is whatever the browser says, and a customer id would vouch for them.
+    // In a web call the browser sets the customer, so it is ignored. Otherwise anybody could claim a customer id.
     let customers = customer.into_iter().chain([&call["customer"]]).filter(|_| kind != "webCall");
     let field = |name| customers.clone().map(|each| text(&each[name])).find(|text| !text.is_empty()).unwrap_or("");
     Addressing {

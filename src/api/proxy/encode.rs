@@ -1,4 +1,4 @@
-//! A reply as an OpenAI client expects it: the upstream's own JSON where there is some, and else made from the deltas.
+//! Encodes a reply for an OpenAI client. JSON that already has that form is relayed, and the rest is built from deltas.
 
 use std::convert::Infallible;
 
@@ -13,11 +13,11 @@ use crate::service::Answer;
 
 pub struct Encoder {
     streams: bool,
-    wants_usage: bool,
+    sends_usage: bool,
     model: String,
-    /// The first chunk that was relayed, whose id any that are made must share.
+    /// The first chunk that was relayed. Chunks that are built here must have the same id.
     first_relayed: Option<String>,
-    /// The fields that every chunk that is made repeats.
+    /// The fields that are the same in every chunk that is built here.
     envelope: Option<Value>,
     /// The usage that the client has not been sent.
     usage: Option<Usage>,
@@ -27,7 +27,7 @@ impl Encoder {
     pub fn new(options: &Options) -> Self {
         Self {
             streams: options.stream,
-            wants_usage: options.wants_usage_chunk(),
+            sends_usage: options.wants_usage_chunk(),
             model: options.model.clone(),
             first_relayed: None,
             envelope: None,
@@ -37,7 +37,7 @@ impl Encoder {
 
     pub async fn respond(mut self, answer: Answer) -> Result<Response, Refusal> {
         let mut headers = passed_on(answer.headers());
-        super::tell(&mut headers, "x-callmem-model", answer.model());
+        super::set_header(&mut headers, "x-callmem-model", answer.model());
         if self.model.is_empty() {
             answer.model().clone_into(&mut self.model);
         }
@@ -94,7 +94,7 @@ impl Encoder {
                     return (text, false);
                 }
                 None => {
-                    if let Some(unsent) = self.usage.filter(|_| self.wants_usage) {
+                    if let Some(unsent) = self.usage.filter(|_| self.sends_usage) {
                         let mut chunk = self.envelope();
                         (chunk["choices"], chunk["usage"]) = (json!([]), usage(unsent));
                         send(&chunk.to_string(), &mut text);

@@ -1,7 +1,6 @@
-//! `POST /v1/chat/completions`: OpenAI's API, with the call's memory in between.
+//! `POST /v1/chat/completions`: OpenAI's API, with callmem building the prompt from the call's memory.
 
 mod encode;
-pub(super) mod identify;
 mod refusal;
 
 use axum::extract::{Request, State};
@@ -9,11 +8,11 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use http::{HeaderMap, HeaderValue};
-pub use identify::provider_key;
 use refusal::Refusal;
 use serde_json::{Map, Value, json};
 
 use super::Api;
+use super::addressing::provider_key;
 use super::auth::Grant;
 use crate::call::Warning;
 use crate::llm::Options;
@@ -33,25 +32,25 @@ async fn complete(
     let bytes = super::json::read_body(&api, body).await?;
     let (mut request, is_plain_json) = read(&bytes)?;
     let field_count = request.len();
-    let addressing = super::platforms::take_addressing(&mut request).under(&head.headers)?;
+    let addressing = super::platforms::take_addressing(&mut request).with_headers(&head.headers)?;
     let relayed = Relayed { body: (is_plain_json && request.len() == field_count).then_some(bytes), request };
     let agent = api.service.agent_of(&tenant, &addressing.agent)?;
     let options = Options::from_openai(&relayed.request)?;
     let encoder = encode::Encoder::new(&options);
     let observer = Some(api.service.observer_apart(&tenant, agent));
-    let generation = Generation { options, api_key: identify::provider_key(&head.headers), observer };
+    let generation = Generation { options, api_key: provider_key(&head.headers), observer };
 
-    let mut report = HeaderMap::new();
+    let mut headers = HeaderMap::new();
     let answer = match &addressing.call_id {
         Some(call_id) => {
             let (locale, new_call) = (&addressing.locale, addressing.new_call(&tenant));
             let completion = Completion { tenant: &tenant, agent, call_id, locale, new_call, relayed, generation };
             let (mode, answer) = api.service.complete(completion).await;
-            describe(&mode, &mut report);
+            describe(&mode, &mut headers);
             answer
         }
         None => {
-            tell(&mut report, "x-callmem-mode", "passthrough");
+            set_header(&mut headers, "x-callmem-mode", "passthrough");
             api.service.relay(agent, relayed, generation).await
         }
     };
@@ -59,11 +58,11 @@ async fn complete(
         Ok(answer) => encoder.respond(answer).await.into_response(),
         Err(failure) => Refusal::from(failure).into_response(),
     };
-    response.headers_mut().extend(report);
+    response.headers_mut().extend(headers);
     Ok(response)
 }
 
-/// The request's fields, and whether its bytes are JSON as they are.
+/// Parses the request. Also returns whether its bytes were valid JSON without being decoded from another encoding.
 fn read(bytes: &[u8]) -> Result<(Map<String, Value>, bool), Refusal> {
     let (request, is_plain): (Map<_, _>, _) = match serde_json::from_slice(bytes) {
         Ok(request) => (request, true),
@@ -80,30 +79,30 @@ fn read(bytes: &[u8]) -> Result<(Map<String, Value>, bool), Refusal> {
     }
 }
 
-/// Tells the client how much of callmem its request got.
-fn describe(mode: &Mode, report: &mut HeaderMap) {
+/// Adds the headers that tell the client what was sent to the model.
+fn describe(mode: &Mode, headers: &mut HeaderMap) {
     let (name, answered, error) = match mode {
         Mode::Managed(answered) => ("managed", Some(answered), None),
         Mode::Blind(answered) => ("blind", Some(answered), Some(Warning::Blind.to_string())),
         Mode::Unstored(error) => ("unstored", None, Some(error.to_string())),
         Mode::Passthrough(error) => ("passthrough", None, Some(error.to_string())),
     };
-    tell(report, "x-callmem-mode", name);
+    set_header(headers, "x-callmem-mode", name);
     if let Some(error) = error {
-        tell(report, "x-callmem-error", error);
+        set_header(headers, "x-callmem-error", error);
     }
     let Some(answered) = answered else { return };
-    tell(report, "x-callmem-durable", answered.standing.durable);
-    tell(report, "x-callmem-prompt-tokens", answered.outcome.tokens.total());
+    set_header(headers, "x-callmem-durable", answered.standing.durable);
+    set_header(headers, "x-callmem-prompt-tokens", answered.outcome.tokens.total());
     let signals: Vec<&str> = answered.outcome.signals.iter().map(|signal| signal.kind.into()).collect();
     if !signals.is_empty() {
-        tell(report, "x-callmem-signals", signals.join(","));
+        set_header(headers, "x-callmem-signals", signals.join(","));
     }
 }
 
-fn tell(report: &mut HeaderMap, name: &'static str, value: impl ToString) {
+fn set_header(headers: &mut HeaderMap, name: &'static str, value: impl ToString) {
     let text = value.to_string().replace(|c: char| !c.is_ascii_graphic(), " ");
-    report.extend(HeaderValue::try_from(text).ok().map(|value| (http::HeaderName::from_static(name), value)));
+    headers.extend(HeaderValue::try_from(text).ok().map(|value| (http::HeaderName::from_static(name), value)));
 }
 
 /// `GET /v1/models`: the models that answer for the tenant's agents.

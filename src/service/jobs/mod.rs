@@ -1,8 +1,8 @@
-//! The light model's work, off the path of every turn. On any failure the built-in rules serve.
+//! Runs the light model in the background, so that no turn waits for it. If a job fails, the built-in rules apply.
 //!
-//! A job belongs to one copy of a call and dies with it. It never loads, reopens or ends a call.
+//! A job belongs to one in-memory copy of a call, and is cancelled when that copy is dropped. It never reopens or ends
+//! a call.
 
-mod breakers;
 mod enrichment;
 mod record;
 mod summary;
@@ -10,81 +10,103 @@ mod summary;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::CancellationToken;
 
-use super::Service;
-use super::cache::Key;
-use super::live::Live;
+use super::calls::{CallCache, CallKey, CallTelemetry, JournalWriter, LiveCall, Loader};
 use crate::call::{Call, Outcome};
-use crate::llm::Route;
+use crate::config::Config;
 use crate::llm::jobs::JobError;
+use crate::llm::{Gateway, Route};
 use crate::store::CallState;
 use crate::telemetry::Purpose;
 
-/// How often a job asks the store whether its call was ended or erased, on any replica.
-const WATCH_PERIOD: Duration = Duration::from_millis(500);
+/// How often a running job asks the store whether its call was ended or erased, which any replica may have done.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-/// A call's jobs. Dropping this cancels them.
-#[derive(Default)]
-pub struct Jobs {
-    summary: Option<DropGuard>,
-    enrichment: Option<DropGuard>,
-    /// The messages before this position have been given to the model for facts.
-    enriched: usize,
-    record: Option<(Arc<record::Drafting>, DropGuard)>,
+/// Starts jobs, and limits how many run at once. Clones share their state.
+#[derive(Clone)]
+pub struct Jobs(Arc<Shared>);
+
+struct Shared {
+    config: Arc<Config>,
+    gateway: Arc<Gateway>,
+    cache: Arc<CallCache>,
+    loader: Loader,
+    writer: JournalWriter,
+    telemetry: CallTelemetry,
+    permits: Semaphore,
+    stopping: CancellationToken,
 }
 
-/// What a job takes from its call.
+/// One job, with what it needs from its call in order to run without the call's lock.
 struct Job {
-    service: Service,
-    key: Key,
+    shared: Arc<Shared>,
+    key: CallKey,
     route: Route,
-    /// The values of the call's facts, which the model may use though they were said in other words.
-    known: Vec<String>,
+    /// The values of the call's facts. The model may write them, even though the caller said them in other words.
+    known_values: Vec<String>,
     cancelled: CancellationToken,
 }
 
-impl Service {
-    /// Starts the jobs that a turn calls for. They wait until the turn has let go of the call.
-    pub(super) fn start_jobs(&self, key: &Key, live: &mut Live, outcome: &mut Outcome) {
+impl Jobs {
+    pub fn new(
+        config: Arc<Config>,
+        gateway: Arc<Gateway>,
+        cache: Arc<CallCache>,
+        loader: Loader,
+        writer: JournalWriter,
+        telemetry: CallTelemetry,
+        stopping: CancellationToken,
+    ) -> Self {
+        let permits = Semaphore::new(config.limits.jobs);
+        Self(Arc::new(Shared { config, gateway, cache, loader, writer, telemetry, permits, stopping }))
+    }
+
+    /// Starts the jobs that a turn makes necessary. They wait until the turn has released the call's lock.
+    pub fn start_after_turn(&self, key: &CallKey, live: &mut LiveCall, outcome: &mut Outcome) {
         self.start_summary(key, live, outcome);
         self.start_enrichment(key, live);
     }
 
-    /// A job, and the guard that cancels it. `None` if the agent has no light model, or the call is blind.
-    fn job(&self, key: &Key, live: &mut Live) -> Option<(Job, DropGuard)> {
-        let model = live.agent.light_model.clone().filter(|_| !live.call.is_blind())?;
-        let route = self.route(vec![model], Some(self.observer(key, live, Purpose::Job)));
-        let cancelled = self.stopping.child_token();
-        let guard = cancelled.clone().drop_guard();
-        Some((Job { service: self.clone(), key: key.clone(), route, known: values(&live.call), cancelled }, guard))
+    /// Prepares a job. Returns `None` if the agent has no light model, or if the call is blind.
+    fn new_job(&self, key: &CallKey, live: &mut LiveCall) -> Option<Job> {
+        let model = live.agent().light_model.clone().filter(|_| !live.call().is_blind())?;
+        let observer = Some(self.0.telemetry.observer(key, live, Purpose::Job));
+        Some(Job {
+            shared: self.0.clone(),
+            key: key.clone(),
+            route: Route { models: vec![model], observer, ..Route::default() },
+            known_values: fact_values(live.call()),
+            cancelled: self.0.stopping.child_token(),
+        })
     }
 }
 
-fn values(call: &Call) -> Vec<String> {
+fn fact_values(call: &Call) -> Vec<String> {
     call.facts().map(|fact| fact.value.clone()).collect()
 }
 
 impl Job {
-    /// Does the model's part, unless the deadline or the end of the call comes first.
+    /// Awaits `work`. Returns `None` if it fails or times out, or if the job is cancelled or its call ends first.
     async fn run<T>(
         &self,
         name: &'static str,
         deadline: Duration,
         work: impl Future<Output = Result<T, JobError>>,
     ) -> Option<T> {
-        let in_turn = async {
-            // The request that started the job may yet find that the caller was erased.
-            drop(self.service.calls.hold(&self.key).await);
-            let _slot = self.service.job_slots.acquire().await.ok()?;
-            if self.cancelled.is_cancelled() || self.call_is_over().await {
+        let guarded = async {
+            // The request that started the job must finish first, because it may find that the caller was erased.
+            drop(self.shared.cache.lock(&self.key).await);
+            let _permit = self.shared.permits.acquire().await.ok()?;
+            if self.cancelled.is_cancelled() || self.call_has_ended().await {
                 return None;
             }
             let call_ends = async {
-                sleep(WATCH_PERIOD).await;
-                while !self.call_is_over().await {
-                    sleep(WATCH_PERIOD).await;
+                sleep(POLL_INTERVAL).await;
+                while !self.call_has_ended().await {
+                    sleep(POLL_INTERVAL).await;
                 }
             };
             tokio::select! {
@@ -92,7 +114,7 @@ impl Job {
                 () = call_ends => None,
             }
         };
-        let cause = match self.cancelled.run_until_cancelled(timeout(deadline, in_turn)).await? {
+        let cause = match self.cancelled.run_until_cancelled(timeout(deadline, guarded)).await? {
             Ok(Some(Err(error))) => error.to_string(),
             Ok(done) => return done?.ok(),
             Err(_) => "the model did not finish in time".to_owned(),
@@ -101,23 +123,23 @@ impl Job {
         None
     }
 
-    /// A store that does not answer is no reason to stop: the call is served all the same.
-    async fn call_is_over(&self) -> bool {
-        let row = self.service.store.call(&self.key.tenant, &self.key.call_id);
-        matches!(timeout(WATCH_PERIOD, row).await, Ok(Ok(Some(row))) if row.state != CallState::Live)
+    /// If the store does not answer, the call is assumed to be live, since its turns are still being served.
+    async fn call_has_ended(&self) -> bool {
+        let row = timeout(POLL_INTERVAL, self.shared.loader.row(&self.key)).await;
+        matches!(row, Ok(Ok(Some(row))) if row.state != CallState::Live)
     }
 
-    /// Gives the outcome to the call, and writes it if the call has not moved on in the store.
-    async fn hand_back(&self, apply: impl FnOnce(&mut Live)) {
-        let (service, key) = (&self.service, &self.key);
-        let mut held = service.calls.hold(key).await;
-        let Some(live) = held.live.as_mut().filter(|_| !self.cancelled.is_cancelled()) else { return };
-        if live.shared && live.backlog.is_empty() {
-            timeout(service.config.limits.write_deadline(), service.catch_up(key, live)).await.ok();
+    /// Applies the job's result to the call, unless the job was cancelled, and starts writing it.
+    async fn apply_result(&self, apply: impl FnOnce(&mut LiveCall)) {
+        let (shared, key) = (&self.shared, &self.key);
+        let mut lock = shared.cache.lock(key).await;
+        let Some(live) = lock.get_mut().filter(|_| !self.cancelled.is_cancelled()) else { return };
+        if live.should_catch_up() {
+            timeout(shared.config.limits.write_deadline(), shared.loader.catch_up(key, live)).await.ok();
         }
         apply(live);
         live.collect_changes();
-        // The next request finds out how the write went.
-        service.save(key, live, Instant::now()).await;
+        // The job does not wait for the write. The call's next request handles its result.
+        shared.writer.save(key, live, Instant::now()).await;
     }
 }

@@ -1,83 +1,68 @@
-//! The model's part of a call's record. It is drafted before the call is ended, with no lock held.
+//! Has the light model draft a call's record. This happens before the call is ended, and without holding its lock.
 
 use std::sync::Arc;
 
-use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
-use super::Job;
+use super::{Job, Jobs, fact_values};
 use crate::call::Turn;
 use crate::llm::jobs::{self, JobError, Material, RecordDraft};
-use crate::profile::{CallRecord, FollowUp, Remember, Satisfaction};
-use crate::service::Service;
-use crate::service::cache::Key;
-use crate::service::live::Live;
-use crate::service::loading::IfIdle;
-use crate::speech::{Kind, Locale, Source};
-use crate::summary::{Line, Summary};
+use crate::service::calls::{CallKey, DraftSlot, IfIdle};
+use crate::speech::Locale;
+use crate::summary::Summary;
 
-/// A draft, made once however many requests end the call.
-pub struct Drafting {
+struct DraftJob {
     job: Job,
+    slot: Arc<DraftSlot>,
     locale: Locale,
-    transcript: Vec<Line>,
+    /// The summary that the rules make of the call.
     brief: Summary,
-    draft: OnceCell<Option<RecordDraft>>,
 }
 
-impl Service {
-    /// Has the light model, if there is one, draft the record of a call that is about to end on these words.
-    pub(in crate::service) async fn draft_record(&self, key: &Key, last: &Turn) {
-        if self.config.agents().all(|agent| agent.light_model.is_none()) {
+impl Jobs {
+    /// Drafts the record of a call that is about to end with the messages in `last`, if its agent has a light model.
+    ///
+    /// The draft is kept with the live call, which adds it to its record.
+    pub async fn draft_record(&self, key: &CallKey, last: &Turn) {
+        let config = &self.0.config;
+        if config.agents().all(|agent| agent.light_model.is_none()) {
             return;
         }
-        if let Ok(Some(drafting)) = timeout(self.config.limits.load_deadline(), self.drafting(key, last)).await {
-            let deadline = self.config.limits.record_deadline();
-            drafting.draft.get_or_init(|| drafting.job.run("record", deadline, drafting.ask())).await;
+        if let Ok(Some(draft)) = timeout(config.limits.load_deadline(), self.prepare_draft(key, last)).await {
+            let run = || draft.job.run("record", config.limits.record_deadline(), draft.ask_model());
+            draft.slot.draft.get_or_init(run).await;
         }
     }
 
-    async fn drafting(&self, key: &Key, last: &Turn) -> Option<Arc<Drafting>> {
-        let mut held = self.calls.hold(key).await;
-        let live = match &mut *held.live {
-            Some(live) => live,
-            empty => empty.insert(self.load(key, IfIdle::Refuse).await.ok()?),
-        };
-        live.agent.light_model.as_ref()?;
-        if live.backlog.is_empty() {
-            self.catch_up(key, live).await.ok();
+    async fn prepare_draft(&self, key: &CallKey, last: &Turn) -> Option<DraftJob> {
+        let mut lock = self.0.cache.lock(key).await;
+        if lock.is_empty() {
+            lock.insert(self.0.loader.load(key, IfIdle::Refuse).await.ok()?);
         }
-        let mut ended = live.rehearsal();
-        ended.hear(last.clone()).ok()?;
-        let transcript = ended.call.transcript(0);
-        if transcript.is_empty() || leaves_no_record(&ended) {
+        let live = lock.get_mut().filter(|live| live.agent().light_model.is_some())?;
+        if live.backlog().is_empty() {
+            self.0.loader.catch_up(key, live).await.ok();
+        }
+        let mut ended = live.preview();
+        ended.ingest(last.clone()).ok()?;
+        let transcript = ended.call().transcript(0);
+        if transcript.is_empty() || ended.leaves_no_record() {
             return None;
         }
-        if live.jobs.record.as_ref().is_none_or(|(drafting, _)| drafting.transcript != transcript) {
-            let (job, guard) = self.job(key, live)?;
-            let job = Job { known: super::values(&ended.call), ..job };
-            let (locale, brief) = (ended.call.setting().locale.clone(), ended.call.brief());
-            live.jobs.record =
-                Some((Arc::new(Drafting { job, locale, transcript, brief, draft: OnceCell::new() }), guard));
-        }
-        live.jobs.record.as_ref().map(|(drafting, _)| drafting.clone())
+        let job = self.new_job(key, live)?;
+        let slot = live.jobs_mut().draft_slot_for(transcript, job.cancelled.clone());
+        let job = Job { known_values: fact_values(ended.call()), cancelled: slot.cancelled.clone(), ..job };
+        Some(DraftJob { job, slot, locale: ended.call().setting().locale.clone(), brief: ended.call().brief() })
     }
 }
 
-fn leaves_no_record(live: &Live) -> bool {
-    live.is_erased()
-        || live.agent.privacy.remember == Remember::Never
-        || live.refuses_memory()
-        || live.past.as_ref().is_some_and(|past| past.candidates.objection.is_some())
-}
-
-impl Drafting {
-    /// If the call is too long for the model, the built-in brief stands for its start.
-    async fn ask(&self) -> Result<RecordDraft, JobError> {
-        let Job { service, route, known, .. } = &self.job;
-        let mut material = Material { locale: &self.locale, summary: None, transcript: &self.transcript, known };
+impl DraftJob {
+    /// While the transcript is too long for the model, its first half is dropped and the brief is sent in its place.
+    async fn ask_model(&self) -> Result<RecordDraft, JobError> {
+        let Job { shared, route, known_values: known, .. } = &self.job;
+        let mut material = Material { locale: &self.locale, summary: None, transcript: &self.slot.transcript, known };
         loop {
-            match jobs::draft_record(&service.gateway, route, material).await {
+            match jobs::draft_record(&shared.gateway, route, material).await {
                 Err(JobError::InputTooLarge) if material.transcript.len() > 1 => {
                     material.transcript = material.transcript.split_at(material.transcript.len() / 2).1;
                     material.summary = Some(&self.brief);
@@ -86,41 +71,4 @@ impl Drafting {
             }
         }
     }
-}
-
-impl Live {
-    /// Adds the model's draft to the built-in record, unless more was said since. Nothing of the record is lost.
-    pub fn with_draft(&self, mut record: CallRecord) -> CallRecord {
-        let current = self.jobs.record.as_ref().filter(|(drafting, _)| drafting.transcript == self.call.transcript(0));
-        let Some(draft) = current.and_then(|(drafting, _)| drafting.draft.get()?.clone()) else { return record };
-
-        let stated = self.call.facts().find(|fact| fact.kind == Kind::Reason && fact.source != Source::Profile);
-        if !draft.reason.trim().is_empty() && stated.is_none_or(|fact| fact.source != Source::Host) {
-            record.facts.extend(stated.cloned());
-            record.reason = Some(draft.reason);
-        }
-        record.satisfaction = match draft.satisfaction {
-            jobs::Satisfaction::Positive => Some(Satisfaction::Positive),
-            jobs::Satisfaction::Neutral => Some(Satisfaction::Neutral),
-            jobs::Satisfaction::Negative => Some(Satisfaction::Negative),
-            jobs::Satisfaction::Unknown => record.satisfaction,
-        };
-        for text in draft.decisions {
-            if is_new(&text, record.decisions.iter()) {
-                record.decisions.push(text);
-            }
-        }
-        for text in draft.follow_ups {
-            if is_new(&text, record.follow_ups.iter().map(|follow_up| &follow_up.text)) {
-                let follow_up = FollowUp { id: String::new(), text, source: Source::Agent, due: None, closed_at: None };
-                record.follow_ups.push(follow_up);
-            }
-        }
-        record
-    }
-}
-
-/// Whether a note says something that is not already held in other words.
-fn is_new<'a>(note: &str, mut held: impl Iterator<Item = &'a String>) -> bool {
-    !note.trim().is_empty() && !held.any(|text| crate::similarity::share_most_words(note, text, 4))
 }

@@ -1,24 +1,23 @@
-//! The summary of the turns that are to leave the prompt.
+//! Has the light model summarise the turns that are about to leave the prompt.
 
+use super::Jobs;
 use crate::call::{Outcome, Step, SummaryJob};
 use crate::llm::jobs;
-use crate::service::Service;
-use crate::service::cache::Key;
-use crate::service::live::Live;
+use crate::service::calls::{CallKey, LiveCall};
 
-impl Service {
-    pub(super) fn start_summary(&self, key: &Key, live: &mut Live, outcome: &mut Outcome) {
+impl Jobs {
+    pub(super) fn start_summary(&self, key: &CallKey, live: &mut LiveCall, outcome: &mut Outcome) {
         if outcome.compaction.step == Step::Forced {
-            live.jobs.summary = None;
+            live.jobs_mut().cancel_summary();
         }
         let Some(SummaryJob { coverage, request }) = outcome.summary_job.take() else { return };
-        let Some((job, guard)) = self.job(key, live) else { return };
-        live.jobs.summary = Some(guard);
+        let Some(job) = self.new_job(key, live) else { return };
+        live.jobs_mut().begin_summary(job.cancelled.clone());
         tokio::spawn(async move {
-            let work = jobs::summarise(&job.service.gateway, &job.route, &request, &job.known);
-            let summary = job.run("summary", job.service.config.limits.job_deadline(), work).await;
-            job.hand_back(|live| {
-                let verdict: &str = live.call.summarised(coverage, summary).into();
+            let work = jobs::summarise(&job.shared.gateway, &job.route, &request, &job.known_values);
+            let summary = job.run("summary", job.shared.config.limits.job_deadline(), work).await;
+            job.apply_result(|live| {
+                let verdict: &str = live.call_mut().summarised(coverage, summary).into();
                 tracing::debug!(verdict, "a summary came back");
             })
             .await;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use callmem::call::Entry;
 use callmem::profile::{CallRecord, Profile};
-use callmem::service::Party;
+use callmem::service::CallerContext;
 use callmem::store::Erasure;
 use callmem::telemetry::notes::Note;
 use serde::Serialize;
@@ -46,7 +46,7 @@ fn documents_keep_every_key() {
 fn journals_keep_every_key_of_every_kind_of_entry() {
     let mut kinds = BTreeSet::new();
     for batch in documents("journal") {
-        batch.get("party").into_iter().for_each(assert_round_trip::<Party>);
+        batch.get("party").into_iter().for_each(assert_round_trip::<CallerContext>);
         batch.get("notes").into_iter().for_each(assert_round_trip::<Vec<Note>>);
         for entry in batch["entries"].as_array().unwrap() {
             assert_round_trip::<Entry>(entry);

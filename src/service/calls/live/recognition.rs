@@ -1,0 +1,105 @@
+//! Recognises the caller, puts their profile in the prompt, and links the call to their identifiers.
+
+use std::sync::Arc;
+
+use super::LiveCall;
+use crate::profile::{self, Disclosure, Identity, Recognised};
+use crate::service::calls::caller::CallerContext;
+use crate::service::calls::history::CallerHistory;
+use crate::speech::{Fact, Source};
+
+/// The most phone numbers and addresses said in a call that are linked to it, so that an erasure finds it by them.
+const LINKS_MAX: usize = 32;
+
+impl LiveCall {
+    /// The identifiers that the call was started with.
+    pub fn first_identity(&self) -> &Identity {
+        self.linked.first().unwrap_or(&self.caller.identity)
+    }
+
+    /// Records who the platform now says the caller is. If that has changed, recognition starts again.
+    pub fn identify(&mut self, identity: Identity, verified: Option<bool>) {
+        if (&identity, verified) != (&self.caller.identity, self.caller.verified) {
+            self.link(identity.clone());
+            self.update_caller(|caller| {
+                (caller.identity, caller.verified, caller.recognised) = (identity, verified, Recognised::default());
+            });
+            self.history = None;
+            self.refresh_profile_lines();
+        }
+    }
+
+    /// Whether the caller's history has yet to be looked up.
+    pub fn needs_history(&self) -> bool {
+        self.history.is_none()
+    }
+
+    pub fn set_history(&mut self, history: CallerHistory) {
+        for identity in history.previous_call.iter().flat_map(|previous| previous.identities()).take(LINKS_MAX / 2) {
+            self.link(identity);
+        }
+        if history.candidates.objection.is_some() {
+            self.set_caller_unjournalled(CallerContext { recognised: Recognised::default(), ..self.caller.clone() });
+        }
+        self.history = Some(Arc::new(history));
+        self.recognise();
+        self.refresh_profile_lines();
+    }
+
+    /// Matches the caller against the candidate profiles.
+    ///
+    /// Full recognition is final: amending a message does not take back the identifier that proved who the caller is.
+    pub(super) fn recognise(&mut self) {
+        let caller = &self.caller;
+        let Some(history) = self.history.as_ref().filter(|_| caller.recognised.disclosure != Disclosure::Full) else {
+            return;
+        };
+        let recognised = profile::recognise(
+            &self.agent.privacy,
+            &caller.identity,
+            caller.is_vouched(),
+            &history.candidates,
+            self.previous_call_facts().chain(self.call.all_facts().map(Arc::as_ref)),
+        );
+        if recognised != caller.recognised {
+            if let Some(profile_id) = &recognised.profile_id {
+                self.link(Identity::of_profile(profile_id));
+            }
+            self.update_caller(|caller| caller.recognised = recognised);
+            self.refresh_profile_lines();
+        }
+    }
+
+    /// Renders the caller's history for the prompt, as far as recognition and consent allow.
+    pub(super) fn refresh_profile_lines(&mut self) {
+        let crate::speech::Setting { locale, started_at: now, .. } = self.call.setting();
+        self.profile_lines.clear();
+        if let Some(history) = self.history.as_ref().filter(|_| !self.refuses_memory()) {
+            self.profile_lines = profile::render(&history.candidates, &self.caller.recognised, locale, now);
+            let previous = history.previous_call.iter().map(|previous| &previous.record);
+            self.profile_lines.extend(previous.flat_map(|record| profile::render_previous_call(record, locale, now)));
+        }
+        self.call.set_profile(&self.profile_lines);
+    }
+
+    /// The facts of the call that this one continues. The caller does not have to repeat them.
+    pub(super) fn previous_call_facts(&self) -> impl Iterator<Item = &Fact> {
+        self.history.iter().flat_map(|history| &history.previous_call).flat_map(|previous| &previous.record.facts)
+    }
+
+    pub(super) fn link_spoken_identifiers(&mut self) {
+        let said = self.call.facts().filter(|fact| fact.source == Source::Caller).filter_map(Identity::of_fact);
+        for identity in said.filter(|identity| !self.linked.contains(identity)).take(LINKS_MAX).collect::<Vec<_>>() {
+            if self.linked.len() < LINKS_MAX {
+                self.link(identity);
+            }
+        }
+    }
+
+    fn link(&mut self, identity: Identity) {
+        if !self.linked.contains(&identity) {
+            self.linked.push(identity.clone());
+            self.backlog.add_link(identity);
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Streams a model's reply to the client. Text is sent at once, and tool calls only after the guards have checked them.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::HeaderMap;
+use tokio::time::{Instant, timeout_at};
+
+use super::question::Question;
+use crate::call::{Delivery, Message, Role, SignalKind};
+use crate::llm::{Delta, Event, Failure, FinishReason, Reply, ReplyStream, Usage};
+use crate::prompt::ToolCall;
+
+/// How long to wait for the usage that a provider sends after the end of its reply.
+const USAGE_WAIT: Duration = Duration::from_millis(100);
+
+/// A reply in progress. Dropping it closes the provider's stream, and records the text sent so far as interrupted.
+pub struct Answer {
+    stream: ReplyStream,
+    ready: VecDeque<Event>,
+    /// `None` once the reply has finished, or if it belongs to no call.
+    guarded: Option<GuardedReply>,
+    conclusion: Conclusion,
+}
+
+/// What happened to a finished reply.
+#[derive(Debug, Clone, Default)]
+pub struct Conclusion {
+    /// The name of each tool call that the guards blocked, and the reason.
+    pub held_back: Vec<(Arc<str>, SignalKind)>,
+    /// Whether the reply is durable. `None` if it was not recorded in the call.
+    pub recorded: Option<bool>,
+}
+
+/// The state of a reply that has to pass the guards and be recorded.
+struct GuardedReply {
+    question: Question,
+    /// The events that wait for the guards: tool calls, and the end of the reply.
+    buffered: Vec<Event>,
+    /// The text that has been sent to the client.
+    sent_text: String,
+    /// The usage of a first reply that the guards blocked. It is set once the model has been asked again.
+    first_usage: Option<Usage>,
+}
+
+impl Question {
+    /// Tries the agent's models in order, and returns when one sends its first token.
+    pub async fn ask(self) -> Result<Answer, Failure> {
+        let stream = self.send(&[], 0).await?;
+        let guarded =
+            GuardedReply { question: self, buffered: Vec::new(), sent_text: String::new(), first_usage: None };
+        Ok(Answer { guarded: Some(guarded), ..Answer::unguarded(stream) })
+    }
+}
+
+impl Answer {
+    pub(super) fn unguarded(stream: ReplyStream) -> Self {
+        Self { stream, ready: VecDeque::new(), guarded: None, conclusion: Conclusion::default() }
+    }
+
+    /// Returns the next event. If it has a `raw` form, that can be relayed unchanged. Nothing follows a failure.
+    pub async fn next(&mut self) -> Option<Result<Event, Failure>> {
+        loop {
+            if let Some(event) = self.ready.pop_front() {
+                return Some(Ok(event));
+            }
+            let Some(guarded) = &mut self.guarded else { return self.stream.next().await };
+            match self.stream.next().await {
+                Some(Ok(mut event)) if self.stream.reply().finish.is_none() => {
+                    // The raw chunks of a second reply have a different id from the chunks that the client has received.
+                    event.raw.take_if(|_| guarded.first_usage.is_some());
+                    let is_call = |delta: &Delta| matches!(delta, Delta::ToolCall { .. } | Delta::ToolArguments { .. });
+                    if !event.deltas.iter().any(is_call) {
+                        return Some(Ok(guarded.release(event)));
+                    }
+                    guarded.buffered.push(event);
+                }
+                Some(Err(failure)) => {
+                    self.guarded = None;
+                    return Some(Err(failure));
+                }
+                last => {
+                    guarded.buffered.extend(last.and_then(Result::ok));
+                    let deadline = Instant::now() + USAGE_WAIT;
+                    while let Ok(Some(Ok(event))) = timeout_at(deadline, self.stream.next()).await {
+                        guarded.buffered.push(event);
+                    }
+                    self.finish().await;
+                }
+            }
+        }
+    }
+
+    /// The configured name of the model that answers, which may be a fallback.
+    pub fn model(&self) -> &str {
+        self.stream.model()
+    }
+
+    /// The headers of the provider's response.
+    pub fn headers(&self) -> &HeaderMap {
+        self.stream.headers()
+    }
+
+    /// What happened to the reply. It is complete once the reply has ended.
+    pub fn conclusion(&self) -> &Conclusion {
+        &self.conclusion
+    }
+
+    /// Has the guards check the finished reply, and then records it or asks the model for another.
+    async fn finish(&mut self) {
+        let Some(guarded) = &mut self.guarded else { return };
+        let reply = self.stream.reply().clone();
+        let calls = reply.tool_calls();
+        let violations = guarded.question.guards().violations(&calls);
+        let (mut allowed, mut blocked) = (Vec::new(), Vec::new());
+        for (call, violation) in calls.into_iter().zip(violations) {
+            match violation {
+                Some(violation) => blocked.push((call, violation)),
+                None => allowed.push(call),
+            }
+        }
+        self.conclusion.held_back.extend(blocked.iter().map(|(call, violation)| (call.name.clone(), *violation)));
+
+        let is_untouched = self.conclusion.held_back.is_empty();
+        for mut event in std::mem::take(&mut guarded.buffered) {
+            if !is_untouched {
+                event.raw = None;
+                event.deltas.retain(|delta| delta.speech().is_some());
+            }
+            self.ready.push_back(guarded.release(event));
+        }
+        if allowed.is_empty() && !blocked.is_empty() && guarded.first_usage.is_none() {
+            guarded.first_usage = Some(reply.usage.unwrap_or_default());
+            if let Ok(stream) = guarded.question.send_again(&reply, &blocked).await {
+                if guarded.sent_text.ends_with(|last: char| !last.is_whitespace()) {
+                    self.ready.push_back(guarded.release(Event::of([Delta::Text(" ".into())])));
+                }
+                self.stream = stream;
+                return;
+            }
+            guarded.first_usage = None;
+        }
+        if let Some((_, violation)) = self.conclusion.held_back.first() {
+            let ending = guarded.ending(&reply, &allowed, *violation);
+            self.ready.push_back(guarded.release(ending));
+        }
+
+        let message = Message {
+            tool_calls: allowed.into(),
+            usage: guarded.usage(&reply).map(Box::new),
+            reasoning: reply.reasoning.filter(|_| is_untouched).map(Arc::new),
+            ..Message::new(Role::Agent, guarded.sent_text.as_str())
+        };
+        if !message.text.is_empty() || !message.tool_calls.is_empty() {
+            self.conclusion.recorded = guarded.question.slot().record(message).await;
+        }
+        guarded.sent_text.clear();
+        self.guarded = None;
+    }
+}
+
+impl GuardedReply {
+    /// Adds an event's text to what has been sent to the client.
+    fn release(&mut self, event: Event) -> Event {
+        self.sent_text.extend(event.deltas.iter().filter_map(Delta::speech));
+        event
+    }
+
+    fn usage(&self, reply: &Reply) -> Option<Usage> {
+        reply.usage.map(|usage| usage.plus(self.first_usage.unwrap_or_default()))
+    }
+
+    /// The last event of a reply that the guards have changed. If nothing was said, it adds a sentence for the caller.
+    fn ending(&self, reply: &Reply, allowed: &[ToolCall], violation: SignalKind) -> Event {
+        let is_silent = allowed.is_empty() && self.sent_text.trim().is_empty();
+        let words = is_silent.then(|| Delta::Text(self.question.guards().last_resort(violation).to_owned()));
+        let finish = if allowed.is_empty() { FinishReason::Stop } else { FinishReason::ToolCalls };
+        let usage = self.usage(reply).map(Delta::Usage);
+        Event::of(words.into_iter().chain(Delta::of_calls(allowed)).chain([Delta::Finish(finish)]).chain(usage))
+    }
+}
+
+impl Drop for GuardedReply {
+    /// Records a reply that was cut off as interrupted, since it is not known how much of it the caller heard.
+    fn drop(&mut self) {
+        if self.question.is_streamed() && !self.sent_text.trim().is_empty() {
+            let reply =
+                Message { delivery: Delivery::Interrupted, ..Message::new(Role::Agent, self.sent_text.as_str()) };
+            self.question.slot().record_in_background(reply);
+        }
+    }
+}

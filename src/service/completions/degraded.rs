@@ -1,0 +1,78 @@
+//! Answers a chat request even when its call cannot be used, by degrading step by step. Every step masks card data.
+
+use super::answer::Answer;
+use super::question::Question;
+use super::{Completions, Generation, temporary_call};
+use crate::call::{NAME_BYTES_MAX, PaymentMask, Warning};
+use crate::chat::request::Relayed;
+use crate::config::{Agent, Tenant};
+use crate::llm::Failure;
+use crate::service::calls::NewCall;
+use crate::service::lifecycle::AnsweredTurn;
+use crate::service::{Error, Result};
+
+/// A chat request that names a call.
+pub(crate) struct Completion<'a> {
+    pub tenant: &'a Tenant,
+    pub agent: &'a Agent,
+    pub call_id: &'a str,
+    /// The locale's tag. If it is empty, the agent's locale applies.
+    pub locale: &'a str,
+    /// The call to start if this is its first request, or the reason why the request cannot start one.
+    pub new_call: Result<NewCall>,
+    pub relayed: Relayed,
+    pub generation: Generation,
+}
+
+/// What was sent to the model, from best to worst. Every mode but the first is masked as if the call were in a payment.
+pub(crate) enum Mode {
+    /// The call's own prompt.
+    Managed(Box<AnsweredTurn>),
+    /// The prompt of a call that looks new, when the store has not confirmed that it is.
+    Blind(Box<AnsweredTurn>),
+    /// A prompt built from the request alone, because the call could not be loaded or refused the turn.
+    Unstored(Error),
+    /// The request itself, because no prompt could be built from it.
+    Passthrough(Error),
+}
+
+impl Completions {
+    pub(crate) async fn complete(&self, completion: Completion<'_>) -> (Mode, Result<Answer, Failure>) {
+        let prepared = self.prepare_best_prompt(&completion).await;
+        let Completion { agent, call_id, locale, relayed, generation, .. } = completion;
+        if let Ok((Mode::Unstored(error), _)) | Err(error) = &prepared {
+            let call_id = call_id.get(..call_id.floor_char_boundary(NAME_BYTES_MAX));
+            tracing::warn!(call_id, %error, "a turn is answered without the call's memory");
+        }
+        match prepared {
+            Ok((mode, question)) => (mode, question.ask().await),
+            Err(error) => {
+                let answer = async { self.relay(agent, masked(relayed, agent, locale).await?, generation).await };
+                (Mode::Passthrough(error), answer.await)
+            }
+        }
+    }
+
+    async fn prepare_best_prompt(&self, completion: &Completion<'_>) -> Result<(Mode, Question)> {
+        let Completion { tenant, agent, call_id, locale, new_call, relayed, generation } = completion;
+        let turn = relayed.to_turn().map_err(|invalid| Error::invalid(invalid.field, invalid.cause))?;
+        let prepared = match new_call {
+            Ok(new) => self.prepare_chat(tenant, call_id, new, &turn, generation.clone()).await,
+            Err(error) => Err(error.clone()),
+        };
+        Ok(match prepared {
+            Ok((answered, question)) if answered.outcome.warnings.contains(&Warning::Blind) => {
+                (Mode::Blind(answered.into()), question)
+            }
+            Ok((answered, question)) => (Mode::Managed(answered.into()), question),
+            Err(error) => (Mode::Unstored(error), self.prepare_unstored_chat(agent, locale, turn, generation.clone())?),
+        })
+    }
+}
+
+/// The request can be large, so it is masked off the threads that serve turns.
+async fn masked(relayed: Relayed, agent: &Agent, locale: &str) -> Result<Relayed, Failure> {
+    let mut mask = PaymentMask::new(temporary_call(agent, locale).setting());
+    let masking = tokio::task::spawn_blocking(move || relayed.masked(&mut mask));
+    masking.await.map_err(|_| Failure::Unroutable("the request could not be masked"))
+}
