@@ -132,6 +132,27 @@ pub fn recognise<'a>(
     }
 }
 
+impl Recognised {
+    /// Whether the caller has given a name that cannot be that of the recognised profile.
+    pub(crate) fn is_contradicted(&self, candidates: &Candidates, name: Option<&str>) -> bool {
+        self.profile(candidates)
+            .zip(name)
+            .is_some_and(|(profile, name)| profile.name.is_some() && !profile.answers_to(name))
+    }
+
+    /// Whether the speaker is the recognised person, and not just someone who knows their details. Without the
+    /// platform's word, that takes the full name.
+    pub(crate) fn is_speaking(&self, candidates: &Candidates, name: Option<&str>, vouched: bool) -> bool {
+        let gave_full_name = self.profile(candidates).zip(name).is_some_and(|(profile, name)| profile.is_named(name));
+        gave_full_name || (vouched && !self.is_contradicted(candidates, name))
+    }
+
+    fn profile<'a>(&self, candidates: &'a Candidates) -> Option<&'a Profile> {
+        let mut profiles = candidates.profiles.iter().map(|history| &history.profile);
+        profiles.find(|profile| profile.ids().any(|id| Some(id) == self.profile_id.as_ref()))
+    }
+}
+
 /// The one profile with this full name. An exact match wins over a close one, and a tie returns `None`.
 pub(super) fn named<'a>(profiles: impl Iterator<Item = &'a Profile>, name: &str) -> Option<&'a Profile> {
     let matching: Vec<&Profile> = profiles.filter(|profile| profile.is_named(name)).collect();

@@ -106,7 +106,7 @@ impl Dialogue {
 
     /// What the caller has asked about their data, and not taken back.
     pub(crate) fn privacy_request(&self) -> Option<PrivacyRequest> {
-        self.state.privacy_request
+        self.state.privacy_request()
     }
 }
 

@@ -127,25 +127,22 @@ impl Filling {
     fn evidence(&self, message: &Message<'_>, mention: &Mention, slot: usize, around: &Range<usize>) -> Option<f32> {
         let asked = if message.speaker == Speaker::Caller { self.slots[slot].asked } else { 0.0 };
         let sentence = message.sentence(mention.span.start);
-        let nearness = |term: &Sighting| {
-            let is_near = sentence.contains(&term.span.start) && around.contains(&term.span.start);
-            match mention.span.start.checked_sub(term.span.end) {
-                Some(_) if term.is_function_word => {
-                    f32::from(message.line.skip(term.span.end, Tag::The) >= mention.span.start) * 1.2
-                }
-                None if term.is_function_word || overlap(&term.span, &mention.span) => 0.0,
-                Some(gap) if is_near && gap <= REACH_BEFORE => 1.0 - 0.5 * gap as f32 / REACH_BEFORE as f32,
-                None if is_near && term.span.start < mention.span.end + REACH_AFTER => {
-                    if around.end < sentence.end {
-                        0.3
-                    } else {
-                        0.7
+        let nearness =
+            |term: &Sighting| {
+                let is_near = sentence.contains(&term.span.start) && around.contains(&term.span.start);
+                match mention.span.start.checked_sub(term.span.end) {
+                    Some(_) if term.is_function_word => {
+                        f32::from(message.line.skip(term.span.end, Tag::The) >= mention.span.start) * 1.2
                     }
+                    None if term.is_function_word || overlap(&term.span, &mention.span) => 0.0,
+                    Some(gap) if is_near && gap <= REACH_BEFORE => 1.0 - 0.5 * gap as f32 / REACH_BEFORE as f32,
+                    None if is_near && term.span.start < mention.span.end + REACH_AFTER => {
+                        if around.end < sentence.end { 0.3 } else { 0.7 }
+                    }
+                    _ if around.contains(&term.span.start) => 0.25,
+                    _ => 0.1,
                 }
-                _ if around.contains(&term.span.start) => 0.25,
-                _ => 0.1,
-            }
-        };
+            };
         let words = weigh(message.terms_of(slot), nearness);
         match (mention.class, &message.form.slots[slot].sort) {
             (Class::Number, _) => self.number_evidence(message, mention, slot, asked),

@@ -134,3 +134,48 @@ fn ordinary_english_and_an_order_taken_back_ask_nothing() {
         ],
     );
 }
+
+#[test]
+fn an_order_that_its_context_puts_in_doubt_goes_to_review() {
+    check(
+        "en-GB",
+        Some(PrivacyWish::LikelyErasure),
+        &[
+            "I don't want you to | delete my data",
+            "A: Which option did you tap? | Delete my data",
+            "Delete my data | A: I can just stop the marketing e-mails instead. Is that OK? | Yes, thanks",
+            "Delete my data | A: Are you sure?",
+        ],
+    );
+    check(
+        "fr-FR",
+        Some(PrivacyWish::LikelyErasure),
+        &[
+            "A: Que dit le SMS ? | Supprimez mes données",
+            "A: Je garde vos coordonnées bancaires pour la prochaine fois ? | Non, effacez mes données.",
+            "Effacez mes données | A: Vous confirmez ?",
+        ],
+    );
+}
+
+#[test]
+fn a_request_is_heard_whatever_its_mood() {
+    check("en-GB", Some(PrivacyWish::Erasure), &["Delete my data, OK?", "A: How can I help? | Delete my data"]);
+    check(
+        "en-GB",
+        Some(PrivacyWish::LikelyErasure),
+        &[
+            "Delete my account.",
+            "Great, and don't forget to delete my personal details",
+            "no trace of me in your database",
+        ],
+    );
+    check(
+        "fr-FR",
+        Some(PrivacyWish::LikelyErasure),
+        &[
+            "Supprimez mon compte",
+            "Je vous mets en demeure de cesser tout traitement de mes données, sinon je saisis la CNIL.",
+        ],
+    );
+}

@@ -109,6 +109,9 @@ async fn a_transfer_carries_the_call_so_far(database: TestDatabase) {
     assert_eq!(a.hang_up("c1").await["profileId"], b.hang_up("c2").await["profileId"]);
     assert_eq!(disclosure(&b.talk("redial", after("c1", by_phone(PHONE)), &[]).await), "FULL");
 
+    let other = b.talk("handed over", after("c1", by_phone(PHONE)), &[(NAME.0, "Je m'appelle Paul Durand.")]).await;
+    assert_eq!(disclosure(&other), "NUMBER");
+
     // An erasure follows what a transfer carried, even to a leg that has no identifier.
     let email = ("Votre adresse e-mail ?", "C'est martine@example.org");
     a.talk("hidden", json!({}), &[NAME, email]).await;

@@ -63,7 +63,12 @@ async fn ordinary_words_and_an_order_taken_back_erase_nobody(database: TestDatab
 async fn an_order_short_of_full_recognition_waits_for_review(database: TestDatabase) {
     let server = server_that_knows_martine(&database, "agents.careful.privacy.spoken_erasure = 'review'").await;
     let surname = (NAME.0, "C'est madame Guillemot.");
-    let cases: [(Value, &[Exchange], Value, &str); 9] = [
+    let paul = (NAME.0, "Je m'appelle Paul Durand.");
+    let cases: [(Value, &[Exchange], Value, &str); 13] = [
+        (by_phone(PHONE), &[surname, CONTRACT, ORDER], json!({}), "NOT_RECOGNISED"),
+        (by_phone(PHONE), &[CONTRACT, ORDER], json!({}), "NOT_RECOGNISED"),
+        (by_phone(PHONE), &[NAME, CONTRACT, paul, ORDER], json!({}), "NOT_RECOGNISED"),
+        (martine(), &[paul, ORDER], json!({}), "NOT_RECOGNISED"),
         (by_phone(PHONE), &[surname, ORDER], json!({}), "NOT_RECOGNISED"),
         (by_phone(PHONE), &[NAME, ORDER], json!({}), "NOT_RECOGNISED"),
         (with(martine(), json!({"callerVerified": false})), &[NAME, CONTRACT, ORDER], json!({}), "NOT_RECOGNISED"),
@@ -167,7 +172,11 @@ async fn every_erasure_is_logged_with_its_cause_and_actor(database: TestDatabase
         let profile = server.preload(&format!("C-{n}"), "Martine Guillemot", &format!("063998000{n}")).await;
         profile_ids.push(profile["profileId"].clone());
     }
-    server.whole_call("c0", by_id("C-0"), &[ORDER, ("C'est noté.", "Merci, au revoir.")]).await;
+    let contract = json!({"kind": "FACT_KIND_IDENTIFIER", "value": "HB00472916"});
+    server.crm("UpdateProfile", json!({"profile": {"customerId": "C-0", "facts": [contract]}})).await;
+    server
+        .whole_call("c0", by_phone("0639980000"), &[NAME, CONTRACT, ORDER, ("C'est noté.", "Merci, au revoir.")])
+        .await;
     server.talk("c1", by_id("C-1"), &[]).await;
     server.rpc("UpdateCall", json!({"callId": "c1", "consent": {"state": "CONSENT_STATE_REFUSED"}})).await;
     server.hang_up("c1").await;

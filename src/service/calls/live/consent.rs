@@ -40,7 +40,9 @@ impl LiveCall {
         let recognised = Identity { profile_id: self.caller.recognised.profile_id.clone(), ..Identity::default() };
         let caller = self.caller.identity.clone().or(recognised);
         let request = ErasureRequest::of_call(caller, words.map(|said| &*said.text), record, &self.agent.privacy);
-        Some(AskedErasure { cause, is_recognised: self.caller.is_fully_recognised(), is_discarded, request })
+        let is_recognised = self.caller.is_fully_recognised()
+            && (cause == ErasureCause::PlatformRefusal || self.is_recognised_person_speaking());
+        Some(AskedErasure { cause, is_recognised, is_discarded, request })
     }
 
     /// The caller's context, with what the conversation shows about the privacy notice and the caller's answer.

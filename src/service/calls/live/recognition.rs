@@ -6,7 +6,7 @@ use super::LiveCall;
 use crate::profile::{self, Disclosure, Identity, Recognised};
 use crate::service::calls::caller::CallerContext;
 use crate::service::calls::history::CallerHistory;
-use crate::speech::{Fact, Source};
+use crate::speech::{Fact, Kind, Source};
 
 /// The most phone numbers and addresses said in a call that are linked to it, so that an erasure finds it by them.
 const LINKS_MAX: usize = 32;
@@ -48,12 +48,15 @@ impl LiveCall {
 
     /// Matches the caller against the candidate profiles.
     ///
-    /// Full recognition is final: amending a message does not take back the identifier that proved who the caller is.
+    /// Amending a message does not take back the identifier that proved who the caller is. Only another name does.
     pub(super) fn recognise(&mut self) {
         let caller = &self.caller;
-        let Some(history) = self.history.as_ref().filter(|_| caller.recognised.disclosure != Disclosure::Full) else {
+        let Some(history) = &self.history else { return };
+        if caller.recognised.disclosure == Disclosure::Full
+            && (caller.is_vouched() || !caller.recognised.is_contradicted(&history.candidates, self.caller_name()))
+        {
             return;
-        };
+        }
         let recognised = profile::recognise(
             &self.agent.privacy,
             &caller.identity,
@@ -68,6 +71,19 @@ impl LiveCall {
             self.update_caller(|caller| caller.recognised = recognised);
             self.refresh_profile_lines();
         }
+    }
+
+    /// Whether the person speaking is the one who was recognised.
+    pub(super) fn is_recognised_person_speaking(&self) -> bool {
+        let (caller, name) = (&self.caller, self.caller_name());
+        let Some(history) = &self.history else { return false };
+        caller.recognised.is_speaking(&history.candidates, name, caller.is_vouched())
+    }
+
+    /// The name that the caller gave last, in this call or the one that it continues.
+    fn caller_name(&self) -> Option<&str> {
+        let names = self.previous_call_facts().chain(self.call.facts()).filter(|fact| fact.kind == Kind::Name);
+        names.last().map(|fact| fact.value.as_str())
     }
 
     /// Renders the caller's history for the prompt, as far as recognition and consent allow.

@@ -4,6 +4,7 @@ use super::sentence::Sentence;
 use crate::speech::PrivacyWish;
 use crate::speech::words::Term::{self, *};
 
+pub const ERASING: &[Term] = &[Erase, ToErase, Erased];
 /// How many terms may stand between a verb and its object, or between a wish and its verb.
 const REACH: usize = 10;
 /// The terms that do not end the scope of a negation or a wish: "je *ne* veux *pas* que mes données soient gardées".
@@ -38,6 +39,7 @@ fn is_whole(object: &[Term]) -> bool {
 pub fn wish(sentence: &Sentence) -> Option<PrivacyWish> {
     let wishes = verbs(sentence).filter_map(|verb| match verb.term {
         Right => verb.invokes_right().then_some(PrivacyWish::LikelyErasure),
+        _ if verb.is_against_all_data() => Some(PrivacyWish::LikelyErasure),
         _ if !verb.is_asked() => None,
         Erase | ToErase | Erased if !verb.is_negated() => verb.erases(),
         Keep | ToKeep | Recording | Listed if verb.is_negated() => verb.keeps(),
@@ -150,7 +152,9 @@ impl Verb<'_> {
             Some((Data, _)) => true,
             Some((Details, [Other, ..] | [Place, Other | Stop | Link | Anything, ..])) => names_us,
             Some((Details, _)) => true,
-            Some((Belongings, _)) => names_us,
+            Some((Belongings, rest)) => {
+                names_us || (ERASING.contains(&self.term) && matches!(rest, [] | [Break | Polite | Manner, ..]))
+            }
             _ => names_us && (is_me || matches!(self.term, Erased | Listed) || self.after.first() == Some(&Anything)),
         };
         is_data && !self.is_elsewhere
@@ -185,6 +189,20 @@ impl Verb<'_> {
             _ => has_object && self.ends_with(&[Anything, Nothing, Me, Not, Place]),
         };
         (is_call && self.term != Listed).then_some(PrivacyWish::NoRecord)
+    }
+
+    /// Whether a statement sets the verb against the caller's data as a whole, whatever its mood. Requests come in
+    /// more forms than a grammar can list, and a wrong guess costs only a review.
+    fn is_against_all_data(&self) -> bool {
+        let sentence = self.sentence;
+        let is_about_all = sentence.has(&[Data]) || (sentence.has(&[Details]) && sentence.has(&[Us]));
+        let is_against = match self.term {
+            Erase | ToErase => !self.is_negated() && !sentence.has(&[Not, Nothing]),
+            Keep | ToKeep => self.before.contains(&Refuse) && !sentence.has(&[Not]),
+            Data | Details => self.before.last() == Some(&Not) && !sentence.has(&[Erase, ToErase, Erased]),
+            _ => false,
+        };
+        is_about_all && is_against && !sentence.is_question && !sentence.has(&[Device, Part])
     }
 
     fn invokes_right(&self) -> bool {

@@ -6,13 +6,13 @@
 mod grammar;
 mod sentence;
 
+use self::grammar::ERASING;
 use self::sentence::Sentence;
 use super::question::DialogueAct;
 use super::{Input, State};
 use crate::speech::words::{Line, Tag, Term};
 use crate::speech::{PrivacyRequest, PrivacyWish, Signal};
 
-const ERASING: &[Term] = &[Term::Erase, Term::ToErase, Term::Erased];
 const KEEPING: &[Term] = &[Term::Keep, Term::ToKeep, Term::Recording];
 
 /// What the agent's last message said about the caller's data.
@@ -30,6 +30,8 @@ pub struct PrivacyContext {
     offers_to_keep: bool,
     /// It mentions a phone or an app, so an order to erase may be about that device.
     names_device: bool,
+    /// The agent has not spoken since the caller broke off, so the next message may finish that sentence.
+    is_mid_sentence: bool,
 }
 
 impl PrivacyContext {
@@ -79,7 +81,18 @@ impl State {
         let only_refuses = (has(&[Term::Refuse]) || has(&[Term::Not]) && has(&[Term::Wish]))
             && !has(&[Term::Other, Term::Stop, Term::Doubt])
             && !has(ERASING);
-        let is_plain = grammar::is_plain_order(&sentences) && !context.names_device;
+        // In answer to another question, the words of an order may be a quotation, or mean only what was asked about.
+        let is_on_topic = context.asks_to_erase || context.asks_if_sure || context.asks_to_remember;
+        let answers_another_question =
+            self.question.act == DialogueAct::Closed && self.question.slots.is_empty() && !is_on_topic;
+        let is_plain = grammar::is_plain_order(&sentences)
+            && !(context.names_device || context.is_mid_sentence || answers_another_question);
+        let is_only_polite = sentences
+            .iter()
+            .flat_map(|sentence| &sentence.terms)
+            .all(|term| matches!(term, Term::Polite | Term::Break));
+        self.privacy_context.is_mid_sentence =
+            !is_only_polite && !is_plain && !gives_value && !line.text.trim_end().ends_with(['.', '!']);
         let answered = [
             (is_plain, PrivacyWish::Erasure),
             (context.asks_to_erase && agrees, PrivacyWish::LikelyErasure),
@@ -93,7 +106,11 @@ impl State {
             let asks_again = wish > Some(PrivacyWish::NoRecord);
             if !asks_again && (is_checked && says_no || sentences.iter().any(grammar::retracts)) {
                 self.privacy_request = self.no_record;
-            } else if !is_plain && (context.offers_to_keep || !self.is_assent(line, &sentences, wish, gives_value)) {
+            } else if !is_plain
+                && (context.offers_to_keep
+                    || answers_another_question
+                    || !self.is_assent(line, &sentences, wish, gives_value))
+            {
                 self.privacy_request = Some(PrivacyRequest { wish: PrivacyWish::LikelyErasure, ..request });
             }
         }
@@ -107,6 +124,15 @@ impl State {
             return &[Signal::RefusesMemory];
         }
         &[Signal::RefusesMemory, Signal::RequestsErasure]
+    }
+
+    /// The caller's request. An order is not beyond doubt while the agent's question about it has no answer.
+    pub(super) fn privacy_request(&self) -> Option<PrivacyRequest> {
+        let is_unanswered = self.privacy_context.asks_to_erase
+            || self.privacy_context.asks_if_sure
+            || self.privacy_context.offers_to_keep;
+        let ceiling = if is_unanswered { PrivacyWish::LikelyErasure } else { PrivacyWish::Erasure };
+        self.privacy_request.map(|request| PrivacyRequest { wish: request.wish.min(ceiling), ..request })
     }
 
     /// Whether a message leaves an order beyond doubt: it agrees, thanks, closes, insists, or gives what was asked.

@@ -13,10 +13,11 @@ pub fn sentences(line: &Line<'_>) -> Vec<Sentence> {
             at = end;
         }
         let opening = line.hit(line.skip_all(span.start, &[Tag::Filler, Tag::And]), Tag::Request);
-        Sentence {
-            terms,
-            is_question: line.is_question(&span) || opening.is_some_and(|hit| hit.is(Qualifier::Question)),
-        }
+        // A tag such as ", OK?" does not turn an order into a question.
+        let has_tag = matches!(terms[..], [.., Term::Break, Term::Polite]);
+        let is_question =
+            (line.is_question(&span) && !has_tag) || opening.is_some_and(|hit| hit.is(Qualifier::Question));
+        Sentence { terms, is_question }
     };
     line.sentences().map(read).collect()
 }
