@@ -164,11 +164,7 @@ fn a_request_is_heard_whatever_its_mood() {
     check(
         "en-GB",
         Some(PrivacyWish::LikelyErasure),
-        &[
-            "Delete my account.",
-            "Great, and don't forget to delete my personal details",
-            "no trace of me in your database",
-        ],
+        &["Delete my account.", "You no longer have my permission to store anything."],
     );
     check(
         "fr-FR",

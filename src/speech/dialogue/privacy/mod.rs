@@ -28,8 +28,8 @@ pub struct PrivacyContext {
     asks_if_sure: bool,
     /// It asks about keeping or cancelling, so that a yes may take an order back.
     offers_to_keep: bool,
-    /// It mentions a phone or an app, so an order to erase may be about that device.
-    names_device: bool,
+    /// It mentions a phone, an app or one part of their data, so an order to erase may be about only that.
+    names_something_else: bool,
     /// The agent has not spoken since the caller broke off, so the next message may finish that sentence.
     is_mid_sentence: bool,
 }
@@ -40,10 +40,11 @@ impl PrivacyContext {
         let sentences = sentence::sentences(line);
         let is_of_memory = |s: &Sentence| s.has(KEEPING) && s.has(&[Call, Yours, Recording]) && !s.has(&[Part]);
         let gives_notice = sentences.iter().any(|sentence| is_of_memory(sentence) || sentence.has(&[Notice]));
-        let names_device = sentences.iter().any(|sentence| sentence.has(&[Device]) && sentence.has(&[Yours]));
+        let names_something_else =
+            sentences.iter().any(|sentence| sentence.has(&[Device, Part]) && sentence.has(&[Yours]));
         let questions: Vec<_> = sentences.iter().filter(|sentence| sentence.is_question).collect();
         let offers_to_keep = questions.iter().any(|question| question.has(KEEPING) || question.has(&[Doubt]));
-        let context = Self { gives_notice, names_device, offers_to_keep, ..Self::default() };
+        let context = Self { gives_notice, names_something_else, offers_to_keep, ..Self::default() };
         let question = match (questions.as_slice(), sentences.as_slice()) {
             (&[question], _) | ([], [question]) => question,
             _ => return context,
@@ -86,7 +87,7 @@ impl State {
         let answers_another_question =
             self.question.act == DialogueAct::Closed && self.question.slots.is_empty() && !is_on_topic;
         let is_plain = grammar::is_plain_order(&sentences)
-            && !(context.names_device || context.is_mid_sentence || answers_another_question);
+            && !(context.names_something_else || context.is_mid_sentence || answers_another_question);
         let is_only_polite = sentences
             .iter()
             .flat_map(|sentence| &sentence.terms)
