@@ -53,6 +53,14 @@ impl Error {
         Self::Invalid { field: field.into(), cause }
     }
 
+    /// The same error, for a field that is inside `parent` in the request.
+    pub(super) fn within(mut self, parent: &str) -> Self {
+        if let Self::Invalid { field, .. } | Self::TooLarge { field, .. } = &mut self {
+            *field = if field.is_empty() { parent.to_owned() } else { format!("{parent}.{field}") };
+        }
+        self
+    }
+
     /// Refuses a `size` above `max`. The field's path is only built for a refusal.
     pub(super) fn check_size(
         field: impl FnOnce() -> String,

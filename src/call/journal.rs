@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::block::Counted;
+use super::edit::{Edit, EditAuthor};
 use super::history::Context;
 use super::{Call, FieldSchema, Instruction, Message, Pin, Update};
 use crate::prompt::Tool;
@@ -40,6 +41,8 @@ pub enum Entry {
     Resumed,
     /// The schema of the fields was set.
     FieldSchema(Arc<FieldSchema>),
+    /// The memory was corrected.
+    Edit(Arc<Edit>),
 }
 
 /// The outcome of a compaction, as the journal keeps it.
@@ -78,7 +81,7 @@ impl Call {
     /// `known_count` messages whose ids this copy lacks.
     pub fn adopt(&mut self, behind: &Self, unsaved: Vec<Entry>, known_count: usize) {
         let mut update = Update::default();
-        let mut missed = Vec::new();
+        let (mut missed, mut edits) = (Vec::new(), Vec::new());
         for entry in unsaved {
             match entry {
                 Entry::Instructions(instructions) => update.instructions = Some(instructions),
@@ -86,6 +89,11 @@ impl Call {
                 Entry::FieldSchema(schema) => update.field_schema = Some(schema),
                 Entry::Pin(pin) => update.pins.push(pin),
                 Entry::Fact(fact) if fact.message.is_none() => update.facts.push(Fact::clone(&fact)),
+                // A model's edit cites a position, at which this copy may have another message.
+                Entry::Edit(edit) if edit.author == EditAuthor::Platform => {
+                    update.facts.retain(|fact| edit.op.target().is_none_or(|name| !name.names(fact)));
+                    edits.push(Edit::clone(&edit));
+                }
                 Entry::Payment(payment) => update.payment = Some(payment),
                 // The message is read from the copy, because it may have been masked since the entry was made.
                 Entry::Message(index, _) if index < known_count => missed.extend(behind.message(index)),
@@ -102,6 +110,7 @@ impl Call {
             }
         }
         self.payment = payment;
+        self.edit(edits);
         self.update(update).ok();
     }
 
@@ -119,6 +128,7 @@ impl Call {
                 .enumerate()
                 .map(|(index, stored)| Entry::Message(index, stored.message.clone())),
         );
+        entries.extend(self.history.edits().iter().cloned().map(Entry::Edit));
         entries.extend(self.memory.added_facts().iter().cloned().map(Entry::Fact));
         entries.push(Entry::Retrieved(self.retrieved.iter().map(|passage| passage.text.clone()).collect()));
         entries.extend(self.had_payment.then_some(Entry::Payment(true)));
@@ -180,6 +190,12 @@ impl Call {
             }
             Entry::Prepared(_) => {}
             Entry::Swapped => self.compactions.swap(),
+            Entry::Edit(edit) => {
+                if let (EditAuthor::Platform, super::EditOp::Retire { fact, .. }) = (edit.author, &edit.op) {
+                    self.memory.remove_fact(fact);
+                }
+                self.history.add_edit(edit);
+            }
             Entry::Resumed => self.resumed = true,
             Entry::FieldSchema(schema) => self.history.set_field_schema(schema),
         }

@@ -7,6 +7,7 @@
 
 mod block;
 mod compaction;
+mod edit;
 mod error;
 mod fields;
 mod guards;
@@ -28,6 +29,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 pub use compaction::{Coverage, Verdict};
+pub use edit::{Edit, EditAuthor, EditOp, FactName, RetireCause};
 pub use error::Error;
 pub use fields::{FieldSchema, FieldValue, SchemaError};
 pub use guards::Guards;

@@ -4,7 +4,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use super::{common, present, read_enum};
-use crate::call::{Delivery, Instruction, Level, Message, Messages, Pin, Role, Turn, Update};
+use crate::call::{Delivery, FactName, Instruction, Level, Message, Messages, Pin, Role, Turn, Update};
 use crate::config::Tenant;
 use crate::llm::Api;
 use crate::profile::Direction;
@@ -57,6 +57,8 @@ pub fn change(request: proto::UpdateCallRequest, tenant: &Tenant) -> Result<Call
         update: Update {
             pins: pins(request.pins),
             facts: common::host_facts(request.facts, "facts")?,
+            remove_facts: common::host_facts(request.remove_facts, "remove_facts")?.iter().map(FactName::of).collect(),
+            field_patch: present(request.fields_json).map(field_patch).transpose()?,
             payment: request.payment,
             ..setup(request.instructions, request.tools)
         },
@@ -70,6 +72,12 @@ pub fn change(request: proto::UpdateCallRequest, tenant: &Tenant) -> Result<Call
 pub fn hangup(request: proto::EndCallRequest) -> Result<Hangup> {
     let last = Turn { messages: messages(request.messages)?, ..Turn::default() };
     Ok(Hangup { last, metadata: request.metadata, discard: request.discard })
+}
+
+fn field_patch(json: String) -> Result<serde_json::Value> {
+    serde_json::from_str(&json).map_err(|error| {
+        Error::invalid("fields_json", format!("is not JSON (line {}, column {})", error.line(), error.column()))
+    })
 }
 
 fn time(time: pbjson_types::Timestamp) -> Result<jiff::Timestamp> {

@@ -1,6 +1,7 @@
 //! Fields: the business's own memory of a call, declared as a JSON Schema and filled as the call goes on.
 
 mod check;
+mod patch;
 mod schema;
 mod tools;
 
@@ -64,7 +65,7 @@ impl Call {
 
     /// The fields that have a value, in the schema's order.
     pub fn fields(&self) -> Vec<FieldValue> {
-        self.history.fields().into_iter().flat_map(|fields| fields.values()).cloned().collect()
+        self.history.field_values()
     }
 
     /// The canonical form of a value for the field at this path, without card data.
@@ -161,6 +162,11 @@ impl Fields {
     /// The same fields, empty.
     pub fn emptied(&self) -> Self {
         Self { state: State::empty(&self.schema), ..self.clone() }
+    }
+
+    /// Every field's path, with its value if it has one.
+    pub fn by_path(&self) -> impl Iterator<Item = (&str, Option<&FieldValue>)> {
+        self.schema.fields.iter().zip(&self.state.values).map(|(field, value)| (field.path.as_str(), value.as_ref()))
     }
 
     pub fn values(&self) -> impl Iterator<Item = &FieldValue> {

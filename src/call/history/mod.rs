@@ -3,6 +3,8 @@
 
 mod actions;
 mod digest;
+mod edited;
+mod overlay;
 mod redact;
 mod signals;
 mod stored;
@@ -15,6 +17,7 @@ use std::sync::Arc;
 use hashbrown::HashTable;
 
 pub use actions::{Action, TOKENS_PER_CALL};
+use overlay::Overlay;
 pub use stored::StoredMessage;
 use stored::{escaped, prompt_text};
 pub use tool_loop::{ToolLoop, is_same_call};
@@ -58,6 +61,7 @@ pub struct History {
     setting: Arc<Setting>,
     dialogue: Dialogue,
     fields: Option<Fields>,
+    overlay: Overlay,
     /// How many messages `dialogue` has analysed.
     analysed: usize,
     /// Messages before this position hold no outline.
@@ -79,6 +83,7 @@ impl History {
             hasher: RandomState::new(),
             dialogue: Dialogue::new(setting.clone()),
             fields: None,
+            overlay: Overlay::default(),
             setting,
             analysed: 0,
             outlined_from: 0,
@@ -174,15 +179,6 @@ impl History {
             .for_each(|stored| stored.outline = None);
     }
 
-    /// The facts of the dialogue, without the promises that may never have been heard.
-    pub fn facts(&self) -> impl Iterator<Item = &Arc<Fact>> {
-        self.dialogue.facts().iter().filter(|fact| {
-            let source = || self.messages.get(fact.message? as usize);
-            !matches!(fact.kind, speech::Kind::Commitment | speech::Kind::Decision)
-                || source().is_none_or(|stored| stored.message.delivery != Delivery::Interrupted)
-        })
-    }
-
     pub fn fields(&self) -> Option<&Fields> {
         self.fields.as_ref()
     }
@@ -240,6 +236,7 @@ impl History {
         let earlier = std::mem::take(&mut self.messages[index].message);
         self.bytes = self.bytes.saturating_sub(earlier.bytes());
         self.secrets.remove(index);
+        self.overlay.retain(|edit| edit.cites != Some(index as u32));
         self.messages[index].note_sent(&message);
         if message.delivery == Delivery::Interrupted && message.is_blank() {
             message.text = earlier.text.clone();
@@ -317,6 +314,8 @@ impl History {
             first_masked = first_masked.into_iter().chain(masked).min();
         }
         self.secrets.expire(self.len());
+        first_masked.inspect(|first| self.drop_edits_with_masked_digits(*first));
+        self.refresh_overlay();
         first_masked
     }
 
@@ -343,6 +342,9 @@ impl History {
     fn analyse(&mut self, index: usize, context: Context<'_>) -> Option<usize> {
         let facts_before = self.fields.as_ref().map(|_| self.dialogue.facts().to_vec());
         let reading = self.read_speech(index);
+        if !reading.asks.is_empty() {
+            self.refresh_overlay();
+        }
         let signals = self.signals(index, &reading, context);
         let stored = &mut self.messages[index];
         (stored.moment, stored.question, stored.agrees) = (reading.moment, reading.question, reading.agrees);

@@ -83,7 +83,7 @@ impl History {
                 speech::Kind::Phone => digits.len() > 8 && fact.value.ends_with(digits.trim_start_matches('0')),
                 _ => fact.value.split('.').next() == Some(&digits),
             };
-            self.facts().any(matches_fact)
+            self.heard_facts().any(matches_fact)
         };
         redaction::is_digits(value) && !is_known(digits())
     }

@@ -4,12 +4,12 @@ use crate::call::history::History;
 use crate::call::{ActionStatus, Message};
 
 /// A message and its position. The position of a new message is past the end of the history.
-pub type Edit = (usize, Message);
+pub type Placement = (usize, Message);
 
 /// The changes to make to the history for one request.
 #[derive(Debug, Default)]
 pub struct Batch {
-    pub edits: Vec<Edit>,
+    pub edits: Vec<Placement>,
     /// The positions of the messages that the call already has.
     pub retries: Vec<usize>,
     /// The client has reset its history, and the edits open a new one.

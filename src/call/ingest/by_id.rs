@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::batch::{Batch, Edit};
+use super::batch::{Batch, Placement};
 use super::validate::check_message;
 use crate::call::redaction::mask_tool_cards;
 use crate::call::{ActionStatus, Call, Delivery, Error, Message, Role};
@@ -42,7 +42,7 @@ impl Call {
     /// A second result for a call amends the first, so a result is shown once however often it is delivered.
     fn match_result(&self, message: Message, batch: &mut Batch) -> bool {
         let call_id = message.tool_call_id.clone().unwrap_or_default();
-        let is_same_call = |(_, earlier): &&mut Edit| earlier.tool_call_id == message.tool_call_id;
+        let is_same_call = |(_, earlier): &&mut Placement| earlier.tool_call_id == message.tool_call_id;
         if batch.awaits(&call_id) {
             batch.append(message, &self.history);
         } else if let Some((_, earlier)) = batch.edits.iter_mut().rfind(is_same_call) {

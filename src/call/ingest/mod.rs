@@ -5,6 +5,7 @@
 mod align;
 mod batch;
 mod by_id;
+mod edits;
 mod update;
 mod validate;
 
@@ -104,7 +105,9 @@ impl Call {
             self.open_segment(&batch, budget);
         }
         let mut touched = std::mem::take(&mut batch.retries);
+        let retired = self.history.retired_values();
         let placed = self.apply_batch(batch);
+        self.edit(placed.iter().flat_map(|index| self.history.restorations(&retired, *index)).collect());
         let refuses =
             |index: &usize| self.history[*index].signals.iter().any(|signal| signal.kind == SignalKind::RefusesMemory);
         let refuses_memory = placed.iter().any(refuses);

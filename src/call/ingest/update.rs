@@ -8,7 +8,7 @@ use crate::call::policy::{FACT_BYTES_MAX, NAME_BYTES_MAX};
 use crate::call::prompt::budget::Budget;
 use crate::call::prompt::pinned::{self, Pinned};
 use crate::call::redaction::{without_card_data, without_cards};
-use crate::call::{Call, Error, FieldSchema, Instruction, Pin};
+use crate::call::{Call, Error, FactName, FieldSchema, Instruction, Pin};
 use crate::prompt::Tool;
 use crate::speech::Fact;
 
@@ -22,8 +22,12 @@ pub struct Update {
     /// Pins to set, or to remove if their text is empty.
     pub pins: Vec<Pin>,
     /// Facts to add. A platform fact replaces the earlier one of the same kind and label, and an empty value removes
-    /// it.
+    /// those of its kind and label, whoever gave them.
     pub facts: Vec<Fact>,
+    /// Facts to remove, whoever gave them. They are removed before `facts` are added.
+    pub remove_facts: Vec<FactName>,
+    /// A JSON merge patch of the fields' values.
+    pub field_patch: Option<serde_json::Value>,
     /// Whether a payment is in progress.
     pub payment: Option<bool>,
     /// A new schema for the fields, which are then filled again from the start of the call.
@@ -76,6 +80,10 @@ impl Call {
         if changed.as_ref().is_some_and(|pinned| pinned.pins().count() > limits.pins) {
             return Err(Error::Full { field: "pins", limit: "limits.call.pins", max: limits.pins });
         }
+        entries.extend(self.check_removals(update.remove_facts, &update.facts)?);
+        if let Some(patch) = &update.field_patch {
+            entries.extend(self.check_field_patch(patch)?);
+        }
         entries.extend(self.check_facts(update.facts)?);
         entries.extend(update.payment.filter(|payment| *payment != self.payment).map(Entry::Payment));
         Ok(CheckedUpdate { pinned: changed, entries })
@@ -113,7 +121,7 @@ impl Call {
             match entry {
                 // These are already in `checked.pinned`, so they only need to be journalled.
                 Entry::Instructions(_) | Entry::Tools(_) | Entry::Pin(_) => self.unsaved.entries.push(entry),
-                Entry::FieldSchema(_) => {
+                Entry::FieldSchema(_) | Entry::Edit(_) => {
                     self.record(entry);
                     self.unsaved.rewrite |= self.analyse_pending();
                 }

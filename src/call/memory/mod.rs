@@ -39,6 +39,10 @@ impl Memory {
         self.added_facts.extend((!fact.value.is_empty()).then_some(fact));
     }
 
+    pub fn remove_fact(&mut self, name: &super::FactName) {
+        self.added_facts.retain(|fact| !name.names(fact));
+    }
+
     /// Whether adding this fact would increase the number of added facts.
     pub fn would_grow(&self, fact: &Fact) -> bool {
         !fact.value.is_empty() && !self.added_facts.iter().any(|existing| replaces(fact, existing))
