@@ -31,6 +31,7 @@ use std::sync::Arc;
 pub use compaction::{Coverage, Verdict};
 pub use edit::{Edit, EditAuthor, EditOp, FactName, RetireCause};
 pub use error::Error;
+pub(crate) use fields::nest_fields;
 pub use fields::{FieldSchema, FieldValue, SchemaError};
 pub use guards::Guards;
 pub use history::Action;

@@ -5,6 +5,7 @@
 mod consent;
 mod ending;
 mod erasure;
+mod fields;
 mod filing;
 mod identity;
 mod list;
@@ -24,6 +25,7 @@ pub use consent::{Consent, ConsentState, Objection};
 pub(crate) use ending::{CallEnd, ErasureDecision, MergeStep, StoredData};
 pub(crate) use erasure::{AskedErasure, ErasureCause};
 pub use erasure::{ErasureRequest, ErasureRequestState, ReviewReason};
+pub use fields::StoredField;
 pub use filing::{Filing, file};
 pub use identity::{Identity, InvalidField, RawIdentity};
 pub use list::{Listed, UnreadableLine, read_list};

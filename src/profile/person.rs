@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{CallRecord, Consent, ConsentState, Identity, names};
+use super::{CallRecord, Consent, ConsentState, Identity, StoredField, fields, names};
 use crate::speech::{Fact, Kind, Owner, Source};
 
 pub(super) const FACTS_MAX: usize = 200;
@@ -39,6 +39,9 @@ pub struct Profile {
     pub locale: Option<String>,
     /// What else is known, oldest first.
     pub facts: Vec<Fact>,
+    /// The latest values of the fields that are marked `"x-keep": "profile"`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<StoredField>,
     /// The CRM's own keys and values.
     pub attributes: BTreeMap<String, String>,
     /// The latest notice and answer.
@@ -145,6 +148,7 @@ impl Profile {
     pub fn learn(&mut self, identity: &Identity, record: &CallRecord) {
         self.add_contacts(identity);
         self.locale.get_or_insert_with(|| record.locale.clone());
+        fields::merge(&mut self.fields, record.fields.iter().filter(|field| field.is_lasting).cloned());
         if record.consent.state == ConsentState::Granted
             || (self.consent.state == ConsentState::Unknown && record.consent.notice_heard)
         {
@@ -193,6 +197,8 @@ impl Profile {
         for own in std::mem::replace(&mut self.facts, other.facts) {
             self.learn_fact(own);
         }
+        let own = std::mem::replace(&mut self.fields, other.fields);
+        fields::merge(&mut self.fields, own);
         for (key, value) in other.attributes {
             self.attributes.entry(key).or_insert(value);
         }

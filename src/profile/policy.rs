@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Deserializer, Serialize};
 use strum::IntoEnumIterator;
 
-use super::{CallRecord, ConsentState, InvalidField, Objection, Profile, names};
+use super::{CallRecord, ConsentState, InvalidField, Objection, Profile, StoredField, names};
 use crate::speech::{self, Fact, Kind, Locale};
 
 const RETENTION_DAYS_MAX: u32 = 3650;
@@ -135,8 +135,10 @@ impl Policy {
         let locale = Locale::parse(&record.locale).or_else(|_| Locale::parse("und")).ok();
         let may_store = |kind| self.stored_kinds.contains(&kind);
         // A value of a barred kind must not be stored inside a sentence that quotes it.
+        let is_barred = |field: &StoredField| !field.kinds.iter().all(|kind| may_store(*kind));
         let barred: Vec<String> = (record.facts.iter().filter(|fact| !may_store(fact.kind)))
             .map(|fact| names::squash(&fact.value))
+            .chain(record.fields.iter().filter(|field| is_barred(field)).map(|field| names::squash(&field.text())))
             .filter(|value| value.len() >= BARRED_VALUE_CHARS_MIN)
             .collect();
         let admits = |kind, text: &str| {
@@ -154,6 +156,12 @@ impl Policy {
         record.decisions.retain(|decision| admits(Kind::Decision, decision));
         record.follow_ups.retain(|follow_up| admits(Kind::Commitment, &follow_up.text));
         record.facts.retain(admits_fact);
+        record.fields.retain(|field| {
+            let squashed = names::squash(&field.text());
+            !is_barred(field)
+                && (self.store_health || !field.is_health)
+                && !barred.iter().any(|value| squashed.contains(value))
+        });
         for fact in &mut record.facts {
             fact.purpose.take_if(|purpose| !admits(fact.kind, purpose));
             if fact.purpose.is_some() || !admits(Kind::Reason, &fact.context) {

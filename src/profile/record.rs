@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::Consent;
+use super::{Consent, StoredField, fields};
 use crate::speech::{Fact, Kind, Source};
 
 /// The most facts, decisions, actions or follow-ups in a record. The latest are kept.
@@ -42,6 +42,9 @@ pub struct CallRecord {
     pub decisions: Vec<String>,
     /// The information collected.
     pub facts: Vec<Fact>,
+    /// The final values of the call's fields.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<StoredField>,
     /// The tools that were run.
     pub actions: Vec<Action>,
     /// How the caller felt at the end.
@@ -179,6 +182,8 @@ impl CallRecord {
         if self.consent == Consent::default() {
             self.consent = earlier.consent;
         }
+        let later = std::mem::replace(&mut self.fields, earlier.fields);
+        fields::merge(&mut self.fields, later);
         prepend(&mut self.decisions, earlier.decisions, PartialEq::eq);
         prepend(&mut self.actions, earlier.actions, PartialEq::eq);
         prepend(&mut self.facts, earlier.facts, |a, b| a.kind == b.kind && a.value == b.value);

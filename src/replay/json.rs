@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Recording, Replayed, ReplayedTurn};
-use crate::call::{Action, FieldValue, Role};
+use crate::call::{Action, Role};
 use crate::llm::openai;
 
 /// The facts that stand at the end, the actions, and each turn's prompt as OpenAI chat messages.
@@ -16,7 +16,7 @@ pub fn to_json(recording: &Recording, replayed: &Replayed) -> Value {
         "turns": replayed.turns.iter().map(turn).collect::<Vec<_>>(),
     });
     if replayed.call.field_schema().is_some() {
-        call["fields"] = FieldValue::nest(&replayed.call.fields()).into();
+        call["fields"] = replayed.call.fields_json();
     }
     call
 }

@@ -134,6 +134,15 @@ impl From<FollowUp> for proto::FollowUp {
     }
 }
 
+pub fn field_source(path: String, source: Source, message_index: Option<u32>) -> proto::FieldSource {
+    proto::FieldSource { path, source: number::<proto::FactSource>(source), message_index }
+}
+
+fn stored_fields_json(fields: &[profile::StoredField]) -> String {
+    let values = fields.iter().map(|field| (field.path.as_str(), &field.value));
+    if fields.is_empty() { String::new() } else { crate::call::nest_fields(values).to_string() }
+}
+
 impl From<CallRecord> for proto::CallRecord {
     fn from(record: CallRecord) -> Self {
         let action = |action: profile::Action| proto::RecordedAction {
@@ -144,6 +153,12 @@ impl From<CallRecord> for proto::CallRecord {
         Self {
             record_id: record.id,
             call_id: record.call_id,
+            fields_json: stored_fields_json(&record.fields),
+            field_sources: record
+                .fields
+                .into_iter()
+                .map(|field| field_source(field.path, field.source, None))
+                .collect(),
             profile_id: record.profile_id.unwrap_or_default(),
             phone: record.phone.unwrap_or_default(),
             agent: record.agent,
@@ -177,6 +192,7 @@ impl From<profile::Profile> for proto::Profile {
             unconfirmed_contacts: profile.unconfirmed_contacts,
             locale: profile.locale.unwrap_or_default(),
             facts: profile.facts.into_iter().map(Into::into).collect(),
+            fields_json: stored_fields_json(&profile.fields),
             attributes: profile.attributes,
             consent: Some(profile.consent.into()),
             restricted: profile.restricted,

@@ -19,7 +19,8 @@ same_variants!(ErasureRequestState, proto::ErasureRequestState: Pending, Approve
 const WRITABLE: [&str; 7] = ["customer_id", "name", "phones", "emails", "locale", "facts", "attributes"];
 
 /// An update mask may name these fields, as a mask made from a whole profile does. They are ignored.
-const READ_ONLY: [&str; 11] = [
+const READ_ONLY: [&str; 12] = [
+    "fields_json",
     "unconfirmed_contacts",
     "profile_id",
     "provisional",

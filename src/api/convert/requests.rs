@@ -4,7 +4,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use super::{common, present, read_enum};
-use crate::call::{Delivery, FactName, Instruction, Level, Message, Messages, Pin, Role, Turn, Update};
+use crate::call::{Delivery, FactName, FieldSchema, Instruction, Level, Message, Messages, Pin, Role, Turn, Update};
 use crate::config::Tenant;
 use crate::llm::Api;
 use crate::profile::Direction;
@@ -32,6 +32,7 @@ pub fn new_call(request: proto::StartCallRequest, tenant: &Tenant) -> Result<New
         instructions: Some(Instruction::from_text(&request.instructions)).filter(|given| !given.is_empty()),
         tools: Some(tools(request.tools)),
         pins: pins(request.pins),
+        field_schema: present(request.fields_schema_json).map(field_schema).transpose()?,
         ..Update::default()
     };
     Ok(NewCall { agent: request.agent, locale: request.locale, party, setup })
@@ -78,6 +79,10 @@ fn field_patch(json: String) -> Result<serde_json::Value> {
     serde_json::from_str(&json).map_err(|error| {
         Error::invalid("fields_json", format!("is not JSON (line {}, column {})", error.line(), error.column()))
     })
+}
+
+fn field_schema(json: String) -> Result<Arc<FieldSchema>> {
+    FieldSchema::parse(&json).map(Arc::new).map_err(|error| Error::invalid("fields_schema_json", error.to_string()))
 }
 
 fn time(time: pbjson_types::Timestamp) -> Result<jiff::Timestamp> {

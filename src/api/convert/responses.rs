@@ -114,6 +114,10 @@ pub fn call(call_id: &str, view: CallView, show_superseded: bool) -> proto::Call
         }),
         start_time: Some(timestamp(started_at)),
         facts: facts.map(|fact| fact.as_ref().clone().into()).collect(),
+        fields_json: call.field_schema().map(|_| call.fields_json().to_string()).unwrap_or_default(),
+        field_sources: (call.fields().into_iter())
+            .map(|field| super::common::field_source(field.path, field.source, field.message))
+            .collect(),
         actions: call.actions().map(Into::into).collect(),
         pins: call.pins().map(pin).collect(),
         brief: Some(call.brief().into()),

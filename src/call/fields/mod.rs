@@ -7,6 +7,7 @@ mod tools;
 
 use std::sync::Arc;
 
+use heck::ToSnakeCase;
 pub use schema::{FieldSchema, SchemaError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -15,8 +16,9 @@ pub(super) use tools::derive_schema;
 use self::check::VALUE_BYTES_MAX;
 use self::schema::{Field, Shape, plain};
 use super::{Call, Entry, Error};
-use crate::speech::slots::{Filling, Form, Sort};
-use crate::speech::{Fact, Kind, Locale, Setting, Source, Utterance};
+use crate::profile::StoredField;
+use crate::speech::slots::{self, Filling, Form, Sort};
+use crate::speech::{self, Fact, Kind, Locale, Setting, Source, Utterance};
 
 /// The current value of one field.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -32,23 +34,21 @@ pub struct FieldValue {
     pub message: Option<u32>,
 }
 
-impl FieldValue {
-    /// The values as one object, nested as their schema is.
-    pub fn nest<'a>(fields: impl IntoIterator<Item = &'a Self>) -> Map<String, Value> {
-        fn insert(object: &mut Map<String, Value>, path: &str, value: &Value) {
-            match path.split_once('.') {
-                None => drop(object.insert(path.to_owned(), value.clone())),
-                Some((name, rest)) => {
-                    if let Value::Object(inner) = object.entry(name).or_insert_with(|| Map::new().into()) {
-                        insert(inner, rest, value);
-                    }
+/// Values by path as one object, nested as their schema is.
+pub(crate) fn nest_fields<'a>(fields: impl IntoIterator<Item = (&'a str, &'a Value)>) -> Value {
+    fn insert(object: &mut Map<String, Value>, path: &str, value: &Value) {
+        match path.split_once('.') {
+            None => drop(object.insert(path.to_owned(), value.clone())),
+            Some((name, rest)) => {
+                if let Value::Object(inner) = object.entry(name).or_insert_with(|| Map::new().into()) {
+                    insert(inner, rest, value);
                 }
             }
         }
-        let mut root = Map::new();
-        fields.into_iter().for_each(|field| insert(&mut root, &field.path, &field.value));
-        root
     }
+    let mut root = Map::new();
+    fields.into_iter().for_each(|(path, value)| insert(&mut root, path, value));
+    root.into()
 }
 
 impl Call {
@@ -66,6 +66,27 @@ impl Call {
     /// The fields that have a value, in the schema's order.
     pub fn fields(&self) -> Vec<FieldValue> {
         self.history.field_values()
+    }
+
+    /// The current values as one object, nested as the schema is.
+    pub fn fields_json(&self) -> Value {
+        nest_fields(self.fields().iter().map(|field| (field.path.as_str(), &field.value)))
+    }
+
+    /// The fields as the call's record would keep them. A value with a mask in it is of no use later.
+    pub(crate) fn fields_to_record(&self) -> Vec<StoredField> {
+        let stored = |FieldValue { path, value, source, .. }| {
+            let field = self.field_schema()?.field(&path).filter(|_| !value.as_str().is_some_and(speech::has_mask))?;
+            let (mut names, mut kinds) = (path.to_snake_case(), Vec::new());
+            field.shape.describe(&mut names, &mut kinds);
+            kinds.extend(slots::kinds_held(&names, &plain(&value), &self.setting));
+            kinds.sort_unstable();
+            kinds.dedup();
+            let words = format!("{names}. {}. {}", field.wording.description, plain(&value));
+            let is_health = speech::mentions_health(&words, &self.setting.locale);
+            Some(StoredField { path, value, source, kinds, is_health, is_lasting: field.is_kept })
+        };
+        self.fields().into_iter().filter_map(stored).collect()
     }
 
     /// The canonical form of a value for the field at this path, without card data.

@@ -128,6 +128,26 @@ impl FieldSchema {
     }
 }
 
+impl Shape {
+    /// Adds the names of the properties within it, and the kinds of fact that its formats declare.
+    pub(super) fn describe(&self, names: &mut String, kinds: &mut Vec<Kind>) {
+        match self {
+            Self::Fact(kind) => kinds.push(*kind),
+            Self::DateTime => kinds.extend([Kind::Date, Kind::Time]),
+            Self::Number { is_amount: true, .. } => kinds.push(Kind::Amount),
+            Self::Array(items) => items.describe(names, kinds),
+            Self::Union(shapes) => shapes.iter().for_each(|shape| shape.describe(names, kinds)),
+            Self::Object(properties) => {
+                for Property { wording, shape, .. } in properties {
+                    *names += &format!(". {}", heck::AsSnakeCase(&wording.name));
+                    shape.describe(names, kinds);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
 impl Serialize for FieldSchema {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&self.json)

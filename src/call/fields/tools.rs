@@ -56,18 +56,24 @@ pub(super) fn matching_arguments(
 
     let mut matched = Vec::new();
     for (argument, value) in arguments.iter().filter(|(_, value)| !value.is_null()) {
-        let fit = |name: &Vec<String>| {
-            let has_argument = argument.iter().all(|word| name.contains(word));
-            match () {
-                () if name == argument => 3,
-                // `issue_refund(amount)` gives `refund_amount`, and `book_table(time)` gives `table.time`.
-                () if has_argument && name.iter().all(|word| argument.contains(word) || tool.contains(word)) => 2,
-                () => u8::from(argument.ends_with(name)),
-            }
+        let fit = |at: usize| {
+            let (name, field) = (&names[at], &schema.fields[at]);
+            let is_named_in_part = argument.iter().all(|word| name.contains(word));
+            // `issue_refund(amount)` gives `refund_amount`, and `book_table(time)` gives `table.time`.
+            let is_named_with_tool =
+                is_named_in_part && name.iter().all(|word| argument.contains(word) || tool.contains(word));
+            // Part of a name is enough for a value that only this field would take.
+            let is_recognised = || {
+                let is_held = |value| current[at].as_ref().is_some_and(|held| held.value == value);
+                field.check(value, setting).is_ok_and(|value| matches!(field.shape, Shape::Enum(_)) || is_held(value))
+            };
+            let ranks =
+                [is_named_in_part && is_recognised(), argument.ends_with(name), is_named_with_tool, name == argument];
+            ranks.iter().rposition(|fits| *fits).map_or(0, |rank| rank + 1)
         };
-        let best = names.iter().map(fit).max().filter(|best| *best > 0);
-        let mut fitting = names.iter().enumerate().filter(|(_, name)| Some(fit(name)) == best);
-        let (Some((at, _)), None) = (fitting.next(), fitting.next()) else { continue };
+        let best = (0..names.len()).map(fit).max().filter(|best| *best > 0);
+        let mut fitting = (0..names.len()).filter(|at| Some(fit(*at)) == best);
+        let (Some(at), None) = (fitting.next(), fitting.next()) else { continue };
         let field = &schema.fields[at];
         // A search tries a day or an option, and settles none. It does show who or what the call is about.
         let identifies = matches!(field.shape, Shape::Fact(Kind::Identifier | Kind::Name | Kind::Phone | Kind::Email));

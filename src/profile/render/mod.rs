@@ -8,7 +8,7 @@ use jiff::ZonedDateTime;
 use jiff::civil::Date;
 use wording::Wording;
 
-use super::{CallRecord, Candidates, Disclosure, FollowUp, History, Recognised};
+use super::{CallRecord, Candidates, Disclosure, FollowUp, History, Recognised, StoredField};
 use crate::speech::{Fact, Locale};
 
 /// The lines that `recognised` allows. Dates are given in the zone of `now`.
@@ -33,6 +33,7 @@ pub fn render_previous_call(record: &CallRecord, locale: &Locale, now: &ZonedDat
     let writer = Writer { words: Wording::of(locale), now };
     let mut lines = vec![writer.words.continues.with(&[&writer.call(record)])];
     lines.extend(record.open_follow_ups().map(|open| writer.follow_up(open)));
+    lines.extend(record.fields.iter().map(field));
     lines.extend(record.facts.iter().map(fact));
     lines.extend(writer.actions(record));
     lines
@@ -62,6 +63,7 @@ impl Writer<'_> {
         let mut lines = Vec::from_iter(profile.name.iter().map(|name| self.words.name.with(&[name])));
         lines.extend(profile.customer_id.iter().map(|id| self.words.customer_id.with(&[id])));
         lines.extend(self.call_count(history));
+        lines.extend(profile.fields.iter().map(field));
         lines.extend(history.open_follow_ups.iter().map(|open| self.follow_up(open)));
         let (latest, older) = history.records.split_at(history.records.len().min(3));
         lines.extend(latest.iter().map(|record| self.call(record)));
@@ -122,4 +124,8 @@ fn fact(fact: &Fact) -> String {
         Some(label) => format!("{} ({label}): {}", fact.kind, fact.value),
         None => format!("{}: {}", fact.kind, fact.value),
     }
+}
+
+fn field(field: &StoredField) -> String {
+    format!("{}: {}", field.path, field.text())
 }

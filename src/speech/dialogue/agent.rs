@@ -119,7 +119,10 @@ impl Question {
         self.moves_on = matches!(self.act, DialogueAct::Open | DialogueAct::Closed) && again.is_none();
         let proposal = proposal.filter(|_| self.act == DialogueAct::Closed && self.slots.is_empty());
         self.proposal = proposal.map(|sentence| truncated(line.said(sentence)));
-        self.tense = find::tense_in(line, last.clone()).unwrap_or(if self.repeated { previous.tense } else { 0 });
+        self.tense = asking
+            .last()
+            .and_then(|question| find::tense_in(line, question.clone()))
+            .unwrap_or(if self.repeated { previous.tense } else { 0 });
         let mut parts =
             line.hits(last, Tag::DayPart).filter(|part| !line.is(part.start, Tag::Subject)).map(|part| part.qualifier);
         self.day_part = parts.next().filter(|first| parts.all(|part| part == *first));

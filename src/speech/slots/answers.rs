@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::evidence::{Claim, ENOUGH};
 use super::form::Sort;
-use super::{Filling, Message, has_marker, has_negation, markers};
+use super::{Filling, Message, has_marker, has_negation, markers, marks_wish};
+use crate::speech::Kind;
 use crate::speech::words::{Line, Marker, Tag};
 
 /// How far into a message its yes or no may come.
@@ -38,21 +39,21 @@ impl Filling {
         let stated = cues.find_map(|cue| {
             let (clause, sentence) = (message.clause(&cue.span), message.sentence(cue.span.start));
             let before = clause.start.max(cue.span.start.saturating_sub(6))..cue.span.start;
-            let is_wish =
-                [Tag::Reason, Tag::Decision, Tag::Preference].iter().any(|&tag| line.has_in(before.clone(), tag));
             if has_negation(line, before.clone())
                 || has_marker(line, before.clone(), Marker::Dismiss)
                 || has_marker(line, before.clone(), Marker::Nobody)
             {
                 Some(false)
             } else {
-                ((is_wish && !line.is_question(&sentence)) || has_marker(line, before, Marker::Accept)).then_some(true)
+                ((marks_wish(line, before.clone()) && !line.is_question(&sentence))
+                    || has_marker(line, before, Marker::Accept))
+                .then_some(true)
             }
         });
         let is_withdrawn =
             self.is_open(slot) && !self.is_questioned && has_marker(line, message.all(), Marker::Dismiss);
         let may_restate = self.slots[slot].value.is_none() || self.is_open(slot) || line.has(Tag::Correction);
-        let answer = yes_or_no(message).filter(|_| is_asked);
+        let answer = message.answer.filter(|_| is_asked);
         answer.or(stated.filter(|_| may_restate || is_asked)).or(is_withdrawn.then_some(false))
     }
 
@@ -62,39 +63,45 @@ impl Filling {
         if !is_asked && self.slots[slot].value.is_some() && !(line.has(Tag::Correction) && self.is_open(slot)) {
             return None;
         }
-        let cues =
-            message.terms_of(slot).filter(|term| term.is_cue() && !has_negation(line, line.back(term.span.start, 3)));
+        let cues = message.terms_of(slot).filter(|term| {
+            (term.is_cue() || (term.is_function_word && self.clock <= 2))
+                && !has_negation(line, line.back(term.span.start, 3))
+        });
         let after_cue = cues.filter_map(|cue| {
             let words = noun_phrase(line, cue.span.end, LINK_TOKENS_MAX, claims).filter(|words| {
                 (cue.span.end..=words.start)
-                    .all(|at| !line.gap(at).is_break() && !line.is(at, Tag::Subject) || line.is(at, Tag::Is))
+                    .all(|at| line.is(at, Tag::Is) || !(line.gap(at).is_break() || line.is(at, Tag::Subject)))
             })?;
             // In "a leak under the sink" the cue is the head of the phrase.
             let is_head = line.follows(cue.span.start, Tag::Article);
-            Some(if is_head { cue.span.start..words.end } else { words })
+            // A word right after the cue is more often a verb: "the boiler broke".
+            let is_linked = words.start > cue.span.end || cue.is_function_word;
+            if is_head { Some(cue.span.start..words.end) } else { is_linked.then_some(words) }
         });
         let answer = || {
-            noun_phrase(line, 0, 2 * ANSWER_TOKENS_MAX, claims)
-                .filter(|_| is_asked && !line.is(line.skip_all(0, &[Tag::Filler]), Tag::No))
+            noun_phrase(line, 0, 2 * ANSWER_TOKENS_MAX, claims).filter(|_| {
+                is_asked
+                    && match message.answer {
+                        Some(says_yes) => says_yes,
+                        None => self.slots[slot].is_kind_asked,
+                    }
+            })
         };
         after_cue.into_iter().next().or_else(answer)
     }
 
-    /// The value that another group holds for a slot of the same name, if the caller asks for "the same".
+    /// The value that another group holds for a slot of the same sort, if the caller asks for "the same".
     fn same_as_before(&self, message: &Message<'_>, slot: usize) -> Option<String> {
         let (line, slots) = (message.line, &message.form.slots);
         let same = markers(line, message.all(), Marker::Same).find(|same| {
-            let follows =
-                |term: &&super::Sighting| !term.is_function_word && (same.end..same.end + 3).contains(&term.span.start);
-            message.terms_of(slot).any(|term| follows(&term))
+            message
+                .terms_of(slot)
+                .any(|term| !term.is_function_word && (same.end..same.end + 3).contains(&term.span.start))
                 || (slots[slot].counts_people && has_marker(line, same.end..same.end + 3, Marker::People))
-                || markers(line, same.end..same.end + 1, Marker::Generic).any(|hit| {
-                    slots[slot].sort == Sort::Fact(crate::speech::Kind::Date) && line.is(hit.start, Tag::Period)
-                })
+                || markers(line, same.end..same.end + 1, Marker::Generic)
+                    .any(|hit| slots[slot].sort == Sort::Fact(Kind::Date) && line.is(hit.start, Tag::Period))
         });
-        same.filter(|_| {
-            slots[slot].group.is_some() && slots[slot].group == self.topic && self.slots[slot].value.is_none()
-        })?;
+        same.filter(|_| self.is_on_topic(&slots[slot]) && self.slots[slot].value.is_none())?;
         let alike = slots.iter().zip(&self.slots).filter(|(other, _)| {
             other.sort == slots[slot].sort
                 && other.counts_people == slots[slot].counts_people
@@ -108,21 +115,20 @@ impl Filling {
 }
 
 /// Whether the caller agrees or refuses, if the message says.
-pub fn yes_or_no(message: &Message<'_>) -> Option<bool> {
-    let line = message.line;
+pub fn yes_or_no(line: &Line<'_>) -> Option<bool> {
     let opening = 0..line.len().min(ANSWER_TOKENS_MAX);
     let is_plain = |at| !has_negation(line, line.back(at, 2));
     let yes = line
         .hits(opening.clone(), Tag::Yes)
-        .chain(markers(line, message.all(), Marker::Accept))
+        .chain(markers(line, 0..line.len(), Marker::Accept))
         .chain(line.all(Tag::Decision))
         .map(|hit| hit.start)
         .filter(|&at| is_plain(at))
         .min();
     let noes = line.hits(opening.clone(), Tag::No).filter(|no| !line.within(no.start, &[Tag::Courtesy, Tag::Yes]));
     let no = noes
-        .chain(markers(line, message.all(), Marker::Unfit))
-        .chain(markers(line, message.all(), Marker::Dismiss))
+        .chain(markers(line, 0..line.len(), Marker::Unfit))
+        .chain(markers(line, 0..line.len(), Marker::Dismiss))
         .map(|hit| hit.start)
         .min();
     match (yes, no) {
@@ -150,13 +156,16 @@ fn noun_phrase(line: &Line<'_>, from: usize, skip_max: usize, claims: &[Claim]) 
             && !line.within(at, &[Day, Weekday])
             && line.number_over(at).is_none()
     };
-    let start = (from..=from + skip_max).find(|&at| !is_empty(at)).filter(|&at| is_content(at))?;
+    let start = (from..=from + skip_max).find(|&at| !is_empty(at) && !is_value(at)).filter(|&at| is_content(at))?;
     if has_negation(line, from..start) {
         return None;
     }
     let mut end = start + 1;
     while end - start < TEXT_TOKENS_MAX {
-        let link = markers(line, end..end + 1, Marker::Link).chain(line.hit(end, Tag::Of)).next();
+        let link = markers(line, end..end + 1, Marker::Link)
+            .chain(line.hit(end, Tag::Of))
+            .chain(line.hit(end, Tag::Whose))
+            .next();
         let next = link.map_or(end, |link| line.skip(link.end, Tag::The));
         if !is_content(next) || (end..=next).any(|at| line.gap(at).is_break()) {
             break;

@@ -1,201 +1,199 @@
-//! The caller's message: the values that it gives or changes, and its answer to an offer.
+//! The caller's message: which of its values fill a slot, or replace what the slot holds.
 
-use super::evidence::{Claim, ENOUGH};
+use super::evidence::{Claim, ENOUGH, STRONG, WEAK};
 use super::form::Sort;
-use super::mentions::{Class, slot_kind};
-use super::{Filling, Message, has_marker};
-use crate::speech::words::{Hit, Marker, Qualifier, Tag};
-use crate::speech::{Kind, Source};
+use super::mentions::{Class, is_dictated, slot_kind};
+use super::{Filled, Filling, Message, has_marker, marks_change, marks_wish};
+use crate::speech::words::{Marker, Tag};
+use crate::speech::{Kind, Owner, Source};
 
-/// In its first messages a call is about its main matter, so a value needs no cue to be for it.
-const EARLY_MESSAGES: u32 = 8;
-/// For how many messages "the other one" may refer to an offer.
-const OFFER_MESSAGES: u32 = 4;
+/// How many tokens before a value may show that it is a change or a wish.
+const MANNER_REACH: usize = 8;
+/// A longer message wanders, so a value far into it may be an aside.
+const SHORT_MESSAGE_TOKENS_MAX: usize = 24;
+/// From this likeness on, a new fact is a correction of a slot's value.
+const CORRECTION_LIKENESS: f64 = 0.6;
+
+/// How a value was said, and what the conversation was expecting for its slot.
+#[derive(Clone, Copy)]
+struct Manner {
+    /// It follows "actually" or "make it".
+    is_change: bool,
+    /// It follows "I'd like" or "I'll take".
+    is_wish: bool,
+    /// The agent asked for the slot.
+    is_asked: bool,
+    /// The agent asked for something else.
+    is_other_answer: bool,
+    /// Its evidence is enough for a slot that is not under discussion.
+    is_named: bool,
+}
 
 impl Filling {
     pub(super) fn hear_caller(&mut self, message: &Message<'_>) {
         self.follow_corrections(message);
         let claims = self.claims(message);
-        let mut given: Vec<Option<usize>> = vec![None; self.slots.len()];
         let admitted: Vec<&Claim> = claims.iter().filter(|claim| self.admits(message, claim)).collect();
-        let mut best = vec![0.0; self.slots.len()];
-        for claim in &admitted {
-            let state = &mut self.slots[claim.slot];
+        let mut chosen: Vec<Option<&Claim>> = vec![None; self.slots.len()];
+        for &claim in &admitted {
             if claim.is_rejected {
-                state.is_pending &= !state.options.contains(&claim.value) || state.options.len() > 1;
-                state.touched_at = Some(self.clock);
-                state.value.take_if(|filled| filled.value == claim.value && filled.source != Source::Tool);
-            } else if given[claim.slot]
-                .is_none_or(|end| claim.evidence + ENOUGH / 2.0 >= best[claim.slot] || takes_back(message, end, claim))
-            {
+                self.reject(message, claim);
+            } else if chosen[claim.slot].is_none_or(|earlier| prevails(message, claim, earlier)) {
                 self.set(message, claim.slot, &claim.value, claim.evidence);
-                (given[claim.slot], best[claim.slot]) = (Some(claim.span.end), claim.evidence);
+                chosen[claim.slot] = Some(claim);
             }
         }
-        self.answer_offers(message, &given, &admitted);
+        let hints_at_change = marks_change(message.line, message.all());
+        for (slot, chosen) in chosen.iter().enumerate() {
+            let may_be_meant = match self.slots[slot].value {
+                Some(_) => chosen.is_some() || (hints_at_change && self.is_latest(message, slot)),
+                None => self.slots[slot].asked >= ENOUGH,
+            };
+            self.slots[slot].proposed.retain(|_| may_be_meant);
+        }
+        self.answer_offers(message, &chosen, &admitted);
         self.take_answers(message, &claims);
-        for (state, given) in self.slots.iter_mut().zip(given) {
-            // An answer may come in several messages, and the agent may restate one that the rules missed.
-            state.asked =
-                if given.is_some() || state.value.as_ref().is_some_and(|filled| filled.message == message.index) {
-                    0.0
-                } else {
-                    state.asked
-                };
+        // A question stays open until it is answered, which may take several messages.
+        for (state, chosen) in self.slots.iter_mut().zip(chosen) {
+            if chosen.is_some() || state.value.as_ref().is_some_and(|filled| filled.message == message.index) {
+                state.asked = 0.0;
+            }
         }
     }
 
-    pub(super) fn is_early(&self) -> bool {
-        self.clock <= EARLY_MESSAGES
+    /// Refuses an offer, or empties the slot if its value is under discussion.
+    fn reject(&mut self, message: &Message<'_>, claim: &Claim) {
+        let is_unfit = self.is_recent(claim.slot) && has_marker(message.line, message.all(), Marker::Unfit);
+        let is_meant = is_unfit || self.is_open(claim.slot);
+        let state = &mut self.slots[claim.slot];
+        state.is_pending &= state.options != [claim.value.as_str()];
+        if state.value.take_if(|old| is_meant && old.value == claim.value && old.source != Source::Tool).is_some() {
+            state.touched_at = Some(self.clock);
+        }
     }
 
-    /// Whether this evidence is enough for a slot that is not under discussion. A well-founded value resists more.
-    pub(super) fn may_change(&self, slot: usize, evidence: f32) -> bool {
-        evidence >= self.slots[slot].value.as_ref().map_or(ENOUGH, |old| ENOUGH.max(old.evidence.min(2.0) / 2.0))
-    }
-
-    /// Whether the value is surely enough the slot's to fill it, or to replace what it holds.
+    /// Whether the value is surely enough meant for its slot.
     fn admits(&self, message: &Message<'_>, claim: &Claim) -> bool {
         let (line, state) = (message.line, &self.slots[claim.slot]);
-        let before = line.back(claim.span.start, 12);
-        let is_change =
-            line.has_in(before.clone(), Tag::Correction) || has_marker(line, before.clone(), Marker::Change);
-        let is_wish = [Tag::Reason, Tag::Decision, Tag::Preference].iter().any(|&tag| line.has_in(before.clone(), tag));
-        let is_other_answer = self.is_questioned && state.asked < ENOUGH && !is_change && !state.is_pending;
-        let is_personal = matches!(
-            claim.class,
-            Class::Fact(Kind::Name | Kind::Phone | Kind::Email | Kind::Address | Kind::Postcode | Kind::Iban)
-        );
-        if self.may_change(claim.slot, claim.evidence) || claim.is_on_topic || state.holds(&claim.value) {
-            return true;
+        let before = line.back(claim.span.start, MANNER_REACH);
+        let (is_change, is_asked) = (marks_change(line, before.clone()), state.asked >= ENOUGH);
+        let manner = Manner {
+            is_change,
+            is_wish: marks_wish(line, before),
+            is_asked,
+            is_other_answer: self.is_questioned && !is_asked && !is_change && !state.is_pending,
+            is_named: self.may_change(claim.slot, claim.evidence),
+        };
+        if self.options(claim.slot).contains(&claim.value) {
+            // "No, £9 is too much" repeats an offer to refuse it.
+            let is_refused = state.is_pending && state.options.len() == 1 && line.has_in(0..claim.span.start, Tag::No);
+            return claim.is_rejected || is_change || !is_refused;
         }
-        match (&state.value, claim.class) {
-            (None, Class::Option) => {
-                !message.sightings.iter().any(|term| term.span == claim.span && term.is_function_word)
-            }
-            (None, _) if self.is_open(claim.slot) => true,
-            (None, _) if is_personal => self.is_early() || claim.evidence > 0.15,
-            (None, _) => self.is_early() || (state.warmth >= ENOUGH && !is_other_answer),
-            (Some(_), Class::Option) => self.is_open(claim.slot) || is_change || is_wish,
-            (Some(old), _) if is_personal => {
-                is_change && (self.is_open(claim.slot) || self.is_early()) || claim.evidence > old.evidence
-            }
-            (Some(_), _) => {
-                (self.is_open(claim.slot) && !is_other_answer)
-                    || (is_change && (self.is_early() || self.is_latest(message, claim.slot)))
-            }
+        let is_echo = self.echoes.contains(&claim.value) && !manner.is_wish && !claim.is_on_topic;
+        let is_of_other = self.asks_of_other && message.form.slots[claim.slot].owner != Owner::Other;
+        match &state.value {
+            None => claim.is_on_topic || self.fills(message, claim, manner),
+            Some(old) if old.value == claim.value => true,
+            Some(_) if !is_change && (is_echo || is_of_other) => false,
+            Some(old) if claim.class.is_dictated() => self.replaces_dictated(message, claim, old, manner),
+            Some(old) if claim.class == Class::Fact(Kind::Date) => self.replaces_date(message, claim, old, manner),
+            Some(_) => self.replaces(message, claim, manner),
         }
     }
 
-    /// Whether the slot was spoken of a moment ago, and later than any other of its sort.
-    fn is_latest(&self, message: &Message<'_>, slot: usize) -> bool {
-        let (slots, touched_at) = (&message.form.slots, self.slots[slot].touched_at);
-        let mut alike = slots.iter().zip(&self.slots).filter(|(other, _)| other.sort == slots[slot].sort);
-        touched_at.is_some_and(|at| self.clock - at <= 2 * OFFER_MESSAGES)
-            && alike.all(|(_, other)| other.touched_at <= touched_at)
+    /// Whether the value fills an empty slot.
+    fn fills(&self, message: &Message<'_>, claim: &Claim, manner: Manner) -> bool {
+        match claim.class {
+            Class::Option => !message.sightings.iter().any(|term| term.span == claim.span && term.is_function_word),
+            _ if self.is_early() => true,
+            // A call has many references, and they all look alike.
+            Class::Fact(Kind::Identifier) => manner.is_asked || claim.evidence >= WEAK,
+            _ if manner.is_named => true,
+            class if class.is_dictated() => claim.owner != Owner::Other && claim.evidence > ENOUGH / 3.0,
+            _ => self.is_open(claim.slot) || (self.slots[claim.slot].warmth >= ENOUGH && !manner.is_other_answer),
+        }
+    }
+
+    /// A second name or number is more often somebody else's than a change, so it needs plain signs.
+    fn replaces_dictated(&self, message: &Message<'_>, claim: &Claim, old: &Filled, manner: Manner) -> bool {
+        let (state, is_open) = (&self.slots[claim.slot], self.is_open(claim.slot));
+        let is_own_name = claim.class == Class::Fact(Kind::Name) && claim.owner == Owner::Caller;
+        let is_asked_again = (state.asked >= STRONG && (message.answer == Some(false) || state.is_kind_asked))
+            || (manner.is_asked && state.is_kind_asked && is_own_name);
+        let is_better = claim.evidence > old.evidence + STRONG || (old.evidence < WEAK && claim.evidence >= STRONG);
+        let is_given_up = is_open && has_marker(message.line, 0..claim.span.start, Marker::Dismiss);
+        let is_declared = manner.is_named && (manner.is_change || manner.is_wish);
+        let disputes = is_open && (state.is_pending || (!self.is_questioned && message.answer != Some(true)));
+        let corrects = claim.owner != Owner::Other && (disputes || (manner.is_change && (is_open || self.is_early())));
+        is_asked_again || is_better || is_given_up || is_declared || corrects
+    }
+
+    /// Callers mention many days in passing: today, "in two months", and past days beside a future booking.
+    fn replaces_date(&self, message: &Message<'_>, claim: &Claim, old: &Filled, manner: Manner) -> bool {
+        let (line, today) = (message.line, message.today());
+        if claim.value == today || (claim.value < today) != (old.value < today) {
+            let corrects = self.is_early() && (manner.is_change || message.answer == Some(false));
+            return self.is_open(claim.slot) && !manner.is_other_answer && (manner.is_asked || corrects);
+        }
+        let is_relative = line.is_any(claim.span.start, &[Tag::Day, Tag::Offset]);
+        let is_moved = has_marker(line, line.back(claim.span.start, MANNER_REACH), Marker::Change);
+        let is_only_date = message.form.slots.iter().filter(|slot| slot.sort == Sort::Fact(Kind::Date)).count() == 1;
+        (!is_relative || manner.is_change || manner.is_asked || self.is_early())
+            && ((is_moved && is_only_date) || self.replaces(message, claim, manner))
+    }
+
+    /// Whether a day, a time, a number or an option replaces the slot's.
+    fn replaces(&self, message: &Message<'_>, claim: &Claim, manner: Manner) -> bool {
+        let (line, is_option) = (message.line, claim.class == Class::Option);
+        let is_chosen = manner.is_change || manner.is_wish || manner.is_asked;
+        let is_prominent = claim.span.start <= MANNER_REACH || line.len() <= SHORT_MESSAGE_TOKENS_MAX;
+        let continues = self.is_open(claim.slot)
+            && !manner.is_other_answer
+            && (is_chosen || is_prominent || self.is_early() || self.slots[claim.slot].is_pending);
+        let comes_back = manner.is_change && self.is_latest(message, claim.slot);
+        let rethinks = self.is_early()
+            && (manner.is_change
+                || (claim.evidence >= ENOUGH && message.answer == Some(false))
+                || (is_option && !line.is_question(&message.sentence(claim.span.start))));
+        // An option is an everyday word, which may come up again beside a cue.
+        let is_named = manner.is_named && (is_chosen || (!is_option && self.is_recent(claim.slot)));
+        claim.is_on_topic || continues || comes_back || rethinks || is_named
     }
 
     /// When the dialogue corrects or completes a dictated value, its slot follows.
     fn follow_corrections(&mut self, message: &Message<'_>) {
-        for slot in 0..self.slots.len() {
-            let Sort::Fact(kind) = message.form.slots[slot].sort else { continue };
-            let Some(old) =
-                self.slots[slot].value.as_ref().filter(|_| !matches!(kind, Kind::Date | Kind::Time | Kind::Amount))
-            else {
-                continue;
+        for (slot, spec) in message.form.slots.iter().enumerate() {
+            let (Sort::Fact(kind), Some(old)) = (&spec.sort, &self.slots[slot].value) else { continue };
+            let is_alike = |value: &str| {
+                value.contains(&old.value) || strsim::normalized_levenshtein(value, &old.value) >= CORRECTION_LIKENESS
             };
-            let stands = || message.facts.iter().any(|fact| fact.stands() && fact.value == old.value);
-            let is_alike =
-                |value: &str| value.contains(&old.value) || strsim::normalized_levenshtein(value, &old.value) >= 0.6;
-            let new = message.new_facts.iter().find(|fact| slot_kind(fact.kind) == kind && is_alike(&fact.value));
-            if let Some(new) = new.filter(|_| !stands()) {
+            let is_in_question =
+                !self.is_questioned || self.slots[slot].is_kind_asked || message.line.has(Tag::Correction);
+            if is_dictated(*kind)
+                && is_in_question
+                && let Some(new) =
+                    message.new_facts.iter().find(|new| slot_kind(new.kind) == *kind && is_alike(&new.value))
+                && self.is_latest(message, slot)
+                && !message.facts.iter().any(|fact| fact.stands() && fact.value == old.value)
+            {
                 self.set(message, slot, &new.value, 0.0);
             }
         }
     }
-
-    /// Applies a choice among options, or a yes to a single one. `given` is where each slot's own value ended.
-    fn answer_offers(&mut self, message: &Message<'_>, given: &[Option<usize>], claims: &[&Claim]) {
-        let line = message.line;
-        let mut picked = None;
-        for slot in 0..self.slots.len() {
-            let state = &self.slots[slot];
-            if state.options.len() < 2 || self.clock - state.offered_at > OFFER_MESSAGES {
-                continue;
-            }
-            let pointed = line
-                .hits(given[slot].unwrap_or(0)..line.len(), Tag::Marker)
-                .filter_map(|hit| self.pointed_to(message, slot, hit))
-                .last();
-            let named = || state.options.iter().position(|option| given[slot].is_some() && state.holds(option));
-            if let Some(place) = pointed.filter(|_| picked.is_none()).or_else(named) {
-                picked = picked.or(Some((slot, place, state.options.len(), state.offered_at)));
-                self.set(message, slot, &state.options[place].clone(), ENOUGH);
-            }
-        }
-        let is_offer_taken = claims.iter().any(|claim| {
-            !claim.is_rejected
-                && self.slots[claim.slot].offered_at + 1 == self.clock
-                && self.slots[claim.slot].options.contains(&claim.value)
-        });
-        let is_countered = claims.iter().any(|claim| {
-            self.slots[claim.slot].offered_at + 1 == self.clock
-                && (claim.is_rejected || !self.slots[claim.slot].options.contains(&claim.value))
-        });
-        let answer = super::answers::yes_or_no(message);
-        let accepts = !is_countered && (is_offer_taken || picked.is_some() || answer == Some(true));
-        for slot in
-            (0..self.slots.len()).filter(|&slot| given[slot].is_none() && picked.is_none_or(|picked| picked.0 != slot))
-        {
-            let state = &mut self.slots[slot];
-            let is_fresh = state.offered_at + 1 == self.clock;
-            // The options of one offer go together: Monday at 9 or Tuesday at 10, the small one at £180 or the large at £260.
-            let place = match picked {
-                Some((_, place, count, at)) if state.options.len() == count && state.offered_at == at => Some(place),
-                _ => (accepts && is_fresh && state.is_pending && state.options.len() == 1).then_some(0),
-            };
-            state.is_pending &= answer != Some(false) && !is_countered;
-            if let Some(value) = place.and_then(|place| state.options.get(place)).cloned() {
-                self.set(message, slot, &value, ENOUGH);
-            }
-        }
-    }
-
-    /// The option that words such as "the later one" point to.
-    fn pointed_to(&self, message: &Message<'_>, slot: usize, hit: Hit) -> Option<usize> {
-        let (state, sort) = (&self.slots[slot], &message.form.slots[slot].sort);
-        let size = |option: &String| match sort {
-            Sort::Choice(options) => {
-                options.iter().position(|phrases| phrases.first() == Some(option)).unwrap_or(0) as f64
-            }
-            _ => option.replace([':', '-'], "").split(' ').next().and_then(|number| number.parse().ok()).unwrap_or(0.0),
-        };
-        let by_size = |a: &(usize, &String), b: &(usize, &String)| size(a.1).total_cmp(&size(b.1));
-        let is_moment = matches!(sort, Sort::Fact(Kind::Date | Kind::Time));
-        let is_price = matches!(sort, Sort::Fact(Kind::Amount) | Sort::Number { .. });
-        let options = state.options.iter().enumerate();
-        let is_fresh = state.offered_at + 1 == self.clock;
-        let Qualifier::Marker(marker) = hit.qualifier else { return None };
-        match (marker, is_moment) {
-            (Marker::First, _) if is_fresh => Some(0),
-            (Marker::Second, _) if is_fresh => Some(1),
-            (Marker::Third, _) if is_fresh => Some(2).filter(|place| *place < state.options.len()),
-            (Marker::Last, _) if is_fresh => Some(state.options.len() - 1),
-            (Marker::Earlier, true) | (Marker::Smaller, false) => options.min_by(by_size).map(|(place, _)| place),
-            (Marker::Later, true) | (Marker::Bigger, false) => options.max_by(by_size).map(|(place, _)| place),
-            (Marker::Cheaper, _) if is_price => options.min_by(by_size).map(|(place, _)| place),
-            (Marker::Other, _) if state.options.len() == 2 => {
-                state.options.iter().position(|option| state.holds(option)).map(|place| 1 - place)
-            }
-            _ => None,
-        }
-    }
 }
 
-/// Whether the words between an earlier value and this one take the earlier one back.
-fn takes_back(message: &Message<'_>, earlier_end: usize, claim: &Claim) -> bool {
-    let (line, between) = (message.line, earlier_end..claim.span.start);
-    line.has_in(between.clone(), Tag::Correction)
-        || line.has_in(between.clone(), Tag::No)
-        || has_marker(line, between, Marker::Change)
+/// Whether a value takes the place of an earlier one that the same message gave for its slot.
+fn prevails(message: &Message<'_>, claim: &Claim, earlier: &Claim) -> bool {
+    let (line, between) = (message.line, earlier.span.end..claim.span.start);
+    let is_taken_back = marks_change(line, between.clone()) || line.has_in(between, Tag::No);
+    if !claim.class.is_dictated() {
+        // Of two days or options the last is the choice, unless the caller has just approved the first.
+        let is_approved = has_marker(line, earlier.span.end..earlier.span.end + 2, Marker::Accept);
+        return is_taken_back || (!is_approved && claim.named + ENOUGH >= earlier.named);
+    }
+    match [earlier.owner, claim.owner].map(|owner| owner == Owner::Caller) {
+        [false, true] => message.form.slots[claim.slot].owner != Owner::Other,
+        [true, false] if claim.owner != Owner::Unknown => false,
+        _ => is_taken_back || claim.named > earlier.named + ENOUGH / 5.0,
+    }
 }

@@ -1,5 +1,6 @@
 //! The slots to fill, and an index of the words that point to them.
 
+use std::cell::OnceCell;
 use std::ops::{Range, RangeInclusive};
 
 use heck::ToSnakeCase;
@@ -12,7 +13,9 @@ use crate::speech::words::{Gap, Line, Marker, Qualifier, Tag};
 use crate::speech::{Kind, Locale, Owner};
 
 const CUE_WEIGHT: f32 = 1.0;
-const DESCRIPTION_WEIGHT: f32 = 0.6;
+const DESCRIPTION_WEIGHT: f32 = 0.45;
+/// What is left of a term's weight when a word only resembles it: "police" for "policy".
+const NEAR_MATCH: f32 = 0.75;
 /// Words such as "date" and "number" say what kind a value is, and little of what it is for.
 const GENERIC_WEIGHT: f32 = 0.2;
 /// The rest of a long description is advice to a model.
@@ -54,6 +57,7 @@ pub(super) struct Slot {
     pub is_limit: bool,
     pub counts_people: bool,
     pub is_birth: bool,
+    pub is_third_party: bool,
 }
 
 /// What a term points to.
@@ -91,7 +95,7 @@ impl Sighting {
     }
 
     pub fn is_cue(&self) -> bool {
-        self.weight >= CUE_WEIGHT && !self.is_function_word
+        self.weight > DESCRIPTION_WEIGHT && !self.is_function_word
     }
 }
 
@@ -166,13 +170,22 @@ impl Form {
     /// The terms in a message, in order.
     pub(super) fn sightings(&self, line: &Line<'_>) -> Vec<Sighting> {
         let mut sightings = Vec::new();
+        let stemmed = vec![OnceCell::new(); line.len()];
+        let stem_at = |at: usize| stemmed.get(at).map_or("", |cell| cell.get_or_init(|| stem(line, at)).as_str());
         for at in 0..line.len() {
             for &term in self.index.get(key(line.word(at))).into_iter().flatten() {
                 let Term { stems, target, weight, is_function_word } = &self.terms[term];
                 let span = at..at + stems.len();
-                let matches = |(at, wanted): (usize, &String)| is_form_of(line, at, wanted);
-                if sightings.len() < SIGHTINGS_MAX && span.clone().zip(stems).all(matches) {
-                    let (target, weight, is_function_word) = (*target, *weight, *is_function_word);
+                let is_option = matches!(target, Target::Option(..));
+                let likeness = span.clone().zip(stems).try_fold(1.0, |product, (at, wanted)| match stem_at(at) {
+                    found if found == wanted || line.word(at) == wanted => Some(product),
+                    found if is_near(found, wanted, is_option) && !line.is_alone(at, Tag::Stop) => {
+                        Some(product * NEAR_MATCH)
+                    }
+                    _ => None,
+                });
+                if let Some(likeness) = likeness.filter(|_| sightings.len() < SIGHTINGS_MAX) {
+                    let (target, weight, is_function_word) = (*target, weight * likeness, *is_function_word);
                     sightings.push(Sighting { span, target, weight, is_function_word, term });
                 }
             }
@@ -195,12 +208,11 @@ impl Slot {
         };
         let is_plain = (0..name.len()).all(|at| names_kind(&name, at, Some(&sort))) && group.is_none();
         let is_personal = matches!(sort, Sort::Fact(Kind::Name | Kind::Phone | Kind::Email));
-        let is_holder = line.hits(all.clone(), Tag::Party).any(|party| party.value.ends_with("holder"));
         let owner = if has(Marker::ThirdParty) || (line.has_in(all.clone(), Tag::Role) && !has(Marker::Caller)) {
             Owner::Other
         } else if has(Marker::Former) {
             Owner::Former
-        } else if has(Marker::Caller) || is_holder || (is_plain && is_personal) {
+        } else if has(Marker::Caller) || (is_plain && is_personal) {
             Owner::Caller
         } else {
             Owner::Unknown
@@ -211,6 +223,7 @@ impl Slot {
             sort,
             group,
             owner,
+            is_third_party: has(Marker::ThirdParty),
             is_limit: has(Marker::Limit),
             counts_people: has(Marker::People) || has_marker(&cues, 0..cues.len(), Marker::People),
             is_birth: line.hits(all, Tag::Field).any(|field| field.is(Qualifier::Fact(Kind::BirthDate))),
@@ -220,7 +233,7 @@ impl Slot {
 
 /// The kind of fact that a string's name shows it to be. `name` alone may be a thing's.
 fn kind_named(name: &Line<'_>, is_of_thing: bool) -> Option<Kind> {
-    let named = name.all(Tag::Field).filter_map(|field| cue::Slot::named_by(field)).last();
+    let named = name.all(Tag::Field).filter_map(cue::Slot::named_by).last();
     let is_reference = name.has(Tag::Reference) || name.word(name.len().saturating_sub(1)) == "id";
     let is_personal = |at| {
         name.within(at, &[Tag::Field, Tag::Party, Tag::Role, Tag::Stop]) || has_marker(name, at..at + 1, Marker::Caller)
@@ -262,21 +275,14 @@ fn stem(line: &Line<'_>, at: usize) -> String {
     stem.as_deref().filter(|stem| stem.len() >= KEY_BYTES).unwrap_or(word).to_owned()
 }
 
-/// Whether a word has this stem, or nearly: "western" for "west", "deliver" for "delivery", "center" for "centre".
-fn is_form_of(line: &Line<'_>, at: usize, wanted: &str) -> bool {
-    if line.word(at) == wanted {
-        return true;
-    }
-    let found = stem(line, at);
-    let extends = |long: &str, short: &str, short_min| {
-        short.len() >= short_min && long.strip_prefix(short).is_some_and(|ending| ending.len() <= 3)
-    };
+/// Whether a stem nearly is the one wanted: "western" for "west", "center" for "centre". A wrong option is a wrong
+/// value, so only a short one may take an ending: "internet" is not "international".
+fn is_near(found: &str, wanted: &str, is_option: bool) -> bool {
+    let extends = |long: &str, short: &str| long.strip_prefix(short).is_some_and(|ending| ending.len() <= 3);
     let is_respelled =
         |a: &str, b: &str| a.len() > 4 && a.strip_suffix("er").is_some_and(|a| b.strip_suffix('r') == Some(a));
-    found == wanted
-        || (!line.is_alone(at, Tag::Stop)
-            && (extends(&found, wanted, 4)
-                || extends(wanted, &found, 5)
-                || is_respelled(&found, wanted)
-                || is_respelled(wanted, &found)))
+    (wanted.len() >= 4 && (!is_option || wanted.len() <= 5) && extends(found, wanted))
+        || (found.len() >= 5 && extends(wanted, found))
+        || is_respelled(found, wanted)
+        || is_respelled(wanted, found)
 }

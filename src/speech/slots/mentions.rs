@@ -4,13 +4,11 @@ use std::ops::Range;
 
 use jiff::civil::Date;
 
-use super::canonical::values;
-use super::evidence::ENOUGH;
-use super::form::{Sort, Target};
+use super::form::{Slot, Sort, Target};
 use super::{Filling, Message, has_marker, has_negation, markers};
 use crate::speech::find::{self, Candidate};
-use crate::speech::words::{Line, Marker, Mode, Run, Tag, fold};
-use crate::speech::{Fact, Kind, Owner, Speaker};
+use crate::speech::words::{Marker, Mode, Qualifier, Run, Tag};
+use crate::speech::{Kind, Owner, Speaker};
 
 const MENTIONS_MAX: usize = 48;
 /// How many tokens may stand between a value and the words that rule it out.
@@ -37,17 +35,25 @@ pub enum Class {
     Reference,
 }
 
+impl Class {
+    pub fn is_dictated(self) -> bool {
+        matches!(self, Self::Fact(kind) if is_dictated(kind))
+    }
+}
+
 impl Filling {
     pub(super) fn mentions(&self, message: &Message<'_>) -> Vec<Mention> {
-        let found = self.found(message);
+        let found = self.values(message);
         let mut mentions: Vec<Mention> = found.iter().map(|value| self.of_fact(message, value)).collect();
         let is_free =
             |mentions: &[Mention], span: &Range<usize>| mentions.iter().all(|other| !overlap(&other.span, span));
         for option in options(message).into_iter().take(MENTIONS_MAX) {
-            // "North" in an address is no option, and "this morning" is both a date and a part of the day.
+            // "North" in an address is no option, but "this morning" is both a date and a part of the day.
             let is_own = |other: &Mention| {
+                let is_unwanted_name = other.class == Class::Fact(Kind::Name) && other.readings.is_empty();
                 overlap(&other.span, &option.span)
-                    && !matches!(other.class, Class::Fact(Kind::Date | Kind::Time | Kind::Person))
+                    && !is_unwanted_name
+                    && !matches!(other.class, Class::Fact(Kind::Date | Kind::Time))
             };
             if !mentions.iter().any(is_own) {
                 mentions.push(option);
@@ -59,6 +65,12 @@ impl Filling {
                 mentions.extend(self.of_reference(message, &span).or_else(|| of_number(message, span)));
             }
         }
+        for weekday in message.line.all(Tag::Weekday).take(MENTIONS_MAX) {
+            let span = weekday.start..weekday.end;
+            if is_free(&mentions, &span) {
+                mentions.extend(self.of_reference(message, &span));
+            }
+        }
         mentions.retain(|mention| !mention.readings.is_empty());
         mentions.sort_by_key(|mention| mention.span.start);
         for at in 0..mentions.len() {
@@ -68,65 +80,25 @@ impl Filling {
         mentions
     }
 
-    /// The dialogue's new facts, and the values that gave none since they were said before.
-    fn found(&self, message: &Message<'_>) -> Vec<Candidate> {
-        let line = message.line;
-        let changes = line.has(Tag::Correction) || has_marker(line, message.all(), Marker::Change);
-        let is_awaited = |slot: usize, kind: Kind| {
-            let is_bare = matches!(kind, Kind::Date | Kind::Time | Kind::Amount);
-            self.slots[slot].asked >= ENOUGH || (is_bare && changes && self.is_open(slot))
-        };
-        let mut kinds: Vec<Kind> = Vec::new();
-        for (at, slot) in message.form.slots.iter().enumerate().filter(|_| message.speaker == Speaker::Caller) {
-            match slot.sort {
-                Sort::Fact(kind) if is_awaited(at, kind) && !kinds.contains(&kind) => kinds.push(kind),
-                _ => {}
-            }
-        }
-        let mut found = values(line, message.setting, message.speaker, &kinds);
-        // The dialogue knows more of a dictated value: its spelling, its corrections, whether it is finished.
-        found.retain(|value| {
-            let kind = slot_kind(value.kind);
-            let is_known = message.facts.iter().any(|fact| fact.stands() && fact.value == value.value);
-            let is_only_reading = message.new_facts.iter().all(|fact| slot_kind(fact.kind) != kind);
-            is_known
-                || matches!(kind, Kind::Date | Kind::Time | Kind::Amount)
-                || (is_only_reading && !value.uncertain && kinds.contains(&kind))
-        });
-        for fact in message.new_facts.iter().filter(|fact| fact.kind <= Kind::Person) {
-            let span = locate(line, fact);
-            let is_same = |value: &Candidate| {
-                slot_kind(value.kind) == slot_kind(fact.kind)
-                    && (value.value == fact.value || overlap(&value.span, &span))
-            };
-            let span = found
-                .iter()
-                .find(|value| is_same(value) && value.value == fact.value)
-                .map_or(span.clone(), |value| value.span.clone());
-            let is_dictated = !matches!(fact.kind, Kind::Date | Kind::Time | Kind::Amount);
-            found.retain(|value| !(overlap(&value.span, &span) && (is_dictated || is_same(value))));
-            found.push(Candidate { uncertain: fact.uncertain, ..Candidate::new(fact.kind, fact.value.as_str(), span) });
-        }
-        found
-    }
-
     fn of_fact(&self, message: &Message<'_>, value: &Candidate) -> Mention {
         let kind = slot_kind(value.kind);
         let fact = message.facts.iter().rfind(|fact| slot_kind(fact.kind) == kind && fact.value == value.value);
-        let owner = match (fact.map(|fact| fact.kind), fact.map_or(Owner::Unknown, |fact| fact.owner)) {
-            (Some(Kind::Name), _) => Owner::Caller,
-            (Some(Kind::Person), _) => Owner::Other,
+        let (line, start) = (message.line, value.span.start);
+        let is_introduced = kind == Kind::Name && line.follows(start, Tag::Intro) && !line.follows(start, Tag::Named);
+        let is_claimed = line.hits(line.back(start, 4), Tag::Owner).any(|hit| hit.is(Qualifier::Speaker))
+            || (is_introduced && !self.is_questioned);
+        let owner = match fact.map_or((value.kind, Owner::Unknown), |fact| (fact.kind, fact.owner)) {
+            _ if is_claimed && message.speaker == Speaker::Caller => Owner::Caller,
+            (Kind::Name, _) if self.asks_of_other && !line.follows(start, Tag::Intro) => Owner::Other,
+            (Kind::Name, _) if fact.is_some() || is_introduced => Owner::Caller,
+            (Kind::Person, _) => Owner::Other,
             (_, owner) => owner,
         };
         let is_birth = value.kind == Kind::BirthDate
             || fact.is_some_and(|fact| fact.label.as_ref().is_some_and(|label| label.starts_with("birth")));
-        let reading = |(at, slot): (usize, &super::form::Slot)| match &slot.sort {
+        let reading = |(at, slot): (usize, &Slot)| match &slot.sort {
             Sort::Fact(Kind::Date) if kind == Kind::Date && is_birth && !slot.is_birth => None,
-            Sort::Fact(Kind::Date)
-                if slot.is_birth && value.value.as_str() >= message.setting.started_at.date().to_string().as_str() =>
-            {
-                None
-            }
+            Sort::Fact(Kind::Date) if slot.is_birth && value.value >= message.today() => None,
             Sort::Fact(wanted) if *wanted == kind => Some((at, self.completed(message, at, value))),
             Sort::Number { .. } if kind == Kind::Amount => {
                 Some((at, number_for(&slot.sort, value.value.split(' ').next()?.parse().ok()?)?))
@@ -140,37 +112,43 @@ impl Filling {
     /// A weekday alone, or an hour without its half of the day, is read by what the slot holds or was offered.
     fn completed(&self, message: &Message<'_>, slot: usize, value: &Candidate) -> String {
         let (line, state) = (message.line, &self.slots[slot]);
-        let mut known = state.options.iter().chain(state.value.iter().map(|filled| &filled.value));
+        let mut known = self.options(slot).iter().chain(state.value.iter().map(|filled| &filled.value));
         let weekday = |date: &str| date.parse::<Date>().ok().map(Date::weekday);
-        let hour = |time: &str| time.get(..2)?.parse::<u8>().ok();
-        let completed = match value.kind {
-            Kind::Date if value.span.len() == 1 && line.is(value.span.start, Tag::Weekday) => {
+        let completed = match (value.kind, value.value.split_once(':')) {
+            (Kind::Date, _) if value.span.len() == 1 && line.is(value.span.start, Tag::Weekday) => {
                 known.find(|date| weekday(date) == weekday(&value.value)).cloned()
             }
-            Kind::Time if value.uncertain => {
-                let said = hour(&value.value).unwrap_or(0) % 12;
+            (Kind::Time, Some((digits, minutes))) if value.uncertain => {
+                let said = hour_of(digits).unwrap_or(0) % 12;
                 let halves = known
-                    .filter_map(|time| hour(time))
+                    .filter_map(|time| hour_of(time))
                     .flat_map(|near| [said, said + 12].map(|hour| (hour.abs_diff(near), hour)));
-                halves.min().map(|(_, hour)| format!("{hour:02}{}", value.value.get(2..).unwrap_or_default()))
+                // With nothing to go by, "at three" is in the afternoon.
+                let hour = halves.min().map(|(_, hour)| hour).or((digits.len() == 1).then_some(said + 12));
+                hour.map(|hour| format!("{hour:02}:{minutes}"))
             }
             _ => None,
         };
         completed.unwrap_or_else(|| value.value.clone())
     }
 
-    /// A number that is the day or the hour of one of the options on offer.
+    /// A weekday, or a number that is the day or the hour, of one of the options on offer.
     fn of_reference(&self, message: &Message<'_>, span: &Range<usize>) -> Option<Mention> {
         let line = message.line;
         let number =
-            line.number(span.start).filter(|number| !number.is_article(line) && !line.is(span.end, Tag::Measure))?;
-        let reading = |(at, slot): (usize, &super::form::Slot)| {
+            line.number(span.start).filter(|number| !number.is_article(line) && !line.is(span.end, Tag::Measure));
+        let weekday = line.hit(span.start, Tag::Weekday).map(|weekday| weekday.number);
+        let reading = |(at, slot): (usize, &Slot)| {
+            let is_day = |date: Date| {
+                weekday == Some(date.weekday().to_monday_one_offset().into())
+                    || number.is_some_and(|number| number.value.try_into() == Ok(date.day()))
+            };
+            let is_hour = |hour: u8| {
+                number.is_some_and(|number| !number.ordinal && [hour, hour % 12].map(u64::from).contains(&number.value))
+            };
             let is_meant = |option: &&String| match slot.sort {
-                Sort::Fact(Kind::Date) => option.get(8..).and_then(|day| day.parse().ok()) == Some(number.value),
-                Sort::Fact(Kind::Time) => option
-                    .get(..2)
-                    .and_then(|hour| hour.parse::<u64>().ok())
-                    .is_some_and(|hour| !number.ordinal && [hour, hour % 12].contains(&number.value)),
+                Sort::Fact(Kind::Date) => option.parse().is_ok_and(is_day),
+                Sort::Fact(Kind::Time) => hour_of(option).is_some_and(is_hour),
                 _ => false,
             };
             let state = Some(&self.slots[at]).filter(|_| self.is_open(at) && message.speaker == Speaker::Caller)?;
@@ -241,31 +219,25 @@ pub fn slot_kind(kind: Kind) -> Kind {
     }
 }
 
-pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
-    a.start < b.end && b.start < a.end
+/// Whether values of this kind are names and numbers, as against days, times and sums, which are chosen.
+pub fn is_dictated(kind: Kind) -> bool {
+    !matches!(kind, Kind::Date | Kind::Time | Kind::Amount)
 }
 
-/// The tokens that a fact came from. A value pieced together from several messages is placed at the start.
-fn locate(line: &Line<'_>, fact: &Fact) -> Range<usize> {
-    let said = fold(&fact.said);
-    let end_from = |start: usize| {
-        let mut rest = said.as_str();
-        (start..line.len()).find_map(|at| {
-            let word = fold(line.word(at));
-            let after = rest.strip_prefix(&word);
-            rest = after.unwrap_or_default();
-            (after.is_none() || rest.is_empty()).then(|| after.map(|_| at + 1))
-        })?
-    };
-    let mut starts = (0..line.len()).filter(|&at| !said.is_empty() && said.starts_with(line.word(at)));
-    starts.find_map(|start| Some(start..end_from(start)?)).unwrap_or(0..0)
+pub fn hour_of(time: &str) -> Option<u8> {
+    time.split(':').next()?.parse().ok()
+}
+
+pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
 }
 
 /// Whether the words around a value rule it out. `limit` is where the next value starts.
 fn is_rejected(message: &Message<'_>, span: &Range<usize>, limit: usize) -> bool {
     let (line, clause) = (message.line, message.clause(span));
     if message.speaker == Speaker::Agent {
-        return has_marker(line, clause.clone(), Marker::Unavailable) || has_negation(line, clause);
+        let is_unfit = has_marker(line, span.end..clause.end.min(limit), Marker::Unfit);
+        return is_unfit || has_marker(line, clause.clone(), Marker::Unavailable) || has_negation(line, clause);
     }
     let before = clause.start.max(span.start.saturating_sub(REJECTION_REACH))..span.start;
     let after = span.end..line.ahead(span.end, REJECTION_REACH).end.min(limit);
@@ -278,7 +250,9 @@ fn is_rejected(message: &Message<'_>, span: &Range<usize>, limit: usize) -> bool
             && has_negation(line, word.start..word.end)
             && (word.end..span.start).all(is_plain)
     });
+    let no = line.skip(span.end, Tag::But);
     denies
+        || (no > span.end && line.is(no, Tag::No))
         || line
             .hits(before.clone(), Tag::Not)
             .any(|not| not.end - not.start > 1 && line.skip(not.end, Tag::The) >= span.start)

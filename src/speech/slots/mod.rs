@@ -1,20 +1,26 @@
 //! Slot filling: which of the values in a call belongs in each field of a business's form.
 //!
-//! `mentions` lists a message's values, `evidence` finds the slot that each is for, and `caller` and `agent` decide
-//! what that does to the slot. A value that two slots could equally take goes to neither.
+//! `mentions` lists a message's values, and `evidence` finds the slot that each is for, by the words around it, the
+//! agent's `question` and the `topic`. A value that two slots could equally take goes to neither. `caller`, `offers` and
+//! `agent` then decide what it does to the slot, and `answers` fills the slots that take a yes or a few words.
 
 mod agent;
 mod answers;
 mod caller;
 mod canonical;
+mod counts;
 mod evidence;
 mod form;
 mod mentions;
+mod offers;
+mod question;
+mod topic;
+mod values;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use canonical::canonical;
+pub use canonical::{canonical, kinds_held};
 pub use form::{Form, Sort, Wording};
 use serde::{Deserialize, Serialize};
 
@@ -22,8 +28,16 @@ use self::form::{Sighting, Target};
 use super::words::{Hit, Line, Marker, Qualifier, Tag};
 use super::{Fact, Setting, Source, Speaker, Utterance};
 
+/// In its first messages a call is about its main matter, so a value needs no cue to be for it.
+const EARLY_MESSAGES: u32 = 8;
+/// How far a sentence is followed either way in speech that has no punctuation.
+const SENTENCE_REACH: usize = 60;
+/// The share of a slot's warmth that outlasts each message.
+const WARMTH_KEPT: f32 = 0.6;
 /// For how many messages a slot stays under discussion after it was last spoken of.
 const OPEN_MESSAGES: u32 = 2;
+/// For how many messages the caller may come back to a slot or an offer without naming it.
+const RECENT_MESSAGES: u32 = 8;
 
 /// How far a conversation has filled a [`Form`].
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +50,10 @@ pub struct Filling {
     clock: u32,
     /// The agent's last message asks for a particular thing, be it a slot or not.
     is_questioned: bool,
+    /// Its question is about somebody other than the caller.
+    asks_of_other: bool,
+    /// The values in it, which the caller may repeat without choosing them.
+    echoes: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -47,10 +65,14 @@ struct SlotState {
     offered_at: u32,
     /// The caller has not yet accepted or refused the offer.
     is_pending: bool,
+    /// What the caller just said that may be a new value. It becomes one if the agent restates it.
+    proposed: Vec<String>,
     /// When a value for it was last spoken of.
     touched_at: Option<u32>,
     /// How well the agent's open question fits it.
     asked: f32,
+    /// That question asks for a value of its kind.
+    is_kind_asked: bool,
     /// How much of its vocabulary the last few messages had.
     warmth: f32,
 }
@@ -73,6 +95,8 @@ struct Message<'a> {
     index: u32,
     speaker: Speaker,
     sightings: Vec<Sighting>,
+    /// Whether it says yes or no.
+    answer: Option<bool>,
     /// The dialogue's facts after this message, and those of them that it added or changed.
     facts: &'a [Arc<Fact>],
     new_facts: Vec<&'a Fact>,
@@ -103,6 +127,7 @@ impl Filling {
             line,
             index: utterance.index,
             speaker: utterance.speaker,
+            answer: answers::yes_or_no(line),
             sightings: form.sightings(line),
             facts: after,
             new_facts: after.iter().enumerate().filter(is_new).map(|(_, fact)| &**fact).collect(),
@@ -117,7 +142,7 @@ impl Filling {
         }
         for (slot, state) in self.slots.iter_mut().enumerate() {
             let said = message.terms_of(slot).filter(|term| !term.is_function_word && !term.is_generic());
-            state.warmth = said.map(|term| term.weight).fold(state.warmth * 0.6, f32::max);
+            state.warmth = said.map(|term| term.weight).fold(state.warmth * WARMTH_KEPT, f32::max);
         }
         (0..self.slots.len()).filter(|&slot| self.value(slot).map(|filled| filled.message) != earlier[slot]).collect()
     }
@@ -147,6 +172,27 @@ impl Filling {
         }
     }
 
+    /// The options that the caller may still have in mind.
+    fn options(&self, slot: usize) -> &[String] {
+        let state = &self.slots[slot];
+        if self.clock - state.offered_at <= RECENT_MESSAGES { &state.options } else { &[] }
+    }
+
+    fn is_early(&self) -> bool {
+        self.clock <= EARLY_MESSAGES
+    }
+
+    fn is_recent(&self, slot: usize) -> bool {
+        self.slots[slot].touched_at.is_some_and(|at| self.clock - at <= RECENT_MESSAGES)
+    }
+
+    /// Whether the slot was spoken of a moment ago, and later than any other of its sort.
+    fn is_latest(&self, message: &Message<'_>, slot: usize) -> bool {
+        let (slots, touched_at) = (&message.form.slots, self.slots[slot].touched_at);
+        let mut alike = slots.iter().zip(&self.slots).filter(|(other, _)| other.sort == slots[slot].sort);
+        self.is_recent(slot) && alike.all(|(_, other)| other.touched_at <= touched_at)
+    }
+
     /// Whether the slot was spoken of in the last few messages.
     fn is_open(&self, slot: usize) -> bool {
         self.slots[slot].touched_at.is_some_and(|at| self.clock - at <= OPEN_MESSAGES)
@@ -162,6 +208,10 @@ impl SlotState {
 impl Message<'_> {
     fn terms_of(&self, slot: usize) -> impl Iterator<Item = &Sighting> {
         self.sightings.iter().filter(move |term| term.target == Target::Slot(slot))
+    }
+
+    fn today(&self) -> String {
+        self.setting.started_at.date().to_string()
     }
 
     fn all(&self) -> Range<usize> {
@@ -181,9 +231,6 @@ impl Message<'_> {
     }
 }
 
-/// How far a sentence is followed either way in speech that has no punctuation.
-const SENTENCE_REACH: usize = 60;
-
 /// The markers of this class that start in the span.
 fn markers(line: &Line<'_>, span: Range<usize>, class: Marker) -> impl Iterator<Item = Hit> {
     span.filter_map(|at| line.hit(at, Tag::Marker)).filter(move |hit| hit.is(Qualifier::Marker(class)))
@@ -193,10 +240,20 @@ fn has_marker(line: &Line<'_>, span: Range<usize>, class: Marker) -> bool {
     markers(line, span, class).next().is_some()
 }
 
+/// Whether the span has words such as "actually" or "make it".
+fn marks_change(line: &Line<'_>, span: Range<usize>) -> bool {
+    line.has_in(span.clone(), Tag::Correction) || has_marker(line, span, Marker::Change)
+}
+
+/// Whether the span has words such as "I'd like" or "I'll take".
+fn marks_wish(line: &Line<'_>, span: Range<usize>) -> bool {
+    [Tag::Reason, Tag::Decision, Tag::Preference].into_iter().any(|tag| line.has_in(span.clone(), tag))
+}
+
 /// Whether the span has a negation, as against an interjection or a set phrase: "no, Friday", "no problem".
 fn has_negation(line: &Line<'_>, span: Range<usize>) -> bool {
     line.hits(span, Tag::Negation).any(|word| {
-        !line.within(word.start, &[Tag::Courtesy, Tag::Yes, Tag::Idiom])
+        !line.within(word.start, &[Tag::Courtesy, Tag::Yes, Tag::Idiom, Tag::Marker])
             && !line.follows(word.start, Tag::The)
             && !line.gap(word.end).is_break()
     })

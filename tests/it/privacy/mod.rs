@@ -6,6 +6,7 @@ mod consent;
 mod crm;
 mod decisions;
 mod erasure;
+mod fields;
 mod lapses;
 mod national_ids;
 mod overheard;

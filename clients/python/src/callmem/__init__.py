@@ -2,8 +2,9 @@
 
 from .call import Call
 from .client import CallmemError, Client, Deadlines
+from .fields import read_fields
 from .messages import Caller, Message, Pin, PromptMessage, Tool, ToolCall, Turn
-from .responses import CallRecord, CallView, Fact, Signal, Started
+from .responses import CallRecord, CallView, Fact, FieldSource, Signal, Started
 
 __all__ = [
     "Call",
@@ -14,6 +15,7 @@ __all__ = [
     "Client",
     "Deadlines",
     "Fact",
+    "FieldSource",
     "Message",
     "Pin",
     "PromptMessage",
@@ -22,4 +24,5 @@ __all__ = [
     "Tool",
     "ToolCall",
     "Turn",
+    "read_fields",
 ]

@@ -6,9 +6,10 @@ import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from itertools import takewhile
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from .client import CallmemError, Client, Json, present
+from .fields import Model, ModelT, read_fields, schema_json
 from .messages import Caller, Message, Pin, Tool, Turn, enum, new_id
 from .responses import CallRecord, CallView, Fact, Signal, Started
 
@@ -21,6 +22,7 @@ class Call:
     """A call's memory. If callmem fails, its methods log why and return `None`, and catch up when it is back.
 
     `instructions` and `tools` may be replaced at any time. `on_signal` is called once for each signal.
+    `fields` is a Pydantic model or a JSON Schema, of the values to collect.
     """
 
     def __init__(
@@ -36,6 +38,7 @@ class Call:
         time_zone: str | None = None,
         instructions: str | None = None,
         tools: Sequence[Tool] = (),
+        fields: type[Model] | Mapping[str, Any] | None = None,
         previous_call_id: str | None = None,
         metadata: Mapping[str, str] | None = None,
         on_signal: Callable[[Signal], None] | None = None,
@@ -51,6 +54,7 @@ class Call:
             "agent": agent,
             "locale": locale,
             "timeZone": time_zone,
+            "fieldsSchemaJson": None if fields is None else schema_json(fields),
             "previousCallId": previous_call_id,
             "metadata": metadata and dict(metadata),
         }
@@ -150,6 +154,11 @@ class Call:
             await self._send()
             return cast(CallView, (await self._rpc("GetCall", {}))["call"])
         return None
+
+    async def fields(self, model: type[ModelT]) -> ModelT | None:
+        """Reads the current values of the call's fields. It raises what `model` raises, as for a required field."""
+        view = await self.get()
+        return None if view is None else read_fields(model, view)
 
     async def end(self, *messages: Message, discard: bool = False) -> CallRecord | None:
         """Ends the call with its last words, and returns what is kept of it. `discard` keeps nothing."""

@@ -16,6 +16,14 @@ class Fact(TypedDict, total=False):
     dueDate: str
 
 
+class FieldSource(TypedDict, total=False):
+    """Where the value of a field came from."""
+
+    path: str
+    source: str
+    messageIndex: int
+
+
 class Signal(TypedDict, total=False):
     """Something in a message that the platform may want to act on."""
 
@@ -49,6 +57,8 @@ class CallView(TypedDict, total=False):
     callId: str
     state: str
     facts: list[Fact]
+    fieldsJson: str
+    fieldSources: list[FieldSource]
     actions: list[dict[str, Any]]
     brief: dict[str, Any]
     recognition: Recognition
@@ -67,6 +77,8 @@ class CallRecord(TypedDict, total=False):
     reason: str
     decisions: list[str]
     facts: list[Fact]
+    fieldsJson: str
+    fieldSources: list[FieldSource]
     actions: list[dict[str, Any]]
     satisfaction: str
     followUps: list[dict[str, Any]]

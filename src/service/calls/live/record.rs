@@ -34,7 +34,10 @@ impl LiveCall {
             actions: self.call.actions().map(action).collect(),
             metadata: self.caller.metadata.clone(),
         };
-        self.with_draft(CallRecord::build(ended, self.facts_to_record()))
+        self.with_draft(CallRecord {
+            fields: self.call.fields_to_record(),
+            ..CallRecord::build(ended, self.facts_to_record())
+        })
     }
 
     /// The call's facts. If the caller only gave their name before a transfer, that name is added.
