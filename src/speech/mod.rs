@@ -1,14 +1,16 @@
 //! Text in, facts out: French and English as people speak them on the phone. Pure: no clock, no I/O, no model.
 //!
-//! A message goes through four stages, each of which knows only those before it:
+//! A message goes through five stages, each of which knows only those before it:
 //!
 //! 1. `words` cuts it into tokens, looks them up in the language's lexicon, and reads numbers and spellings.
-//! 2. `mask` hides card data and secrets. The later stages see only the masked text.
-//! 3. `find` proposes the values in the message: a phone number, a date, a name.
-//! 4. `dialogue` decides what they mean for the call: a new fact, a correction, a read-back, another attempt.
+//! 2. `clean` removes what nobody said: markup, sound tags, repeats and echoes.
+//! 3. `mask` hides card data and secrets. The later stages see only the masked text.
+//! 4. `find` proposes the values in the message: a phone number, a date, a name.
+//! 5. `dialogue` decides what they mean for the call: a new fact, a correction, a read-back, another attempt.
 //!
 //! No stage holds a word of any language. Those are in the data files of `languages`.
 
+mod clean;
 mod cue;
 mod dialogue;
 mod fact;

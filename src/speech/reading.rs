@@ -44,6 +44,8 @@ pub enum Speaker {
 pub struct Reading {
     /// The text without its card data and secrets, when it had any: the only form that may be kept.
     pub masked: Option<String>,
+    /// The stored text with white space in place of what nobody said, if it had any. The two have the same length.
+    pub(crate) cleaned: Option<String>,
     /// The text with its PIN or password but without card data, when it had one: for the answering model alone.
     pub with_secret: Option<String>,
     /// Parts of earlier messages that have turned out to be card data.

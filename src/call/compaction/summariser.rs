@@ -86,11 +86,8 @@ impl Summariser<'_> {
             let answered = until_next.any(|stored| stored.message.role != Role::Tool && stored.was_heard());
             messages[*index].is_caller() && messages[*index].question && !answered
         };
-        let callers = self
-            .range
-            .clone()
-            .filter(unanswered)
-            .map(|index| self.quote(&messages[index], &messages[index].message.text));
+        let callers =
+            self.range.clone().filter(unanswered).map(|index| self.quote(&messages[index], messages[index].spoken()));
         let last = messages[self.range.clone()].last().filter(|stored| stored.was_heard());
         let agents = last.and_then(|stored| Some(self.quote(stored, stored.question_text()?)));
         latest(callers.chain(agents).collect())
@@ -144,7 +141,7 @@ impl Summariser<'_> {
             if !stored.was_heard() || stored.courtesy || stored.message.role.speaker().is_none() {
                 continue;
             }
-            let (text, outline) = (&*stored.message.text, self.history.outline(index));
+            let (text, outline) = (stored.spoken(), self.history.outline(index));
             let quote = |words: &str, keywords: Vec<u32>| {
                 let is_clipped = words.len() > SENTENCE_BYTES_MAX;
                 self.candidate(

@@ -168,7 +168,7 @@ impl History {
 
     pub fn outline(&self, index: usize) -> Arc<Outline> {
         let stored = &self.messages[index];
-        stored.outline.clone().unwrap_or_else(|| Arc::new(Outline::new(&stored.message.text, &self.setting.locale)))
+        stored.outline.clone().unwrap_or_else(|| Arc::new(Outline::new(stored.spoken(), &self.setting.locale)))
     }
 
     /// Frees the outlines of evicted messages. The last one is kept, because the next message may answer its question.
@@ -355,6 +355,7 @@ impl History {
         self.outlined_from = self.outlined_from.min(index);
 
         let masked = reading.masked.is_some_and(|masked| stored.mask(masked));
+        stored.cleaned = reading.cleaned.map(String::into_boxed_str);
         stored.question_span = stored.find_question();
         if let Some(text) = reading.with_secret.filter(|text| masked && *text != *stored.message.text) {
             self.secrets.add(index, escaped(&text.into()), &stored.message.text);

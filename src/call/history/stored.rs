@@ -33,6 +33,8 @@ pub struct StoredMessage {
     pub(super) question_span: Option<Range<u32>>,
     /// Its sentences and keywords, cached while the message is in the prompt.
     pub(super) outline: Option<Arc<Outline>>,
+    /// The text without what nobody said, if that differs.
+    pub(super) cleaned: Option<Box<str>>,
     /// A hash of the text as it was sent, which tells a retry from a revision once the text is masked.
     sent: Option<NonZeroU64>,
     /// `shown` is out of date.
@@ -60,7 +62,12 @@ impl StoredMessage {
     }
 
     pub fn question_text(&self) -> Option<&str> {
-        self.message.text.get(self.question_span()?)
+        self.spoken().get(self.question_span()?)
+    }
+
+    /// The text to quote or to search, with white space in place of markup, sound tags, repeats and echoes.
+    pub fn spoken(&self) -> &str {
+        self.cleaned.as_deref().unwrap_or(&self.message.text)
     }
 
     /// Whether `resent` is the same text. Masked text matches any original, so the hash of the original decides.
@@ -81,7 +88,7 @@ impl StoredMessage {
 
     pub(super) fn find_question(&self) -> Option<Range<u32>> {
         let outline = self.outline.as_ref().filter(|_| (self.question || self.asks_fact) && !self.is_caller())?;
-        let asks = |span: &Range<usize>| self.message.text.get(span.clone()).is_some_and(|text| text.ends_with('?'));
+        let asks = |span: &Range<usize>| self.spoken().get(span.clone()).is_some_and(|text| text.ends_with('?'));
         let span = outline.sentences().rfind(asks).or_else(|| outline.sentences().next_back())?;
         Some(span.start as u32..span.end as u32)
     }
@@ -90,7 +97,7 @@ impl StoredMessage {
     pub(super) fn mask(&mut self, masked: String) -> bool {
         let changed = *self.message.text != masked || !self.message.alternatives.is_empty();
         if changed {
-            (self.message.text, self.stale) = (masked.into(), true);
+            (self.message.text, self.cleaned, self.stale) = (masked.into(), None, true);
             self.message.alternatives = ThinVec::new();
             self.message.reasoning = None;
         }

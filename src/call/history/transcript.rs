@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::History;
+use crate::call::block::one_line;
 use crate::call::wording::Wording;
 use crate::call::{Delivery, Role};
 use crate::summary::{Author, Line};
@@ -13,16 +14,17 @@ impl History {
         let line = |index: usize| {
             let stored = &self.messages[index];
             let message = &stored.message;
+            let spoken = stored.cleaned.as_deref().map_or_else(|| message.text.to_string(), one_line);
             let (author, text) = match message.role {
                 Role::Tool => {
                     let call = &self.actions[*stored.actions.first()?].call;
                     (Author::Tool, format!("{}({}) -> {}", call.name, call.arguments, stored.shown.text))
                 }
                 _ if message.delivery == Delivery::Interrupted => (Author::Agent, wording.interrupted.clone()),
-                _ if !stored.was_heard() => return None,
-                Role::Caller => (Author::Caller, message.text.to_string()),
-                Role::Agent => (Author::Agent, message.text.to_string()),
-                Role::HumanAgent => (Author::HumanAgent, message.text.to_string()),
+                _ if !stored.was_heard() || spoken.is_empty() => return None,
+                Role::Caller => (Author::Caller, spoken),
+                Role::Agent => (Author::Agent, spoken),
+                Role::HumanAgent => (Author::HumanAgent, spoken),
                 Role::System | Role::Developer => (Author::System, message.text.to_string()),
             };
             Some(Line { index: index as u32, author, text })

@@ -35,6 +35,7 @@ impl State {
             ..self.context(input, &[])
         };
         let mut found = find::candidates(line, input.cues, context);
+        self.settle_half_of_day(input, &found);
         let read_back = self.read_backs(input, &mut found);
         for candidate in &mut found {
             // Only the caller can give their date of birth, so the agent's is kept as a plain date.
@@ -46,6 +47,7 @@ impl State {
         let asking: Vec<Range<usize>> = line.sentences().filter(|sentence| asks(line, sentence)).collect();
         let mut slots = slots(input, &asking, &found, &read_back);
         self.attribute(input, &asking, &mut slots);
+        self.attribute_to_third_party(input, &asking, &mut slots);
         let kind =
             |slot: &Slot| if slot.label.as_deref() == Some(label::NATIONAL_ID) { Kind::NationalId } else { slot.kind };
         let asks = slots.iter().map(|slot| Ask { kind: kind(slot), label: slot.label.clone() }).collect();

@@ -23,7 +23,7 @@ impl State {
         let slots = self.question.open_slots();
         let mut found = find::candidates(line, input.cues, self.context(input, &slots));
         let is_pause = self.unfinished.is_some() && tone::only(line, &[Tag::Hold, Tag::Filler, Tag::Lead]);
-        if is_pause || self.continue_value(input, &found) {
+        if self.follows_agent_pieces(line) || is_pause || self.continue_value(input, &found) {
             found.clear();
         } else {
             self.take_values(input, &mut found, &slots);
@@ -60,7 +60,9 @@ impl State {
 
     fn take_values(&mut self, input: Input<'_>, found: &mut Vec<Candidate>, slots: &[Slot]) {
         let before = self.facts.clone();
+        self.find_restated(input, found);
         attribute_names(input.line, found, slots);
+        self.set_others_apart(input, found);
         let corrected = self.complete_part(input, found) || self.correct_part(input, found);
         if input.keypad && found.is_empty() && slots.is_empty() && !corrected {
             found.extend(keypad_identifier(input.line));

@@ -30,6 +30,31 @@ impl State {
         found.clear();
         true
     }
+
+    /// Moves the caller's "seven thirty" to the half of the day in which the agent restates it.
+    pub(super) fn settle_half_of_day(&mut self, input: Input<'_>, found: &[Candidate]) {
+        let line = input.line;
+        let times = || found.iter().filter(|time| time.kind == Kind::Time && !time.uncertain);
+        let confirms = (line.has(Tag::ReadBack) || line.has(Tag::Done)) && !line.has(Tag::Negation);
+        for time in times() {
+            let is_open = |fact: &Fact| {
+                // On a 24-hour clock "huit heures" is taken as said, yet may mean the evening.
+                let is_bare = || fact.value < time.value && !Line::new(&fact.said, line.language).has(Tag::DayPart);
+                fact.uncertain || (confirms && self.recent.contains(&fact.message) && is_bare())
+            };
+            let old = self.facts.latest(|fact| {
+                (fact.kind, fact.source) == (Kind::Time, Source::Caller)
+                    && times().filter(|other| in_half(&other.value, true) == in_half(&fact.value, true)).count() == 1
+                    && in_half(&time.value, true) == in_half(&fact.value, true)
+                    && is_open(fact)
+            });
+            if let Some(old) = old {
+                // If the agent asks, the caller's answer settles it.
+                let uncertain = line.is_question(&line.ahead(time.span.end, 8));
+                self.facts.update(&old, |fact| (fact.value, fact.uncertain) = (time.value.clone(), uncertain));
+            }
+        }
+    }
 }
 
 const EMPTY: [Tag; 6] = [Tag::Lead, Tag::Filler, Tag::Courtesy, Tag::Yes, Tag::InTown, Tag::The];
@@ -41,7 +66,8 @@ pub fn in_half(time: &str, is_afternoon: bool) -> Option<String> {
 }
 
 fn with_day_part(line: &Line<'_>, time: &str) -> Option<String> {
-    let part = line.all(Tag::DayPart).next().filter(|_| only(line, &[&EMPTY[..], &[Tag::DayPart]].concat()))?;
+    let part =
+        line.all(Tag::DayPart).next().filter(|_| only(line, &[&EMPTY[..], &[Tag::DayPart, Tag::No]].concat()))?;
     matches!(part.qualifier, Qualifier::Am | Qualifier::Pm).then(|| in_half(time, part.is(Qualifier::Pm)))?
 }
 

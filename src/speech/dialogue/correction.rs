@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use jiff::civil::Date;
 
+use super::fact_list::truncated;
 use super::question::DialogueAct;
 use super::{Input, State};
+use crate::speech::cue::Slot;
 use crate::speech::find::{self, Candidate};
 use crate::speech::words::{Hint, Line, Mode, Qualifier, Run, Spelling, Tag, fold};
 use crate::speech::{Fact, Kind, Setting, Source, phone};
@@ -32,6 +34,48 @@ pub fn characters(fact: &Fact, setting: &Setting) -> Option<String> {
 }
 
 impl State {
+    /// Reads the bare number of "sorry, I meant 456780" as a value of the kind that it corrects, and adds it to `found`.
+    pub(super) fn find_restated(&self, input: Input<'_>, found: &mut Vec<Candidate>) {
+        let line = input.line;
+        let Some(number) = line.numbers.iter().rfind(|number| !number.is_article(line)) else { return };
+        let markers = || [Tag::Correction, Tag::No].into_iter().flat_map(|tag| line.hits(0..number.start, tag));
+        let Some(marker_end) = markers().map(|marker| marker.end).max() else { return };
+        if found.iter().any(|value| value.span.end > marker_end) {
+            return;
+        }
+        let is_sure = markers().any(|marker| marker.is(Qualifier::Sure));
+        let is_named = |fact: &Fact| {
+            input
+                .cues
+                .0
+                .iter()
+                .any(|cue| if cue.is_topic { cue.slot.label == fact.label } else { cue.slot.kind == fact.kind })
+        };
+        let is_answer = self.question.act == DialogueAct::Closed && self.question.read_back.is_empty();
+        let restate = |fact: &Arc<Fact>| {
+            let slot = [Slot { kind: fact.kind, label: fact.label.clone(), vague: false }];
+            let mut values = find::candidates(line, input.cues, self.context(input, &slot)).into_iter();
+            let value = values.rfind(|value| value.kind == fact.kind && value.span.start >= marker_end)?;
+            let opens = line.skip_all(marker_end, &[Tag::Lead, Tag::Filler, Tag::Is, Tag::The]) >= value.span.start;
+            let digits = |value: &str| value.chars().filter(char::is_ascii_alphanumeric).count();
+            let is_as_long = digits(&value.value).abs_diff(digits(&fact.value)) <= 1;
+            // After "actually", a small number is as likely to be a count as a sum or a time.
+            let is_likely = match fact.kind {
+                Kind::Amount => is_sure && (is_named(fact) || (!is_answer && is_as_long && number.value >= 10)),
+                Kind::Time => is_sure && !is_answer && value.span.len() > 1,
+                _ => is_as_long && (is_sure || strsim::normalized_levenshtein(&value.value, &fact.value) >= 0.5),
+            };
+            (is_likely && (opens || is_named(fact))).then_some(value)
+        };
+        let given = self.facts.current().filter(|fact| {
+            fact.source == Source::Caller
+                && matches!(fact.kind, Kind::Identifier | Kind::Phone | Kind::Postcode | Kind::Amount | Kind::Time)
+        });
+        let (named, others): (Vec<_>, Vec<_>) = given.partition(|fact| is_named(fact));
+        let recent = others.into_iter().filter(|fact| self.recent.contains(&fact.message));
+        found.extend(named.into_iter().chain(recent).take(3).find_map(restate));
+    }
+
     /// Applies the partial correction in this message, if there is one, and takes its pieces out of `found`.
     pub(super) fn correct_part(&mut self, input: Input<'_>, found: &mut Vec<Candidate>) -> bool {
         let line = input.line;
@@ -62,7 +106,12 @@ impl State {
             else {
                 continue;
             };
-            let said = super::fact_list::truncated(line.text);
+            let is_unplaced = uncertain && value == target.value;
+            let said =
+                if is_unplaced { truncated(&format!("{}, {}", target.said, line.text)) } else { truncated(line.text) };
+            if is_unplaced {
+                self.facts.update(&target, |fact| fact.said.clone_from(&said));
+            }
             self.facts.replace(&target, Fact { said, uncertain, ..input.fact(target.kind, value) });
             self.attempts.clear();
             found.retain(|c| !is_piece(c) || (c.kind == Kind::Person && target.kind != Kind::Name));
@@ -130,7 +179,7 @@ impl Edit {
                 .find_map(|&tag| line.hit_before(start, tag))
                 .map_or(start, |hit| hit.start);
             let run = match run.groups.first() {
-                Some(first) if line.is(start, Tag::Article) && first.span.len() == 1 && !run.is_digits() => {
+                Some(first) if line.is(start, Tag::Article) && first.span.len() == 1 && names_character(line, &run) => {
                     run.part(1..run.groups.len()).unwrap_or(run)
                 }
                 _ => run,
@@ -162,6 +211,12 @@ impl Edit {
         }
         edit
     }
+}
+
+/// Whether a run that opens with an article is "un B" or "c'est un neuf", and not a one followed by more digits.
+fn names_character(line: &Line<'_>, run: &Run) -> bool {
+    let is_article = line.hit(run.span.start, Tag::Article).is_some_and(|article| !article.is(Qualifier::Weak));
+    !run.is_digits() || (is_article && run.text.len() == 2)
 }
 
 /// The corrected value, and whether the correction could not be placed for sure.
@@ -196,18 +251,25 @@ fn corrected(
                 .filter(|new| new.text.len() < own.len() && (new.is_digits() || fact.kind != Kind::Phone))?
                 .text;
             let Some(code) = edited(&own, misheard, new, edit)? else { return Some((fact.value.clone(), true)) };
-            match fact.kind {
-                Kind::Phone => Some(
-                    phone::read(&code, input.setting.locale.region()).map_or((code, true), |phone| (phone.e164, false)),
-                ),
-                Kind::Postcode if fact.value.contains(' ') => code
-                    .split_at_checked(code.len().checked_sub(3)?)
-                    .map(|(outward, inward)| (format!("{outward} {inward}"), false)),
-                Kind::Iban => {
-                    Some((code.parse::<iban::Iban>().is_err(), code)).map(|(uncertain, code)| (code, uncertain))
+            let (value, fails_check) = match fact.kind {
+                Kind::Phone => {
+                    phone::read(&code, input.setting.locale.region()).map_or((code, true), |phone| (phone.e164, false))
                 }
-                _ => Some((code, false)),
-            }
+                Kind::Postcode if fact.value.contains(' ') => {
+                    let (outward, inward) = code.split_at_checked(code.len().checked_sub(3)?)?;
+                    (format!("{outward} {inward}"), false)
+                }
+                Kind::Iban => (code.clone(), code.parse::<iban::Iban>().is_err()),
+                _ => (code, false),
+            };
+            // With no word of where it goes, a short piece is placed by its likeness alone.
+            let is_placed =
+                edit.old.is_some() || edit.position != Qualifier::None || misheard.is_some() || new.len() > 2;
+            let is_guess = !is_placed
+                && fact.kind != Kind::Iban
+                && value != fact.value
+                && new.bytes().all(|byte| byte.is_ascii_digit());
+            Some((value, fails_check || is_guess))
         }
     }
 }

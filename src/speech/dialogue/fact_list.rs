@@ -91,6 +91,12 @@ pub fn truncated(text: &str) -> String {
 /// Like [`truncated`], but appends an ending that is never cut.
 pub fn truncated_before(text: &str, ending: &str) -> String {
     let room = TEXT_BYTES_MAX - ending.len();
+    // Cleaning leaves runs of white space.
+    let text = &*text
+        .split(|c: char| c == ' ' || c.is_ascii_control())
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ");
     if text.len() <= room {
         return format!("{text}{ending}");
     }

@@ -1,6 +1,7 @@
 //! The last stage: what a message means for the call, given what was said before.
 
 mod agent;
+mod agent_pieces;
 mod attempts;
 mod caller;
 mod completion;
@@ -15,6 +16,7 @@ mod privacy;
 mod question;
 mod read_back;
 mod statements;
+mod third_party;
 mod tone;
 mod unfinished;
 mod values;
@@ -23,12 +25,14 @@ use std::sync::Arc;
 
 pub use fact_list::FACTS_MAX;
 
+use self::agent_pieces::AgentPieces;
 use self::attempts::Attempts;
 use self::fact_list::FactList;
 use self::input::{Input, Parsed};
 use self::privacy::PrivacyContext;
 use self::question::Question;
 use self::unfinished::Unfinished;
+use super::clean::{Cleaned, Echoes, clean};
 use super::cue::Slot;
 use super::find::Context;
 use super::mask::{Masker, Masking};
@@ -53,11 +57,15 @@ pub struct Dialogue {
 struct State {
     facts: FactList,
     masker: Masker,
+    echoes: Echoes,
     /// What the agent said last.
     question: Question,
     privacy_context: PrivacyContext,
     attempts: Attempts,
     unfinished: Option<Unfinished>,
+    agent_pieces: Option<AgentPieces>,
+    /// The caller has said that they call for someone else.
+    calls_for_another: bool,
     /// The positions of the caller's last two messages, latest first.
     recent: [Option<u32>; 2],
     caller_turns: u32,
@@ -78,25 +86,33 @@ impl Dialogue {
     pub fn hear(&mut self, utterance: &Utterance<'_>) -> Reading {
         let setting = &*self.setting;
         let state = Arc::make_mut(&mut self.state);
-        let raw = Parsed::new(utterance.text, setting);
-        let hidden = state.hide(&raw, setting, utterance);
-        let kept = hidden.masked.as_deref().map(|masked| Parsed::new(masked, setting));
-        let Parsed { line, cues } = kept.as_ref().unwrap_or(&raw);
-
         let Utterance { index, speaker, keypad, alternatives, .. } = *utterance;
-        let alternatives =
-            if kept.is_some() { &[] } else { alternatives.get(..ALTERNATIVES_MAX).unwrap_or(alternatives) };
+        let raw = Parsed::new(utterance.text, setting);
+        let mut cleaned = clean(&raw.line, speaker, &state.echoes);
+        let hidden = state.hide(&raw, cleaned.as_ref(), setting, utterance);
+        let masked = hidden.masked.as_deref().map(|masked| Parsed::new(masked, setting));
+        if let Some(masked) = &masked {
+            cleaned = clean(&masked.line, speaker, &state.echoes);
+        }
+        let stored = masked.as_ref().unwrap_or(&raw);
+        let spoken = cleaned.as_ref().map(|cleaned| Parsed::new(&cleaned.text, setting));
+        let Parsed { line, cues } = spoken.as_ref().unwrap_or(stored);
+
+        let is_weighed = masked.is_none() && (cleaned.is_none() || line.len() > 0);
+        let alternatives = if is_weighed { alternatives.get(..ALTERNATIVES_MAX).unwrap_or(alternatives) } else { &[] };
         let input = Input { setting, index, speaker, line, cues, alternatives, keypad };
         let reading = match speaker {
             Speaker::Caller => state.hear_caller(input),
-            Speaker::Agent => state.hear_agent(input),
+            Speaker::Agent => state.hear_agent_in_pieces(input),
         };
-        state.masker.observe(line, utterance, &reading, state.question.moves_on);
+        state.echoes.observe(line, speaker);
+        state.masker.observe([line, &stored.line], utterance, &reading, state.question.moves_on);
         let moment = state.moment(input, &reading, utterance.mask_digits);
         self.shown = national_id::reclassify(state.facts.all(), self.shown.as_deref().unwrap_or_default());
         let outline = Some(Outline::of(line));
         let Reading { masked, with_secret, overwrites, .. } = hidden;
-        Reading { masked, with_secret, overwrites, moment, outline, ..reading }
+        let cleaned = cleaned.map(|cleaned| cleaned.text);
+        Reading { masked, cleaned, with_secret, overwrites, moment, outline, ..reading }
     }
 
     /// Every fact so far, oldest first, superseded ones included. A fact that has not changed keeps its `Arc`.
@@ -126,10 +142,25 @@ impl State {
     }
 
     /// Finds the card data and secrets in a message. Only the masking fields of the result are set.
-    fn hide(&self, raw: &Parsed<'_>, setting: &Setting, utterance: &Utterance<'_>) -> Reading {
+    fn hide(
+        &self,
+        raw: &Parsed<'_>,
+        cleaned: Option<&Cleaned>,
+        setting: &Setting,
+        utterance: &Utterance<'_>,
+    ) -> Reading {
         let slots = self.question.open_slots();
-        let inspect = |parsed: &Parsed<'_>| self.masker.inspect(&parsed.line, &parsed.cues, &slots, utterance);
-        let mut masking = inspect(raw);
+        // A tag can split a card number and can also hold one, so the text is read both with and without its tags.
+        let inspect_both = |raw: &Parsed<'_>, cleaned: Option<&Cleaned>| {
+            let inspect = |parsed: &Parsed<'_>| self.masker.inspect(&parsed.line, &parsed.cues, &slots, utterance);
+            let Some(cleaned) = cleaned else { return inspect(raw) };
+            let mut masking = inspect(&Parsed::new(&cleaned.text, setting));
+            masking.hide_repeats(&cleaned.repeats);
+            masking.merge(inspect(raw));
+            masking
+        };
+        let inspect = |raw: &Parsed<'_>| inspect_both(raw, clean(&raw.line, utterance.speaker, &self.echoes).as_ref());
+        let mut masking = inspect_both(raw, cleaned);
         let mut masked = masking.masked(utterance.text);
         if masked.is_none() {
             let mut others = utterance.alternatives.iter().map(|text| inspect(&Parsed::new(text, setting)));

@@ -59,7 +59,7 @@ pub fn is_others_birth(slot: &Slot) -> bool {
 }
 
 /// The possessive before a cue, or before the list that it is in: "votre nom et date de naissance".
-fn whose(line: &Line<'_>, cue: &Cue) -> Option<Qualifier> {
+pub fn whose(line: &Line<'_>, cue: &Cue) -> Option<Qualifier> {
     let possessive = line.hits(line.back(cue.span.start, 8), Tag::Whose).last()?;
     let is_in_list = |at| line.within(at, &[Tag::Field, Tag::And, Tag::Reference, Tag::Topic, Tag::Whole]);
     (possessive.end..cue.span.start).all(is_in_list).then_some(possessive.qualifier)
@@ -131,9 +131,7 @@ pub fn attribute_names(line: &Line<'_>, found: &mut [Candidate], slots: &[Slot])
             matches!(intro, Some(Qualifier::Sure | Qualifier::Myself)) || line.is(name.span.end, Tag::Outro);
         let holds_contract = intro == Some(Qualifier::Booking)
             && !asks_own
-            && line
-                .hits(before, Tag::Topic)
-                .any(|topic| matches!(topic.value, label::CONTRACT | label::POLICY | label::ACCOUNT));
+            && line.hits(before, Tag::Topic).any(|topic| label::is_held(topic.value));
         (name.kind, name.label) = match (name.kind, asked) {
             (Kind::Person, Some(_)) if is_self => (Kind::Name, None),
             (Kind::Person, Some(slot)) => (Kind::Person, name.label.take().or_else(|| slot.label.clone())),

@@ -54,8 +54,10 @@ impl State {
         if explains && self.count(Kind::Reason) == 0 {
             let has_substance = |clause: &&Range<usize>| {
                 let is_talk = |at| {
-                    line.within(at, &[Tag::Courtesy, Tag::Lead, Tag::Intro, Tag::Field, Tag::Title, Tag::Hold])
-                        || found.iter().any(|c| c.span.contains(&at))
+                    line.within(
+                        at,
+                        &[Tag::Courtesy, Tag::Lead, Tag::Intro, Tag::Field, Tag::Title, Tag::Hold, Tag::Correction],
+                    ) || found.iter().any(|c| c.span.contains(&at))
                 };
                 (clause.start..clause.end)
                     .filter(|&at| !is_talk(at) && !line.is(at, Tag::Stop) && line.word(at).len() > 2)
@@ -88,8 +90,9 @@ impl State {
     fn of_caller(&self, input: Input<'_>, clause: &Range<usize>) -> Option<(Kind, usize)> {
         let line = input.line;
         let cue = |tag| {
-            line.hits(clause.clone(), tag)
-                .find(|hit| !is_negated(line, hit.start) && !line.within(hit.start, &[Tag::Courtesy, Tag::Idiom]))
+            line.hits(clause.clone(), tag).find(|hit| {
+                !is_negated(line, hit.start) && !line.within(hit.start, &[Tag::Courtesy, Tag::Idiom, Tag::Correction])
+            })
         };
         // Late in a call, "fuite" or "coupé" is more often a story than a new problem.
         let is_reported = self.question.act == DialogueAct::Open || self.caller_turns < EARLY_TURNS;

@@ -5,12 +5,14 @@ use std::ops::Range;
 use super::question::DialogueAct;
 use super::statements::is_negated;
 use super::{Input, State};
-use crate::speech::words::{Hit, Line, Qualifier, Shape, Tag};
+use crate::speech::words::{Hit, Line, Qualifier, Shape, Tag, label};
 use crate::speech::{Kind, Moment, Reading, Signal, Speaker};
 
 /// A longer message is never pure courtesy.
 const COURTESY_TOKENS_MAX: usize = 24;
 const THANKED_TOKENS_MAX: usize = 3;
+/// How many tokens before a word of feeling its subject may be.
+const SUBJECT_REACH: usize = 10;
 
 /// Whether the line has words, and all are in phrases with these tags.
 pub fn only(line: &Line<'_>, tags: &[Tag]) -> bool {
@@ -43,6 +45,24 @@ pub fn is_all_said(line: &Line<'_>, hit: Hit) -> bool {
 fn is_about_own_people(line: &Line<'_>, hit: Hit) -> bool {
     let of = line.skip(hit.end, Tag::Of);
     of > hit.end && line.hit(of, Tag::Whose).is_some_and(|whose| whose.is(Qualifier::Speaker))
+}
+
+/// Whether the subject of a word of feeling is a third person: "mon beau-frère était furieux", "she was upset".
+fn is_said_of_another(line: &Line<'_>, feeling: Hit) -> bool {
+    let before = line.back(feeling.start, SUBJECT_REACH);
+    let clause = before.clone().rfind(|&at| line.is(at, Tag::But)).unwrap_or(before.start)..feeling.start + 1;
+    let role = line.hits(clause.clone(), Tag::Role).last();
+    let pronoun =
+        line.hits(clause, Tag::Pronoun).last().filter(|pronoun| role.is_none_or(|role| role.end <= pronoun.start));
+    let has_verb = |from| {
+        line.hits(from..feeling.start, Tag::Is).chain(line.hits(from..feeling.start, Tag::Subject)).next().is_some()
+    };
+    let is_other = match (pronoun, role) {
+        (Some(pronoun), _) => pronoun.is(Qualifier::Other),
+        (None, Some(role)) => has_verb(role.end),
+        (None, None) => false,
+    };
+    is_other && !role.is_some_and(|role| label::is_staff(role.value) || line.follows(role.start, Tag::Pronoun))
 }
 
 fn has_thanks(line: &Line<'_>) -> bool {
@@ -99,12 +119,14 @@ impl State {
                 Qualifier::Alone if !question.slots.is_empty() || !is_all_said(line, hit) => continue,
                 Qualifier::Human if is_about_own_people(line, hit) => continue,
                 Qualifier::Human | Qualifier::Alone => Signal::WantsHuman,
+                _ if is_said_of_another(line, hit) => continue,
                 _ => Signal::Frustrated,
             };
             signals.extend((!signals.contains(&signal)).then_some(signal));
         }
         let feeling = line
             .all(Tag::Feeling)
+            .filter(|&hit| !is_said_of_another(line, hit))
             .map(|hit| if is_negated(line, hit.start) { -hit.number.max(0) } else { hit.number })
             .filter(|&feeling| feeling != 0)
             .last();

@@ -87,7 +87,7 @@ impl State {
             .rfind(|other| other.kind == new.kind && other.span.end <= new.span.start && !is_rejected(line, other));
         let retraction = retraction(line, before, new);
         if let Some(before) = before {
-            return own_with(&before.value).filter(|_| retraction >= Retraction::No);
+            return own_with(&before.value).filter(|_| retraction >= Retraction::No && !is_second_hearing(before, new));
         }
         let read_back = question.read_back.iter().find(|known| is_own(&known.fact));
         if let Some(disputed) = read_back.filter(|known| retraction > Retraction::None || known.misheard.is_some()) {
@@ -108,7 +108,8 @@ impl State {
                 Retraction::No => {
                     self.recent.first() == Some(&fact.message) && (is_contact || question.act != DialogueAct::Closed)
                 }
-                Retraction::Distant | Retraction::None => false,
+                Retraction::Distant => is_recent && is_code && is_alike(),
+                Retraction::None => false,
             }
         };
         let may_be_same_matter = |fact: &Fact| fact.label.is_none() || new.label.is_none() || fact.label == new.label;
@@ -116,6 +117,11 @@ impl State {
         // "Prenez plutôt mon portable" replaces a landline too.
         replaced.or_else(|| self.facts.latest(|fact| is_own(fact) && is_contact && retraction == Retraction::Sure))
     }
+}
+
+/// Whether these are the two hearings of a correction that could not be placed, which both stand.
+fn is_second_hearing(first: &Candidate, second: &Candidate) -> bool {
+    first.kind == Kind::Identifier && first.uncertain && second.uncertain
 }
 
 /// Whether two values are the same. Addresses are compared without their town.

@@ -128,14 +128,29 @@ fn quantity(line: &Line<'_>, at: usize) -> Option<Quantity> {
     }
     let mut sum = Quantity { cents: units * 100, end, has_decimals: false };
     if let Some((cents, end)) = decimals(line, end) {
-        sum = Quantity { cents: sum.cents + cents, end, has_decimals: true };
+        // The half of "un million et demi" is half a million.
+        let unit = line.hit_before(sum.end, Tag::Scale).filter(|_| line.is(sum.end, Tag::MinutesAfter));
+        let unit = unit.map_or(1, |scale| u64::from(scale.number.unsigned_abs()));
+        sum = Quantity { cents: sum.cents + cents * unit, end, has_decimals: true };
     }
     let scale = line.hit(sum.end, Tag::Scale).filter(|_| sum.has_decimals).map(|hit| hit.number.unsigned_abs().into());
-    let thousand = (line.word(sum.end) == "k" && line.gap(sum.end) == Gap::Glued).then_some(1000);
-    if let Some(scale) = scale.or(thousand) {
+    if let Some(scale) = scale.or_else(|| scale_suffix(line, at, sum.end)) {
         sum = Quantity { cents: sum.cents.checked_mul(scale)?, end: sum.end + 1, has_decimals: true };
     }
     (sum.cents < UNITS_MAX * 100).then_some(sum)
+}
+
+/// The scale in "12k", "$1.2M" or "3 Md€". Without a currency, "12m" is more likely a length.
+fn scale_suffix(line: &Line<'_>, start: usize, at: usize) -> Option<u64> {
+    let is_glued = line.gap(at) == Gap::Glued;
+    let precedes_currency = line.is(at + 1, Tag::Currency) && (is_glued || line.gap(at + 1) == Gap::Glued);
+    let is_sum = precedes_currency || (is_glued && line.follows(start, Tag::Currency));
+    match line.word(at) {
+        "k" if is_glued || is_sum => Some(1_000),
+        "m" if is_sum => Some(1_000_000),
+        "b" | "bn" | "md" | "mds" if is_sum => Some(1_000_000_000),
+        _ => None,
+    }
 }
 
 /// The hundredths that follow a whole number: ",5", "virgule zéro cinq", "and a half".

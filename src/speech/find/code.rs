@@ -4,7 +4,7 @@ use iban::Iban;
 
 use super::{Candidate, Scan};
 use crate::speech::cue::Slot;
-use crate::speech::words::{Gap, Mode, Run, Shape, Tag, label, letter_at};
+use crate::speech::words::{Gap, Mode, Run, Shape, Tag, UNHEARD, label, letter_at};
 use crate::speech::{Kind, Speaker, phone};
 
 const IBAN_CHARS: std::ops::RangeInclusive<usize> = 15..=34;
@@ -76,7 +76,7 @@ pub fn find(scan: &mut Scan<'_>) {
             .or_else(|| {
                 (!names_identifier || !is_close).then(|| phones(scan, &run, slot)).filter(|phones| !phones.is_empty())
             })
-            .or_else(|| identifier(scan, &run, slot, is_close).map(|candidate| vec![candidate]));
+            .or_else(|| Some(identifiers(scan, &run, slot, is_close)));
         found.into_iter().flatten().for_each(|candidate| scan.add(candidate));
     }
 }
@@ -170,7 +170,8 @@ fn phone_number(scan: &Scan<'_>, run: &Run, slot: Option<&Slot>) -> Option<Candi
     let expected = slot.is_some_and(|slot| slot.kind == Kind::Phone || slot.vague);
     let plus = line.hit_before(run.span.start, Tag::Symbol).filter(|symbol| symbol.value == "+");
     let (e164, tied) = run.fit(line, |text| {
-        let digits = text.replace('O', "0");
+        // A recogniser may write two of the pairs as a time: "06 39 98 12h34".
+        let digits = text.replace('O', "0").replace(|c| c == 'H' && expected, "");
         // Without a cue, only its prefix and its grouping distinguish a phone number from another number.
         let dialled = match digits.starts_with('0') {
             _ if !PHONE_DIGITS.contains(&digits.len()) || !digits.bytes().all(|byte| byte.is_ascii_digit()) => {
@@ -190,6 +191,14 @@ fn phone_number(scan: &Scan<'_>, run: &Run, slot: Option<&Slot>) -> Option<Candi
     let owner = line.hits(line.back(span.start, 6), Tag::Role).last().map(|role| role.value.to_owned());
     let label = owner.or_else(|| slot.filter(|slot| slot.kind == Kind::Phone)?.label.clone());
     Some(Candidate::new(Kind::Phone, e164, span).labelled(label).uncertain_if(tied))
+}
+
+/// The identifier in a run. Nothing checks it, so after a correction that fits nowhere both hearings are kept.
+fn identifiers(scan: &Scan<'_>, run: &Run, slot: Option<&Slot>, is_close: bool) -> Vec<Candidate> {
+    let Some(whole) = identifier(scan, run, slot, is_close) else { return Vec::new() };
+    let hearing =
+        |part: &Run| Candidate { value: part.text.clone(), span: part.span.clone(), uncertain: true, ..whole.clone() };
+    if run.hearings.is_empty() { vec![whole] } else { run.hearings.iter().map(hearing).collect() }
 }
 
 fn identifier(scan: &Scan<'_>, run: &Run, slot: Option<&Slot>, is_close: bool) -> Option<Candidate> {
@@ -214,7 +223,8 @@ fn identifier(scan: &Scan<'_>, run: &Run, slot: Option<&Slot>, is_close: bool) -
     };
     let read = |text: &str| length.is_none_or(|length| text.len() == length).then(|| text.to_owned());
     let (value, tied) = run.fit(line, read).unwrap_or_else(|| (run.text.clone(), true));
-    Some(Candidate::new(Kind::Identifier, value, run.span.clone()).labelled(label).uncertain_if(tied))
+    let has_gap = length.is_none() && line.said(run.span.clone()).contains(UNHEARD);
+    Some(Candidate::new(Kind::Identifier, value, run.span.clone()).labelled(label).uncertain_if(tied || has_gap))
 }
 
 /// Whether the run is "12,5", "10:30", "500GB" or the year of "depuis 2019".

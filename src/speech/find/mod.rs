@@ -1,4 +1,4 @@
-//! The third stage: finds the values in one message. Each kind has its own finder, which claims its tokens so that no
+//! The fourth stage: finds the values in one message. Each kind has its own finder, which claims its tokens so that no
 //! later finder reads them again. The "8 mai" in a street's name is therefore not a date.
 
 mod address;

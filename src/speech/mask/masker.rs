@@ -81,6 +81,22 @@ impl Masking {
         }
     }
 
+    /// Adds the spans of another reading of the same text.
+    pub fn merge(&mut self, other: Self) {
+        self.cards.extend(other.cards);
+        self.secrets.extend(other.secrets);
+        if self.overwrites.is_empty() {
+            self.overwrites = other.overwrites;
+        }
+    }
+
+    /// Masks the copies of a message that holds a secret. Card digits are found again where they stand.
+    pub fn hide_repeats(&mut self, repeats: &[Range<usize>]) {
+        if !self.secrets.is_empty() {
+            self.secrets.extend_from_slice(repeats);
+        }
+    }
+
     fn hide(&mut self, fragment: Fragment, current_index: u32) {
         match self.overwrites.last_mut() {
             _ if fragment.index == current_index => self.cards.push(fragment.bytes),
@@ -200,14 +216,26 @@ impl Masker {
         masking
     }
 
-    /// Updates the state from a masked message. `moves_on` says that the agent asks about something else.
-    pub fn observe(&mut self, line: &Line<'_>, utterance: &Utterance<'_>, reading: &Reading, moves_on: bool) {
+    /// Updates the state from a masked and cleaned message. `stored` is the same before cleaning, and `moves_on` says
+    /// that the agent asks about something else.
+    pub fn observe(
+        &mut self,
+        [line, stored]: [&Line<'_>; 2],
+        utterance: &Utterance<'_>,
+        reading: &Reading,
+        moves_on: bool,
+    ) {
+        // A cough or an echo is no turn, so it does not bring the end of card entry nearer.
+        if line.len() == 0 && utterance.speaker == Speaker::Caller {
+            return;
+        }
         if !reading.asks.is_empty() {
             self.fragments.clear();
         }
         self.observe_card(line, utterance.speaker, reading, moves_on);
         self.secrets.observe(line, utterance.speaker, reading, moves_on);
-        self.keep_fragments(line, utterance);
+        // The agent's reasoning may repeat digits that later turn out to be a card's.
+        self.keep_fragments(if utterance.speaker == Speaker::Agent { stored } else { line }, utterance);
     }
 
     fn observe_card(&mut self, line: &Line<'_>, speaker: Speaker, reading: &Reading, moves_on: bool) {
@@ -299,6 +327,10 @@ impl Inspection<'_> {
                 .filter(|_| !(is_bare && self.entry_from.is_some()))
                 .map(|subject| (cue.span.end, subject))
         });
+        let code = self.security_code_cue(run).filter(|cue| secret.is_none_or(|(end, _)| end <= cue.end));
+        if code.is_some() {
+            return Subject::Card;
+        }
         if let Some((_, subject)) = [named, secret, card].into_iter().flatten().max_by_key(|&(end, _)| end) {
             return subject;
         }
@@ -336,6 +368,28 @@ impl Inspection<'_> {
         } else {
             asked.unwrap_or(Subject::Unknown)
         }
+    }
+
+    /// The words that make this run a security code. Whatever says whose code it is may stand between them: "the
+    /// security code of my card ending in 1234 is 737".
+    fn security_code_cue(&self, run: &Run) -> Option<Hit> {
+        let (line, at) = (self.line, run.span.start);
+        let before = line.back(at, 2 * SECRET_REACH);
+        let cards = || line.hits(before.clone(), Tag::Card).filter(|_| (3..=4).contains(&run.text.len()));
+        let is_code = |hit: &Hit| match hit.qualifier {
+            Qualifier::Bare => {
+                !line.within(hit.start, &[Tag::Field]) && cards().any(|card| card.is(Qualifier::Mention))
+            }
+            qualifier => qualifier == Qualifier::Code,
+        };
+        let code = cards().filter(is_code).last()?;
+        let is_unused = |end: usize| (end..at).all(|at| line.number_over(at).is_none());
+        let is_named_otherwise = self.cues.within(&(code.end..at)).iter().any(|cue| {
+            let is_new_subject = !cue.is_topic || !is_unused(code.end);
+            is_new_subject && cue.slot.label.is_some() | (cue.slot.kind != Kind::Identifier) && is_unused(cue.span.end)
+        });
+        let is_last_digits = cards().any(|hit| hit.is(Qualifier::Last) && hit.start >= code.end && is_unused(hit.end));
+        (!is_named_otherwise && !is_last_digits).then_some(code)
     }
 
     /// The index of the earliest fragment that forms a card number together with this run.

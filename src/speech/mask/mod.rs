@@ -1,4 +1,4 @@
-//! The second stage: card data and secrets leave the text before anything else reads it.
+//! The third stage: card data and secrets leave the text before anything else reads it.
 
 mod json;
 mod masker;

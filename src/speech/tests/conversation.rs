@@ -64,6 +64,33 @@ fn attempts_and_alternatives_are_weighed_together() {
 }
 
 #[test]
+fn a_value_is_sure_only_if_it_was_heard_cleanly_and_nothing_contradicts_it() {
+    let is_uncertain = |question: &str, attempts: &[(&str, &[&str])]| {
+        let mut call = Call::new("en-GB");
+        for (text, alternatives) in attempts {
+            call = call.converse(&format!("A: {question}"));
+            hear_with(&mut call, text, alternatives);
+        }
+        call.standing().find(|fact| !fact.kind.is_statement()).unwrap().uncertain
+    };
+    let (policy, birth) = ("Your policy number?", "Your date of birth?");
+    assert!(!is_uncertain(policy, &[("AB 4729", &["a b 47 29"])]));
+    assert!(is_uncertain(policy, &[("AB 4729", &["AB 4739"])]));
+    assert!(!is_uncertain(policy, &[("AB 4729", &["AB 4739"]), ("AB 4729", &[])]));
+    assert!(is_uncertain(policy, &[("AB 4729", &[]), ("AB 4739", &[])]));
+    assert!(is_uncertain("Hello.", &[("my reference is 456789", &["my reference is 456780"])]));
+    assert!(is_uncertain("Your phone number?", &[("07700 9004", &[]), ("07700 9004", &[])]));
+    assert!(is_uncertain(birth, &[("the 14th of March", &[]), ("of March 1981", &[])]));
+}
+
+#[test]
+fn a_correction_that_fits_nowhere_keeps_both_hearings() {
+    let call = Call::new("en-GB").converse("A: Your reference? | 41 42 43 | no, 49");
+    let facts: Vec<_> = call.standing().map(|fact| (&*fact.value, &*fact.said, fact.uncertain)).collect();
+    assert_eq!(facts, [("414243", "41 42 43, no, 49", true)]);
+}
+
+#[test]
 fn an_alternative_gives_the_value_that_the_transcript_lacks() {
     let mut call = Call::new("fr-FR").converse("A: Votre téléphone ?");
     hear_with(&mut call, "zéro six douze trente-quatre cinquante si", &["06 12 34 56 78"]);

@@ -57,7 +57,7 @@ impl Call {
             *text = mask_spans(text, &overwrite.spans);
         }
         if !self.last.overwrites.is_empty() {
-            self.dialogue = self.rebuilt().dialogue;
+            Self { dialogue: self.dialogue, kept: self.kept, .. } = self.rebuilt();
         }
         &self.last
     }

@@ -17,7 +17,8 @@ const ENGLISH_MONTHS: &str = "- january february march april may june july augus
 const PIECES: &str = "A: | | | | 4970 1058 3629 4715 4111 0 06 12 2026 99999999999999999999999 quatre vingt dix cent mille et un \
     one hundred double oh a b d comme as in non pardon pas sorry not à_la_fin avec with carte card cryptogramme pin \
     password_is •••• •••••• arobase at point dot fr rue street mars march lundi demain h heures pm euros $ € , . ? : / - ' \
-    nom name numéro number contrat iban FR76 code_postal postcode téléphone né_le madame Léa épeler répéter merci é 中 +";
+    nom name numéro number contrat iban FR76 code_postal postcode téléphone né_le madame Léa épeler répéter merci é 中 + \
+    <think> </think> <break/> < > [noise] (cough) [ ] ( ) * ♪ speaker_1: thanks_for_watching your_phone_number_is";
 
 fn nth(words: &str, n: u64) -> String {
     words.split_whitespace().nth(n as usize).unwrap().to_owned()
@@ -120,6 +121,20 @@ proptest! {
         let call = Call::new("fr").converse(&words.join(", "));
         prop_assert_eq!(call.transcript().replace(',', ""), "•••• | Oui ? | ••••");
         prop_assert_eq!(call.dialogue.facts(), []);
+    }
+
+    #[test]
+    fn no_artefact_hides_a_card_from_the_mask(
+        artefacts in prop::collection::vec(prop::sample::select(vec!["", "(cough)", "[NOISE]", "<break/>", "</S1><S1>", "Speaker 1:"]), 4),
+        copies in 1..4_usize,
+        question in prop::sample::select(vec!["Hello.", "Your order number?", "Your card number?", "Your PIN?"]),
+    ) {
+        let groups = ["4970", "1058", "3629", "4715"];
+        let said: String = artefacts.iter().zip(groups).map(|(artefact, group)| format!("{artefact} {group} ")).collect();
+        let call = Call::new("en").converse(&format!("A: {question} | {}", said.repeat(copies)));
+        let stored = format!("{} {:?} {:?}", call.transcript(), call.dialogue.facts(), call.last.with_secret);
+        prop_assert!(groups.iter().all(|group| !stored.contains(group)), "{stored}");
+        prop_assert!(same_but_for_masks(&call.kept[1].1, said.repeat(copies).trim()), "{stored}");
     }
 
     #[test]

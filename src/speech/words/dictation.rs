@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Gap, Line, Shape, Tag, letter_at, readings};
+use super::{Gap, Line, Qualifier, Shape, Tag, letter_at, readings};
 
 /// A run stops here, far beyond any real code, so that the work on one stays bounded.
 const GROUPS_MAX: usize = 64;
@@ -33,6 +33,8 @@ pub struct Run {
     pub groups: Vec<Group>,
     /// Alternative texts, for when the speaker corrected themselves in the middle of the run.
     restarts: Vec<String>,
+    /// What was said before and after a correction whose place is only a guess. Otherwise it is empty.
+    pub hearings: Vec<Run>,
 }
 
 #[derive(Debug, Clone)]
@@ -71,7 +73,7 @@ impl Run {
 
     fn read_to(line: &Line<'_>, start: usize, mode: Mode, free: &dyn Fn(usize) -> bool) -> (Option<Self>, usize) {
         let (mut groups, mut end) = groups_from(line, start, mode, free);
-        let mut restarts = Vec::new();
+        let (mut restarts, mut hearings) = (Vec::new(), Vec::new());
         while !groups.is_empty() && restarts.len() < GROUPS_MAX {
             let marker = line.skip_all(end, &[Tag::Filler]);
             let resumed = line.skip_all(marker, &[Tag::Filler, Tag::Correction, Tag::No]);
@@ -81,20 +83,29 @@ impl Run {
             }
             let tail = joined(&again);
             restarts.extend((0..groups.len()).rev().map(|cut| joined(groups.get(..cut).unwrap_or_default()) + &tail));
-            groups.truncate(restart_point(&groups, &tail));
+            let point = restart_point(&groups, &again);
+            if point.is_none() {
+                hearings = [&groups, &again].into_iter().filter_map(|groups| Self::of(groups.clone())).collect();
+            }
+            groups.truncate(point.unwrap_or(groups.len() - 1));
             groups.extend(again);
             end = again_end;
         }
-        let first = groups.first().map(|group| if restarts.is_empty() { group.span.start } else { start });
-        let span = first.zip(groups.last()).map(|(first, last)| first..last.span.end);
-        (span.map(|span| Self { text: joined(&groups), span, groups, restarts }), end)
+        let run = Self::of(groups).map(|run| {
+            let span = if restarts.is_empty() { run.span } else { start..run.span.end };
+            Self { span, restarts, hearings, ..run }
+        });
+        (run, end)
+    }
+
+    fn of(groups: Vec<Group>) -> Option<Self> {
+        let span = groups.first()?.span.start..groups.last()?.span.end;
+        Some(Self { text: joined(&groups), span, groups, restarts: Vec::new(), hearings: Vec::new() })
     }
 
     /// The run made of some of these groups.
     pub fn part(&self, groups: Range<usize>) -> Option<Self> {
-        let groups = self.groups.get(groups)?.to_vec();
-        let span = groups.first()?.span.start..groups.last()?.span.end;
-        Some(Self { text: joined(&groups), span, groups, restarts: Vec::new() })
+        Self::of(self.groups.get(groups)?.to_vec())
     }
 
     /// The runs on either side of its one pause, if both are long enough to be values.
@@ -231,8 +242,9 @@ fn cheapest(mut readings: Vec<(u32, String)>) -> Vec<(u32, String)> {
     readings
 }
 
-/// How many groups are kept when the speaker corrects themselves and continues with `tail`.
-fn restart_point(groups: &[Group], tail: &str) -> usize {
+/// How many groups are kept when the speaker corrects themselves and continues with `again`, if the words show it.
+fn restart_point(groups: &[Group], again: &[Group]) -> Option<usize> {
+    let tail = &joined(again);
     let likeness = |cut: usize| {
         let dropped = joined(groups.get(cut..).unwrap_or_default());
         let same = dropped.bytes().zip(tail.bytes()).filter(|(a, b)| a == b).count();
@@ -240,9 +252,14 @@ fn restart_point(groups: &[Group], tail: &str) -> usize {
     };
     let best = (0..groups.len()).filter_map(|cut| Some((likeness(cut)?, cut))).max();
     match best {
-        Some((likeness, cut)) if likeness > 0 => cut,
-        _ if tail.len() >= joined(groups).len() && groups.len() > 2 => 0,
-        _ => groups.len().saturating_sub(1),
+        Some((likeness, cut)) if likeness > 0 => Some(cut),
+        _ if tail.len() >= joined(groups).len() && groups.len() > 2 => Some(0),
+        _ => {
+            let (last, rest) = groups.split_last()?;
+            let is_alike = |text: &str| text.len() == last.text.len();
+            let replaces_last = is_alike(tail) || (last.text.len() > 1 && is_alike(&again.first()?.text));
+            (replaces_last || rest.is_empty() && tail.len() > last.text.len()).then_some(rest.len())
+        }
     }
 }
 
@@ -270,9 +287,67 @@ fn groups_from(line: &Line<'_>, start: usize, mode: Mode, free: &dyn Fn(usize) -
             at = line.skip_all(separator.map_or(at, |hit| hit.end), &[Tag::Filler, Tag::Aside, Tag::Then]);
         }
     }
+    groups.drain(..remark_groups(line, &groups));
     trim(line, &mut groups, mode);
     let end = groups.last().map_or(start, |group| group.span.end);
+    drop_restatements(line, &mut groups);
     (groups, end)
+}
+
+/// How many of the first groups remark on one character before the value is said again: "c'est un neuf, 12950".
+fn remark_groups(line: &Line<'_>, groups: &[Group]) -> usize {
+    let Some(start) = groups.first().map(|first| first.span.start) else { return 0 };
+    let is_article = |at| line.hit(at, Tag::Article).is_some_and(|article| !article.is(Qualifier::Weak));
+    // A run of digits starts after the English article, and with the French one.
+    let count = if is_article(start) { 2 } else { 1 };
+    let article = (start + count).wrapping_sub(2);
+    let (Some(character), Some(rest @ [next, ..])) = (groups.get(count - 1), groups.get(count..)) else { return 0 };
+    let corrects = [Tag::Correction, Tag::No].into_iter().any(|tag| line.has_in(line.back(article, 8), tag));
+    let is_recalled = line.follows(article, Tag::Is) && corrects && joined(rest).contains(&character.text);
+    // "Un neuf quatre deux" may be four digits, but nobody goes on from there with "douze mille".
+    let stands_apart = line.number(article).is_none()
+        || line.is_word(character.span.start) && character.kind != GroupKind::Number
+        || next.text.len() > 2;
+    let is_remark = is_article(article) && character.text.len() == 1 && stands_apart && joined(rest).len() >= 4;
+    if is_remark && (is_recalled || line.follows(article, Tag::Not)) { count } else { 0 }
+}
+
+/// Drops the characters that are said again in other words: "H B, H comme Henri, B comme Bernard", "31542, three one five four two".
+fn drop_restatements(line: &Line<'_>, groups: &mut Vec<Group>) {
+    let is_letters = |group: &Group| group.text.bytes().all(|byte| byte.is_ascii_alphabetic());
+    let is_explained = |group: &Group| {
+        is_letters(group)
+            && (line.within(group.span.start, &[Tag::Alphabet]) || line.has_in(group.span.clone(), Tag::AsIn))
+    };
+    if groups.len() < 2 {
+        return;
+    }
+    let mut kept: Vec<Group> = Vec::new();
+    for stretch in groups.chunk_by(|a, b| is_explained(a) == is_explained(b)) {
+        let letters = joined(stretch);
+        let is_last = stretch.last().map(|group| group.span.end) == groups.last().map(|group| group.span.end);
+        let plain: String = kept.iter().filter(|group| !is_explained(group)).map(|group| group.text.as_str()).collect();
+        // One letter may really come twice, unless a pause sets its explanation apart.
+        let is_clear = letters.len() > 1 || stretch.iter().all(|group| line.gap(group.span.start).is_break());
+        let is_said = plain.ends_with(&letters) || (is_last && letters.len() > 1 && plain.contains(&letters));
+        match kept.last_mut().filter(|_| stretch.iter().all(is_explained) && is_clear && is_said) {
+            Some(last) => {
+                (last.kind, last.span.end) = (GroupKind::Fixed, stretch.last().map_or(0, |group| group.span.end))
+            }
+            None => kept.extend_from_slice(stretch),
+        }
+    }
+    let is_restated_from = |&cut: &usize| {
+        let (first, second) = kept.split_at(cut);
+        let chars = |groups: &[Group]| groups.iter().map(|group| group.text.len()).sum::<usize>();
+        let is_reworded = first.len() != second.len() || first.iter().any(is_letters);
+        chars(first) == chars(second) && chars(first) >= 5 && is_reworded && joined(first) == joined(second)
+    };
+    if let Some(cut) = (1..kept.len()).find(is_restated_from) {
+        let end = kept.drain(cut..).next_back().map_or(0, |last| last.span.end);
+        kept.last_mut().into_iter().for_each(|last| (last.kind, last.span.end) = (GroupKind::Fixed, end));
+    }
+    *groups = kept;
 }
 
 fn group_at(line: &Line<'_>, at: usize, mode: Mode, inside: bool) -> Option<Group> {

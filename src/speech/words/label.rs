@@ -14,6 +14,17 @@ pub const CONTRACT: &str = "contract";
 pub const POLICY: &str = "policy";
 pub const ACCOUNT: &str = "account";
 pub const HOLDER: &str = "holder";
+pub const PET: &str = "pet";
+
+/// Whether a topic has a holder, who may not be the caller.
+pub fn is_held(topic: &str) -> bool {
+    matches!(topic, CONTRACT | POLICY | ACCOUNT | "claim" | "subscription")
+}
+
+/// Whether a person serves the caller, so that what is said of them is the caller's opinion of the service.
+pub fn is_staff(role: &str) -> bool {
+    matches!(role, "adviser" | "driver" | "expert" | "manager" | "technician")
+}
 
 /// What follows the kind in the `field` and `asks` sections, as in `phone:mobile`.
 pub(super) const FIELDS: &[&str] = &[
@@ -50,6 +61,6 @@ pub(super) const TOPICS: &[&str] = &[
 pub(super) const PEOPLE: &[&str] = &[
     "adviser", "brother", "carer", "caretaker", "child", "colleague", "daughter", "doctor", "driver", "expert",
     "father", "friend", "grandchild", "grandparent", "guest", HOLDER, "host", "husband", "landlord", "lawyer",
-    "manager", "mother", "neighbour", "partner", "patient", "pet", "policyholder", "recipient", "relative", "sister",
+    "manager", "mother", "neighbour", "partner", "patient", PET, "policyholder", "recipient", "relative", "sister",
     "son", "technician", "tenant", "victim", "wife", "witness",
 ];

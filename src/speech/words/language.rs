@@ -32,6 +32,10 @@ pub struct Rules {
     pub possessive: String,
     /// The past-tense endings of the regular verbs, which the lexicon does not list.
     pub past_endings: Vec<String>,
+    /// The folded words after which such an ending is a past tense, and not an adjective or a passive.
+    pub past_leads: Vec<String>,
+    /// The folded words that open a clause whose subject follows at once, as "que" does.
+    pub subordinators: Vec<String>,
     /// The largest number that can multiply "hundred", as in "nineteen hundred".
     pub hundreds_max: u64,
     /// A recogniser may write 92 as "4 20 12", and 75 as "60 15".

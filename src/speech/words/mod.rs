@@ -24,4 +24,4 @@ pub use qualifier::Qualifier;
 pub use spelling::{Hint, Spelling, letter_at};
 pub use tag::Tag;
 pub use term::Term;
-pub use token::{Gap, MASK, Shape, fold};
+pub use token::{Gap, MASK, Shape, UNHEARD, fold};

@@ -41,7 +41,9 @@ fn accepts(tag: Tag, value: &str) -> bool {
     let is_character = |text: &str| matches!(text.as_bytes(), [b'a'..=b'z' | b'0'..=b'9']);
     match tag {
         Tag::Again => is_one_of(&[Q::None, Q::Spell]),
-        Tag::AsIn | Tag::Problem | Tag::StreetAfter => is_one_of(&[Q::None, Q::Weak]),
+        Tag::Artefact => is_one_of(&[Q::None, Q::Speaker, Q::Sure]),
+        Tag::Pronoun => is_one_of(&[Q::None, Q::Listener, Q::Other, Q::Speaker]),
+        Tag::Article | Tag::AsIn | Tag::Problem | Tag::StreetAfter => is_one_of(&[Q::None, Q::Weak]),
         Tag::At => is_one_of(&[Q::None, Q::Time]),
         Tag::Card => is_one_of(&[Q::Bare, Q::Code, Q::Done, Q::Entry, Q::Expiry, Q::Last, Q::Mention, Q::Other]),
         Tag::Clause => is_one_of(&[Q::None, Q::Relative]),
@@ -81,7 +83,7 @@ fn accepts(tag: Tag, value: &str) -> bool {
         Tag::Ordinal => is_in(1, 99),
         Tag::Period => is_in(1, i32::MAX),
         Tag::Repeat => is_in(2, 9),
-        Tag::Scale => matches!(number, Some(1_000 | 1_000_000)),
+        Tag::Scale => matches!(number, Some(1_000 | 1_000_000 | 1_000_000_000)),
         Tag::Score | Tag::Ten => is_in(20, 90) && value.ends_with('0'),
         Tag::Unit => is_in(0, 19),
         Tag::WeekOn => is_in(7, 28),

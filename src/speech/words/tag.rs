@@ -12,13 +12,13 @@ pub enum Tag {
     /// A ten that also takes ten to nineteen: "soixante".
     Score,
     Hundred,
-    /// A thousand or a million.
+    /// A thousand, a million or a billion.
     Scale,
     Ordinal,
     /// What makes digits an ordinal: "th", "er".
     OrdinalEnding,
     And,
-    /// A number word that is more often not a number: "un", "one".
+    /// A number word that is more often not a number: "un"; `weak` if it is no article, as "one".
     Article,
     /// The decimal mark, spoken.
     Point,
@@ -53,6 +53,9 @@ pub enum Tag {
     Filler,
     /// What joins two parts of a dictation: "ensuite".
     Then,
+    /// What a recogniser writes and nobody said: the label of a `speaker`, or a sentence of subtitle credits, `sure`
+    /// if the phrase is only its start.
+    Artefact,
 
     // Dates and times.
     Month,
@@ -152,6 +155,8 @@ pub enum Tag {
     Owner,
     /// A party to a contract or a case, who may or may not be the caller; the value is the label.
     Party,
+    /// What comes before the person for whom the caller calls.
+    Behalf,
     /// What may stand between a possessive and a field without making it another: "your *full* postcode".
     Whole,
     Particle,
@@ -231,6 +236,8 @@ pub enum Tag {
     Is,
     /// What may follow the subject of a sentence: "il", "qui", "has".
     Subject,
+    /// A word for the `speaker`, for the `listener`, for an `other` person, or for a thing.
+    Pronoun,
     /// A word after which a full stop ends no sentence.
     Abbreviation,
     /// A function word.

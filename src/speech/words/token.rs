@@ -6,6 +6,8 @@ use unicode_normalization::char::{decompose_canonical, is_combining_mark};
 
 /// What stands in place of card data and secrets.
 pub const MASK: char = '•';
+/// The white space that replaces a sound tag or a placeholder, which may stand for words that were lost.
+pub const UNHEARD: char = '\u{b}';
 
 /// A word, a string of digits or a symbol.
 #[derive(Debug, Clone)]

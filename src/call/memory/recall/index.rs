@@ -122,7 +122,7 @@ impl Index {
                 continue;
             }
             // An answer is also indexed under the words of its question, and a result under the name of its tool.
-            let text = &*stored.message.text;
+            let text = stored.spoken();
             let question = history.question_before(index);
             let passage = |span: &Range<usize>| Passage {
                 message: index as u32,

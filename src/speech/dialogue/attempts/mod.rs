@@ -10,18 +10,25 @@ use jiff::civil::Date;
 use super::owner::is_others_birth;
 use super::{Input, Parsed, State};
 use crate::speech::Kind;
+use crate::speech::clean::clean;
 use crate::speech::cue::Slot;
 use crate::speech::find::{self, Candidate};
 use crate::speech::locale::Postcodes;
-use crate::speech::words::{Mode, Run, Spelling, Tag};
+use crate::speech::words::{Mode, Run, Spelling, Tag, fold};
 
 const EVIDENCE_MAX: usize = 72;
 /// The weight of the first alternative, relative to the transcript. Each further one weighs less.
 const ALTERNATIVE_WEIGHT: f32 = 0.5;
+/// The weight of an uncertain reading, relative to a sure one, and the least that a clean reading has.
+const UNCERTAIN_SHARE: f32 = 0.4;
+const CLEAN_SHARE: f32 = 0.45;
+/// The weight of a name that is said again and spelled, which counts as two attempts that agree.
+const INSISTENCE_WEIGHT: f32 = 16.0;
 /// A later attempt weighs a little more: it was made because the earlier one was in doubt.
 const LATER_WEIGHT: f32 = 1.05;
-/// A value is uncertain if the runner-up has at least this share of its support.
-const RIVAL_SHARE: f32 = 0.85;
+/// A value is uncertain if the runner-up has this share of its support: when one attempt gave it, and when several did.
+const RIVAL_SHARE_ALONE: f32 = 0.3;
+const RIVAL_SHARE_AGREED: f32 = 0.6;
 /// A longer message holds more than the value, so its alternatives may differ in unrelated words.
 const ATTEMPT_TOKENS_MAX: usize = 64;
 
@@ -40,6 +47,8 @@ struct Evidence {
     form: Form,
     weight: f32,
     attempt: u8,
+    /// The words had one reading, which passed its check.
+    is_clean: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,20 +82,53 @@ impl Attempts {
 impl State {
     /// Adds this message to the attempts, and puts the value that they now give in `found`.
     pub(super) fn weigh_attempts(&mut self, input: Input<'_>, found: &mut Vec<Candidate>) -> Option<Choice> {
-        let line = input.line;
+        match self.slot_attempted(input, found) {
+            Some(slot) => self.weigh(input, slot, found),
+            None => {
+                self.doubt_contradicted(input, found);
+                None
+            }
+        }
+    }
+
+    /// The one value that the agent asks for, if this message is an attempt at it.
+    fn slot_attempted(&self, input: Input<'_>, found: &[Candidate]) -> Option<Slot> {
         let [slot] = self.question.slots.as_slice() else { return None };
-        let (slot, kind) = (slot.clone(), slot.kind);
+        let (line, kind) = (input.line, slot.kind);
         let is_single = found.iter().filter(|candidate| candidate.kind == kind).count() <= 1;
         let is_weighed = !matches!(kind, Kind::Date | Kind::Time | Kind::Amount | Kind::Person)
             || !input.alternatives.is_empty() && !self.question.repeated;
-        if !is_single
-            || is_others_birth(&slot)
-            || !is_weighed
-            || line.len() > ATTEMPT_TOKENS_MAX
-            || (self.question.answered && !line.has(Tag::Correction))
-        {
-            return None;
+        let is_open = !self.question.answered || line.has(Tag::Correction);
+        (is_single && is_weighed && is_open && !is_others_birth(slot) && line.len() <= ATTEMPT_TOKENS_MAX)
+            .then(|| slot.clone())
+    }
+
+    /// Marks as uncertain the values that the recogniser's best alternative hears otherwise.
+    fn doubt_contradicted(&self, input: Input<'_>, found: &mut [Candidate]) {
+        let Some(text) = input.alternatives.first().filter(|_| !found.is_empty()) else { return };
+        let others = self.read_alternative(input, text, &self.question.open_slots(), |_, found| found.to_vec());
+        for value in found {
+            let mut rivals = others.iter().filter(|other| other.kind == value.kind).peekable();
+            value.uncertain |= rivals.peek().is_some() && rivals.all(|other| fold(&other.value) != fold(&value.value));
         }
+    }
+
+    fn read_alternative<T>(
+        &self,
+        input: Input<'_>,
+        text: &str,
+        slots: &[Slot],
+        read: impl Fn(Input<'_>, &[Candidate]) -> T,
+    ) -> T {
+        let raw = Parsed::new(text, input.setting);
+        let cleaned = clean(&raw.line, input.speaker, &self.echoes);
+        let Parsed { line, cues } = &cleaned.as_ref().map_or(raw, |cleaned| Parsed::new(&cleaned.text, input.setting));
+        let other = Input { line, cues, ..input };
+        read(other, &find::candidates(line, cues, self.context(other, slots)))
+    }
+
+    fn weigh(&mut self, input: Input<'_>, slot: Slot, found: &mut Vec<Candidate>) -> Option<Choice> {
+        let (line, kind) = (input.line, slot.kind);
         if line.has(Tag::Correction) || line.is(0, Tag::No) && !found.is_empty() && input.alternatives.is_empty() {
             self.attempts.evidence.clear();
         }
@@ -94,12 +136,14 @@ impl State {
         let recency = LATER_WEIGHT.powi(self.attempts.count.min(8).into());
         let mut evidence = self.evidence(input, &slot, found, recency);
         for (rank, text) in (1_u8..).zip(input.alternatives) {
-            let Parsed { line, cues } = Parsed::new(text, input.setting);
-            if line.len() <= ATTEMPT_TOKENS_MAX {
-                let other = Input { line: &line, cues: &cues, ..input };
-                let found = find::candidates(&line, &cues, self.context(other, std::slice::from_ref(&slot)));
-                evidence.extend(self.evidence(other, &slot, &found, recency * ALTERNATIVE_WEIGHT / f32::from(rank)));
-            }
+            let weight = recency * ALTERNATIVE_WEIGHT / f32::from(rank);
+            evidence.extend(self.read_alternative(input, text, std::slice::from_ref(&slot), |other, found| {
+                if other.line.len() <= ATTEMPT_TOKENS_MAX {
+                    self.evidence(other, &slot, found, weight)
+                } else {
+                    Vec::new()
+                }
+            }));
         }
         let attempts = &mut self.attempts;
         attempts.evidence.extend(evidence);
@@ -111,14 +155,16 @@ impl State {
             attempts.chosen = own.and_then(|nth| found.get(nth)).map(|candidate| candidate.value.clone());
             return None;
         }
-        let (value, uncertain) = match kind {
+        let (value, rival_share) = match kind {
             Kind::Name => name::choose(&attempts.evidence, line.language.lexicon()),
             Kind::BirthDate => choose_date(&attempts.evidence),
-            _ => choose(&attempts.evidence),
+            Kind::Postcode => choose(&attempts.evidence),
+            // An attempt that fails its check is no rival to one that passes.
+            _ => choose(&Vec::from_iter(attempts.evidence.iter().filter(|piece| piece.is_clean).cloned()))
+                .or_else(|| choose(&attempts.evidence)),
         }?;
         let own = own.map(|nth| found.remove(nth));
-        let uncertain =
-            uncertain || own.as_ref().is_some_and(|own| own.uncertain && own.value == value && attempts.count == 1);
+        let uncertain = !is_sure(&attempts.evidence, &value, rival_share);
         let (span, label) = own.map_or((0..line.len(), slot.label), |own| (own.span, own.label));
         // Any other value found in a short, garbled attempt is noise.
         found.retain(|other| {
@@ -133,10 +179,17 @@ impl State {
     /// The evidence that one hypothesis gives about the value.
     fn evidence(&self, input: Input<'_>, slot: &Slot, found: &[Candidate], weight: f32) -> Vec<Evidence> {
         let (line, attempt) = (input.line, self.attempts.count);
-        let piece = |text: String, form, share: f32| Evidence { text, form, weight: weight * share, attempt };
+        let piece = |text: String, form, share: f32| Evidence {
+            text,
+            form,
+            weight: weight * share,
+            attempt,
+            is_clean: share >= CLEAN_SHARE,
+        };
         let candidate = found.iter().find(|candidate| candidate.kind == slot.kind);
-        let whole = candidate
-            .map(|candidate| piece(candidate.value.clone(), Form::Whole, if candidate.uncertain { 0.4 } else { 1.0 }));
+        let whole = candidate.map(|candidate| {
+            piece(candidate.value.clone(), Form::Whole, if candidate.uncertain { UNCERTAIN_SHARE } else { 1.0 })
+        });
         let conventions = input.setting.locale.conventions();
         match slot.kind {
             Kind::Postcode if matches!(conventions.postcode, Postcodes::British | Postcodes::Canadian) => {
@@ -164,7 +217,7 @@ impl State {
                     None => Vec::from_iter(whole.map(|whole| Evidence {
                         weight: whole.weight
                             * match candidate.is_some_and(|name| name.span.len() > 5) {
-                                true if insists => 16.0,
+                                true if insists => INSISTENCE_WEIGHT,
                                 true => 4.0,
                                 false => 1.0,
                             },
@@ -209,18 +262,34 @@ fn date_parts(input: Input<'_>) -> Vec<(String, f32)> {
     parts
 }
 
-/// The highest-scoring value, and whether the runner-up is too close to it.
-fn best<T: PartialEq>(scored: impl IntoIterator<Item = (T, f32)>) -> Option<(T, bool)> {
+/// Whether the value was heard whole and cleanly at least once, and nothing else comes close.
+fn is_sure(evidence: &[Evidence], value: &str, rival_share: f32) -> bool {
+    let value = fold(value);
+    let gives_it = |piece: &&Evidence| match piece.form {
+        Form::Whole => fold(&piece.text) == value,
+        // Callers often spell their last name alone.
+        Form::Spelled { noise: 0 } => piece.text.len() > 2 && value.ends_with(&fold(&piece.text)),
+        Form::Spelled { .. } | Form::Part => fold(&piece.text) == value,
+    };
+    let hearings: Vec<&Evidence> = evidence.iter().filter(gives_it).collect();
+    let attempts_agree = hearings.first().map(|first| first.attempt) != hearings.last().map(|last| last.attempt)
+        || hearings.iter().any(|piece| piece.weight >= INSISTENCE_WEIGHT);
+    hearings.iter().any(|piece| piece.is_clean)
+        && rival_share < if attempts_agree { RIVAL_SHARE_AGREED } else { RIVAL_SHARE_ALONE }
+}
+
+/// The highest-scoring value, and the runner-up's score as a share of its own.
+fn best<T: PartialEq>(scored: impl IntoIterator<Item = (T, f32)>) -> Option<(T, f32)> {
     let mut scored: Vec<(T, f32)> = scored.into_iter().collect();
     scored.sort_by(|a, b| b.1.total_cmp(&a.1));
     let mut ranked = scored.into_iter();
     let (value, support) = ranked.next()?;
     let rival = ranked.find(|other| other.0 != value);
-    Some((value, rival.is_some_and(|(_, rival)| rival >= RIVAL_SHARE * support)))
+    Some((value, rival.map_or(0.0, |(_, rival)| rival / support)))
 }
 
 /// The complete value that is closest to all the evidence.
-fn choose(evidence: &[Evidence]) -> Option<(String, bool)> {
+fn choose(evidence: &[Evidence]) -> Option<(String, f32)> {
     let mut wholes: Vec<&str> =
         evidence.iter().filter(|piece| piece.form == Form::Whole).map(|piece| piece.text.as_str()).collect();
     wholes.sort_unstable();
@@ -243,7 +312,7 @@ fn choose(evidence: &[Evidence]) -> Option<(String, bool)> {
 }
 
 /// The date whose year, month and day are each the best supported.
-fn choose_date(evidence: &[Evidence]) -> Option<(String, bool)> {
+fn choose_date(evidence: &[Evidence]) -> Option<(String, f32)> {
     let field = |bytes: std::ops::Range<usize>| {
         let heard = || {
             evidence
@@ -255,5 +324,5 @@ fn choose_date(evidence: &[Evidence]) -> Option<(String, bool)> {
     };
     let ((year, a), (month, b), (day, c)) = (field(0..4)?, field(5..7)?, field(8..10)?);
     let date = format!("{year}-{month}-{day}");
-    if date.parse::<Date>().is_ok() { Some((date, a || b || c)) } else { choose(evidence) }
+    if date.parse::<Date>().is_ok() { Some((date, a.max(b).max(c))) } else { choose(evidence) }
 }

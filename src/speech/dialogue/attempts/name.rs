@@ -17,27 +17,36 @@ const NOISY_WEIGHT: f32 = 0.2;
 /// The weight of a known name that was not transcribed but is within `NEAR_DISTANCE` of the spelling.
 const UNHEARD_WEIGHT: f32 = 0.1;
 const NEAR_DISTANCE: f32 = 1.5;
+/// With this share of the best support, another transcription ties with it.
+const TIE_SHARE: f32 = 0.85;
 /// Letters that sound alike on the phone.
 const CONFUSED: [&str; 6] = ["bcdegptvz", "fsx", "mn", "ahjk", "iyr", "aei"];
 
 /// The ways in which one word of the name was heard, with their weights.
 type Options = Vec<(String, f32)>;
 
-/// The name, and whether it is in doubt.
-pub fn choose(evidence: &[Evidence], lexicon: &Lexicon) -> Option<(String, bool)> {
+/// The name, and the runner-up's share of its support.
+pub fn choose(evidence: &[Evidence], lexicon: &Lexicon) -> Option<(String, f32)> {
     let (spoken, spelled): (Vec<&Evidence>, Vec<&Evidence>) =
         evidence.iter().partition(|piece| piece.form == Form::Whole);
     let clean = spelled.iter().rfind(|piece| piece.form == Form::Spelled { noise: 0 });
     let supported = spoken.iter().map(|piece| (piece.text.as_str(), support(&spoken, &piece.text)));
-    let Some((likeliest, rivalled)) = best(supported) else {
-        return Some((capitalise(&clean?.text), spelled.len() > 1));
+    let Some((likeliest, rival_share)) = best(supported) else {
+        let text = &clean?.text;
+        return Some((
+            capitalise(text),
+            (spelled.iter().map(|piece| piece.weight).sum::<f32>() - support(&spelled, text)) / support(&spelled, text),
+        ));
     };
     // If all the transcriptions agree and the spelling is clean, the spelling is trusted.
     let is_steady = spelled.len() == 1 && spoken.iter().all(|piece| piece.text == likeliest);
-    let is_long =
-        likeliest.split(' ').count() > 2 && (support(&spoken, likeliest) > 1.5 || (!rivalled && spelled.is_empty()));
+    let is_long = likeliest.split(' ').count() > 2
+        && (support(&spoken, likeliest) > 1.5 || (rival_share < TIE_SHARE && spelled.is_empty()));
     if (is_steady && clean.is_some()) || is_long {
-        return Some((clean.map_or_else(|| likeliest.to_owned(), |clean| respell(likeliest, &clean.text)), rivalled));
+        return Some((
+            clean.map_or_else(|| likeliest.to_owned(), |clean| respell(likeliest, &clean.text)),
+            rival_share,
+        ));
     }
     let heard = options(&spoken, lexicon);
     let [mut firsts, mut lasts] = heard.clone();

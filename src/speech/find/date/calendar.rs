@@ -51,20 +51,29 @@ pub fn likeliest(dates: impl Iterator<Item = Date>, today: Date, tense: i32, wee
 
 /// The tense at the end of these tokens: -1 for the past, 1 for the future.
 pub fn tense_in(line: &Line<'_>, span: Range<usize>) -> Option<i32> {
-    let is_past = |at: usize| {
-        let word = line.said(at..at + 1);
-        word.len() > 4
-            && !line.is(at, Tag::Stop)
-            && line.language.rules.past_endings.iter().any(|ending| word.ends_with(ending))
-    };
-    listed_tense(line, span.clone()).or_else(|| span.clone().any(is_past).then_some(-1))
+    listed_tense(line, span.clone()).or_else(|| span.clone().any(|at| has_past_ending(line, at)).then_some(-1))
 }
 
-/// The tense according to the words that the lexicon lists, ignoring verb endings.
+fn has_past_ending(line: &Line<'_>, at: usize) -> bool {
+    let word = line.said(at..at + 1);
+    word.len() > 4
+        && !line.is(at, Tag::Stop)
+        && line.language.rules.past_endings.iter().any(|ending| word.ends_with(ending))
+}
+
+/// The tense of the last verb. A past ending alone does not tell it: "I want it cancelled", unlike "I cancelled".
 pub fn listed_tense(line: &Line<'_>, span: Range<usize>) -> Option<i32> {
     // "Pour" tells the tense of "pour lundi", and not that of "j'ai appelé pour ma box lundi".
     let counts = |hit: &Hit| !hit.is(Qualifier::Adjacent) || hit.end + 2 >= span.end;
-    line.hits(span.clone(), Tag::Tense).filter(counts).last().map(|hit| hit.number)
+    let listed = line.hits(span.clone(), Tag::Tense).filter(counts).last();
+    let follows_past_lead =
+        |at: usize| line.language.rules.past_leads.iter().any(|lead| lead == line.word(at.wrapping_sub(1)));
+    let mut later = listed.map_or(span.start, |hit| hit.end)..span.end;
+    if later.any(|at| has_past_ending(line, at) && follows_past_lead(at)) {
+        Some(-1)
+    } else {
+        listed.map(|hit| hit.number)
+    }
 }
 
 /// The year that two digits stand for. A year of birth is never in the future.

@@ -70,8 +70,10 @@ fn birth(scan: &Scan<'_>, value: String, span: Range<usize>) -> Candidate {
     let named = scan.cue(span.start).filter(|cue| cue.slot.kind == Kind::BirthDate).and_then(|cue| {
         let before = line.back(cue.span.start, 6).start..span.start;
         let Some(role) = line.hits(before, Tag::Role).last() else {
-            // "Sa date de naissance", "Jules, né le".
-            let is_others = line.hit_before(cue.span.start, Tag::Whose).is_some_and(|whose| whose.is(Qualifier::Other));
+            // "Sa date de naissance", "he was born", "Jules, né le".
+            let subject = line.hits(line.back(cue.span.start, 2), Tag::Pronoun).last();
+            let is_others =
+                line.hit_before(cue.span.start, Tag::Whose).or(subject).is_some_and(|hit| hit.is(Qualifier::Other));
             let is_named = line.follows(cue.span.start, Tag::FirstName)
                 && !scan.context.opening
                 && scan.context.slots.is_empty()
@@ -108,6 +110,13 @@ fn tense(scan: &Scan<'_>, span: &Range<usize>) -> i32 {
         .unwrap_or(0)
 }
 
+/// Whether a day comes every month: "je suis payé le huit", "the 5th of every month".
+fn is_monthly(scan: &Scan<'_>, day: &Range<usize>) -> bool {
+    let line = scan.line;
+    let around = line.back(day.start, 6).start..line.ahead(day.end, 2).end;
+    line.hits(around, Tag::Duration).any(|hit| hit.is(Qualifier::Habit))
+}
+
 /// Infers the year and the month where they were not said.
 fn resolve(scan: &Scan<'_>, start: usize, said: Said) -> Option<Candidate> {
     let (today, span) = (today(scan), start..said.end);
@@ -125,6 +134,7 @@ fn resolve(scan: &Scan<'_>, start: usize, said: Said) -> Option<Candidate> {
             let dates = (-1..=1).filter_map(|shift| Date::new(today.year() + shift, month, said.day).ok());
             likeliest(dates, today, tense(scan, &span), said.weekday)?
         }
+        (_, None) if is_monthly(scan, &span) => return None,
         (_, None) => {
             let months = (-1..=2).filter_map(|shift| add_months(today.first_of_month(), shift));
             let dates = months.filter_map(|first| Date::new(first.year(), first.month(), said.day).ok());

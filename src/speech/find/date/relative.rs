@@ -98,7 +98,9 @@ fn named_day(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     let is_figure = by_agent && day.number == 0 && !line.has(Tag::Commitment) && line.numbers.is_empty();
     let is_spelled_out = said::in_words(scan, line.skip(day.end, Tag::The)).is_some_and(|said| said.month.is_some());
     let date = add_days(today(scan), day.number.into())?;
-    (!is_figure && (!is_spelled_out || day.number == 0)).then(|| plain(scan, date, at..day.end))
+    // "Ce n'est pas d'hier" says which day it is not, and gives no other.
+    let is_denied = line.hit_before(at, Tag::Of).is_some_and(|of| line.follows(of.start, Tag::Not));
+    (!is_figure && !is_denied && (!is_spelled_out || day.number == 0)).then(|| plain(scan, date, at..day.end))
 }
 
 /// "Dans trois jours", "two days ago".

@@ -5,7 +5,7 @@ use jiff::civil::Weekday;
 use super::{calendar, is_asked, is_birth, today};
 use crate::speech::Kind;
 use crate::speech::find::Scan;
-use crate::speech::words::{Gap, Hit, Line, Number, Run, Shape, Tag};
+use crate::speech::words::{Gap, Hit, Line, Number, Qualifier, Run, Shape, Tag};
 
 /// A date as it was said. The parts that were omitted are `None`.
 #[derive(Clone, Copy)]
@@ -76,7 +76,10 @@ pub fn in_digits(scan: &Scan<'_>, at: usize) -> Option<Said> {
         .filter(|third| line.gap(at + 2) == separator || (third.width == 4 && line.gap(at + 2) == Gap::Space));
     let end = third.unwrap_or(second).end;
     let is_plain = match third {
-        Some(third) => separator == Gap::Slash || third.width == 4 || first.width == 4,
+        Some(third) => {
+            let has_article = line.hit_before(at, Tag::The).is_some_and(|the| the.is(Qualifier::Day));
+            separator == Gap::Slash || third.width == 4 || first.width == 4 || (has_article && second.width == 2)
+        }
         None => separator == Gap::Slash && line.follows(at, Tag::The) && second.width == 2,
     };
     let expects = |kinds: [Kind; 2]| kinds.iter().any(|&kind| scan.expects(at, kind));

@@ -33,8 +33,14 @@ pub fn words(scan: &Scan<'_>, start: usize, trust: Trust) -> Option<Range<usize>
         if may_be_particle && !is_linked && !line.is_proper(at) {
             // In "Paul Martin de la mairie" the name is over.
             let next_is_small = line.shape(at + 1) == Shape::Lower && !line.is(at + 1, Tag::Particle);
-            let is_over =
-                count >= 2 || (line.is_proper(start) && next_is_small) || (at == start && trust != Trust::Full);
+            // In "madame Marchal de Nantes" the last name has been said, and a town follows.
+            let has_last_name = count == 1
+                && !line.is(start, Tag::FirstName)
+                && (line.follows(start, Tag::Title) || line.is(start, Tag::LastName));
+            let is_over = count >= 2
+                || (has_last_name && line.is(at, Tag::Of))
+                || (line.is_proper(start) && next_is_small)
+                || (at == start && trust != Trust::Full);
             if is_over && line.shape(at) == Shape::Lower {
                 break;
             }

@@ -185,7 +185,7 @@ fn titled(scan: &Scan<'_>, title: Hit) -> Option<Candidate> {
     if (is_initial && !is_abbreviation) || (is_noun && !line.is_proper(title.end)) || line.gap(title.end).is_break() {
         return None;
     }
-    let span = words(scan, line.skip_all(title.end, &[Tag::Title]), Trust::Full)?;
+    let span = without_verb(scan, title, words(scan, line.skip_all(title.end, &[Tag::Title]), Trust::Full)?)?;
     let awaited = is_awaited(scan);
     if !awaited && span.clone().all(|at| line.is_ordinary(at) && !line.is_proper(at) && !is_known(line, at)) {
         return None;
@@ -199,6 +199,18 @@ fn titled(scan: &Scan<'_>, title: Hit) -> Option<Candidate> {
         .hit(line.skip(span.end, Tag::The), Tag::Role)
         .filter(|_| title.value.is_empty() && line.gap(span.end) != Gap::Sentence);
     Some(if is_own { own(scan, span) } else { person(scan, span, role.unwrap_or(title).value) })
+}
+
+/// Leaves out the verb that must follow a subject, as in "j'attends que monsieur revienne".
+fn without_verb(scan: &Scan<'_>, title: Hit, span: Range<usize>) -> Option<Range<usize>> {
+    use Tag::{Article, At, Courtesy, Negation, Of, The};
+    let (line, last) = (scan.line, span.end - 1);
+    let before = line.word(title.start.wrapping_sub(1));
+    let is_subject = line.language.rules.subordinators.iter().any(|word| word == before);
+    let lacks_verb = line.gap(span.end).is_break()
+        || line.is_any(span.end, &[The, Of, At, Article, Negation, Courtesy, Tag::Clause, Tag::And]);
+    let is_verb = line.shape(last) == Shape::Lower && !is_known(line, last) && is_subject && lacks_verb;
+    Some(span.start..span.end - usize::from(is_verb)).filter(|name| !name.is_empty())
 }
 
 /// "Ma fille Léa", "my neighbour is called Mrs Khan".
@@ -317,6 +329,9 @@ fn bare_answer(scan: &Scan<'_>) -> Option<Candidate> {
 fn is_whole_answer(scan: &Scan<'_>, span: &Range<usize>) -> bool {
     let (line, first, end) = (scan.line, span.start, span.end);
     let is_alone = line.skip_all(end, &[Tag::Courtesy]) == line.len() || Spelling::read(line, end, false).is_some();
+    if line.hits(span.clone(), Tag::Role).any(|role| role.end < end && line.is(role.end, Tag::Of)) {
+        return false;
+    }
     if span.clone().all(|at| line.is_ordinary(at) && !line.is_proper(at) && !is_known(line, at)) {
         let is_talk = line
             .is_any(first, &[Tag::Hold, Tag::Signal, Tag::Again, Tag::Problem, Tag::Feeling, Tag::Role, Tag::Request]);
@@ -327,6 +342,9 @@ fn is_whole_answer(scan: &Scan<'_>, span: &Range<usize>) -> bool {
         || !scan.is_free(end)
         || line.word(end).len() == 1;
     let is_short = line.len() <= 6 || scan.context.slots.len() > 1;
+    // An unknown word before an object is a verb: "Greet the caller".
+    let takes_object = span.len() == 1 && line.is(end, Tag::The) && !line.gap(end).is_break() && scan.cues.0.is_empty();
+    let is_closed = is_closed && (!takes_object || is_known(line, first));
     is_alone || (is_closed && (is_short || line.shape(first) == Shape::Capital || is_known(line, first)))
 }
 

@@ -86,12 +86,19 @@ impl<'a> Line<'a> {
         for at in 1..self.len() {
             if self.gap(at) == Gap::Sentence
                 && self.before(at) == ". "
-                && self.language.lexicon().knows(self.word(at - 1), Tag::Abbreviation)
+                && self.is_abbreviation(at - 1)
                 && let Some(token) = self.tokens.get_mut(at)
             {
                 token.gap = Gap::Space;
             }
         }
+    }
+
+    /// Whether the token is "Dr", or the "p" of "p. m."
+    fn is_abbreviation(&self, at: usize) -> bool {
+        let (lexicon, word, next) = (self.language.lexicon(), self.word(at), self.word(at + 1));
+        lexicon.knows(word, Tag::Abbreviation)
+            || (word.len() == 1 && next.len() == 1 && lexicon.knows(&format!("{word}{next}"), Tag::DayPart))
     }
 
     fn mark_phrases(&mut self, start: usize) {
@@ -193,6 +200,8 @@ impl<'a> Line<'a> {
             | Privacy.bit()
             | Owner.bit()
             | Party.bit()
+            | Behalf.bit()
+            | Artefact.bit()
             | Marker.bit()
             | Holiday.bit();
         self.marks.get(at).is_some_and(|marks| marks.covers & !ALSO_PROPER != 0)
