@@ -63,7 +63,7 @@ impl Passage {
     }
 
     pub fn text<'a>(&self, history: &'a History) -> &'a str {
-        history[self.message as usize].message.text.get(self.span()).unwrap_or_default()
+        history[self.message as usize].spoken().get(self.span()).unwrap_or_default()
     }
 }
 

@@ -38,7 +38,7 @@ pub fn rank(
     locale: &Locale,
 ) -> Vec<(u32, f32)> {
     let mut own = by_words(index, &query(history, latest));
-    if let Some(vector) = embedder.and_then(|embedder| meaning(&[&history[latest].message.text], embedder, locale)) {
+    if let Some(vector) = embedder.and_then(|embedder| meaning(&[history[latest].spoken()], embedder, locale)) {
         add_meaning(&mut own, index, &vector);
     }
 
