@@ -56,11 +56,13 @@ impl State {
     /// The run that ends the message, unless it is a whole value of a known length.
     fn open_run(&self, input: Input<'_>) -> Option<Run> {
         let line = input.line;
-        line.number_before(line.len()).filter(|_| line.text.len() <= TEXT_BYTES_MAX)?;
-        let run = Run::all(line, Mode::Code, &|_| true).pop()?;
+        // "Vous notez ?" may follow.
+        let ends_message = |end: usize| line.gap(end).is_break() && end + 3 >= line.len();
+        line.numbers.last().filter(|last| ends_message(last.end) && line.text.len() <= TEXT_BYTES_MAX)?;
+        let run = Run::all(line, Mode::Code, &|_| true).pop().filter(|run| ends_message(run.span.end))?;
         let context = Context { speaker: Speaker::Agent, ..self.context(input, &[]) };
         let is_whole =
-            |value: &Candidate| value.span.end == line.len() && value.kind != Kind::Identifier && !value.uncertain;
+            |value: &Candidate| value.span.end >= run.span.end && value.kind != Kind::Identifier && !value.uncertain;
         (!find::candidates(line, input.cues, context).iter().any(is_whole)).then_some(run)
     }
 }

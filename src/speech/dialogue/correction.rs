@@ -9,7 +9,7 @@ use super::question::DialogueAct;
 use super::{Input, State};
 use crate::speech::cue::Slot;
 use crate::speech::find::{self, Candidate};
-use crate::speech::words::{Hint, Line, Mode, Qualifier, Run, Spelling, Tag, fold};
+use crate::speech::words::{Hint, Line, Mode, Qualifier, Run, Spelling, Tag, fold, without_remark};
 use crate::speech::{Fact, Kind, Setting, Source, phone};
 
 /// A longer message is more than a correction, unless it says which value it is about.
@@ -40,6 +40,14 @@ impl State {
         let Some(number) = line.numbers.iter().rfind(|number| !number.is_article(line)) else { return };
         let markers = || [Tag::Correction, Tag::No].into_iter().flat_map(|tag| line.hits(0..number.start, tag));
         let Some(marker_end) = markers().map(|marker| marker.end).max() else { return };
+        if let [.., old, new] = found.as_mut_slice()
+            && (old.kind, new.kind) == (Kind::Identifier, Kind::Identifier)
+            && let Some(value) = without_remark(&old.value, &new.value)
+        {
+            (old.value, old.uncertain) = (value.to_owned(), false);
+            old.span.end = new.span.end;
+            found.pop();
+        }
         if found.iter().any(|value| value.span.end > marker_end) {
             return;
         }
@@ -51,7 +59,7 @@ impl State {
                 .iter()
                 .any(|cue| if cue.is_topic { cue.slot.label == fact.label } else { cue.slot.kind == fact.kind })
         };
-        let is_answer = self.question.act == DialogueAct::Closed && self.question.read_back.is_empty();
+        let is_answer = self.awaits_another_answer();
         let restate = |fact: &Arc<Fact>| {
             let slot = [Slot { kind: fact.kind, label: fact.label.clone(), vague: false }];
             let mut values = find::candidates(line, input.cues, self.context(input, &slot)).into_iter();
@@ -91,7 +99,18 @@ impl State {
         }
         let is_piece = |c: &Candidate| c.uncertain || matches!(c.kind, Kind::Identifier | Kind::Person);
         let edit = Edit::of(line, &|at| found.iter().all(|c| is_piece(c) || !c.span.contains(&at)));
+        let runs = Run::all(line, Mode::Code, &|_| true);
         for (target, misheard) in self.targets(input, &edit) {
+            let own = characters(&target, input.setting).unwrap_or_default();
+            if let Some((code, run)) = runs.iter().find_map(|run| Some((without_remark(&own, &run.text)?, run)))
+                && let Some((value, uncertain)) = checked(&target, code.to_owned(), input.setting)
+            {
+                let said = truncated(line.said(run.span.clone()));
+                self.facts.replace(&target, Fact { said, uncertain, ..input.fact(target.kind, value) });
+                self.attempts.clear();
+                found.retain(|other| other.span.start >= run.span.end);
+                return true;
+            }
             let whole = found.iter().find(|c| {
                 c.kind == target.kind
                     && (!is_piece(c)
@@ -120,6 +139,10 @@ impl State {
         false
     }
 
+    fn awaits_another_answer(&self) -> bool {
+        self.question.act == DialogueAct::Closed && self.question.read_back.is_empty() && !self.question.answered
+    }
+
     /// The facts that the correction may apply to, likeliest first, each with the agent's wrong read-back if any.
     fn targets(&self, input: Input<'_>, edit: &Edit) -> Vec<(Arc<Fact>, Option<String>)> {
         let line = input.line;
@@ -142,8 +165,7 @@ impl State {
         let mut read_back: Vec<_> = self.question.read_back.iter().collect();
         read_back.sort_by_key(|known| known.misheard.is_none());
         let is_explicit = edit.old.is_some() || edit.position != Qualifier::None;
-        let answers_another =
-            self.question.act == DialogueAct::Closed && !self.question.repeated && self.question.read_back.is_empty();
+        let answers_another = self.awaits_another_answer() && !self.question.repeated;
         let is_bare = line.len() <= BARE_TOKENS_MAX
             && (!answers_another || line.has(Tag::Correction) && self.question.slots.is_empty());
         let recent =
@@ -251,17 +273,7 @@ fn corrected(
                 .filter(|new| new.text.len() < own.len() && (new.is_digits() || fact.kind != Kind::Phone))?
                 .text;
             let Some(code) = edited(&own, misheard, new, edit)? else { return Some((fact.value.clone(), true)) };
-            let (value, fails_check) = match fact.kind {
-                Kind::Phone => {
-                    phone::read(&code, input.setting.locale.region()).map_or((code, true), |phone| (phone.e164, false))
-                }
-                Kind::Postcode if fact.value.contains(' ') => {
-                    let (outward, inward) = code.split_at_checked(code.len().checked_sub(3)?)?;
-                    (format!("{outward} {inward}"), false)
-                }
-                Kind::Iban => (code.clone(), code.parse::<iban::Iban>().is_err()),
-                _ => (code, false),
-            };
+            let (value, fails_check) = checked(fact, code, input.setting)?;
             // With no word of where it goes, a short piece is placed by its likeness alone.
             let is_placed =
                 edit.old.is_some() || edit.position != Qualifier::None || misheard.is_some() || new.len() > 2;
@@ -272,6 +284,19 @@ fn corrected(
             Some((value, fails_check || is_guess))
         }
     }
+}
+
+/// The value that these characters give to a code, and whether it fails its check.
+fn checked(fact: &Fact, code: String, setting: &Setting) -> Option<(String, bool)> {
+    Some(match fact.kind {
+        Kind::Phone => phone::read(&code, setting.locale.region()).map_or((code, true), |phone| (phone.e164, false)),
+        Kind::Postcode if fact.value.contains(' ') => {
+            let (outward, inward) = code.split_at_checked(code.len().checked_sub(3)?)?;
+            (format!("{outward} {inward}"), false)
+        }
+        Kind::Iban => (code.clone(), code.parse::<iban::Iban>().is_err()),
+        _ => (code, false),
+    })
 }
 
 /// Applies the edit. Returns `None` if it is not about this code, and `Some(None)` if its position is unclear.

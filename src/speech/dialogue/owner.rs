@@ -122,7 +122,9 @@ pub fn attribute_names(line: &Line<'_>, found: &mut [Candidate], slots: &[Slot])
     let asks_own = slots.iter().any(|slot| slot.kind == Kind::Name);
     let asked = slots.iter().find(|slot| slot.kind == Kind::Person && !asks_own);
     let is_name = |value: &Candidate| matches!(value.kind, Kind::Name | Kind::Person);
-    let says_self = line.all(Tag::Owner).any(|hit| hit.is(Qualifier::Myself));
+    let says_self = line.all(Tag::Owner).any(|hit| {
+        hit.is(Qualifier::Myself) || (hit.is(Qualifier::Speaker) && hit.start == 0 && line.gap(hit.end).is_break())
+    });
     let is_self = says_self && !line.has(Tag::Role) && found.iter().filter(|value| is_name(value)).count() == 1;
     for name in found.iter_mut().filter(|value| is_name(value)) {
         let before = line.back(name.span.start, 10);

@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use super::owner::whose;
 use super::{Input, State};
-use crate::speech::Kind;
-use crate::speech::cue::{SOMEONE_ELSE, Slot};
+use crate::speech::cue::{Cue, SOMEONE_ELSE, Slot};
 use crate::speech::find::Candidate;
 use crate::speech::words::{Gap, Hit, Line, Qualifier, Tag, fold, label};
+use crate::speech::{Kind, Owner};
 
 impl State {
     /// Takes out of the caller's names those that are of someone else, and notes whether they call for someone else.
@@ -16,11 +16,20 @@ impl State {
         let line = input.line;
         found.retain(|name| name.kind != Kind::Name || !self.is_greeted(line, name));
         self.calls_for_another |= calls_for_another(line);
+        // "Is that you?" "No, I'm her husband."
+        if line.is(line.skip_all(0, &[Tag::Filler]), Tag::No)
+            && says_is_relative(line)
+            && let Some(name) = self.facts.latest(|fact| fact.kind == Kind::Name && fact.message == self.recent[0])
+        {
+            self.facts.update(&name, |fact| (fact.kind, fact.owner) = (Kind::Person, Owner::Other));
+        }
         let starts: Vec<usize> = found.iter().map(|value| value.span.start).collect();
         for name in found.iter_mut().filter(|name| matches!(name.kind, Kind::Name | Kind::Person)) {
             let role = role_after(line, &name.span).filter(|role| !starts.contains(&role.end));
             let is_behalf = line.hit_before(before_title(line, name.span.start), Tag::Behalf).is_some();
-            if name.kind == Kind::Name && (role.is_some() || is_behalf || is_possessor(line, &name.span)) {
+            let is_denied = line.follows(before_title(line, name.span.start), Tag::Not)
+                && line.follows(name.span.start.wrapping_sub(1), Tag::Intro);
+            if name.kind == Kind::Name && (role.is_some() || is_denied || is_behalf || is_possessor(line, &name.span)) {
                 (name.kind, name.label) = (Kind::Person, role.map(|role| role.value.to_owned()));
                 self.calls_for_another = true;
             }
@@ -37,8 +46,18 @@ impl State {
     pub(super) fn attribute_to_third_party(&self, input: Input<'_>, asking: &[Range<usize>], slots: &mut [Slot]) {
         let line = input.line;
         let cues = || asking.iter().flat_map(|sentence| input.cues.within(sentence));
-        let names_holder =
-            cues().any(|cue| cue.is_topic && label::is_held(cue.slot.label.as_deref().unwrap_or_default()));
+        // "What name is the policy under?", but not "to find your policy, may I have a name?"
+        let names_holder = |name: &Cue| {
+            let mut held = cues().filter(|cue| cue.is_topic && cue.slot.label.as_deref().is_some_and(label::is_held));
+            let is_linked = |topic: &Cue| {
+                let between = topic.span.end.min(name.span.end)..topic.span.start.max(name.span.start);
+                between.len() <= 4 && !between.into_iter().any(|at| line.gap(at).is_break())
+            };
+            let asks_whose = line.all(Tag::Asks).any(|hit| hit.is(Qualifier::Fact(Kind::Person)));
+            held.any(is_linked) || (asks_whose && cues().all(|cue| !cue.is_topic))
+        };
+        let has_named_another = self.facts.latest(|fact| fact.kind == Kind::Name).is_none()
+            && self.question.slots.iter().any(|slot| slot.kind == Kind::Person);
         for slot in slots {
             let Some(cue) = cues().find(|cue| cue.slot.kind == slot.kind) else { continue };
             // "Et le prénom ?" goes on from "votre nom ?"
@@ -49,11 +68,11 @@ impl State {
                 .any(|asked| asked.kind == slot.kind && asked.label.as_deref() != Some(SOMEONE_ELSE));
             match slot.kind {
                 _ if whose(line, cue) == Some(Qualifier::Caller) || goes_on => {}
-                Kind::Name if names_holder && cues().all(|cue| cue.is_topic || cue.slot.kind == Kind::Name) => {
+                Kind::Name if names_holder(cue) => {
                     (slot.kind, slot.label) = (Kind::Person, Some(label::HOLDER.to_owned()));
                 }
                 Kind::Name if self.calls_for_another => (slot.kind, slot.label) = (Kind::Person, None),
-                Kind::BirthDate if self.calls_for_another && slot.label.is_none() => {
+                Kind::BirthDate if (self.calls_for_another || has_named_another) && slot.label.is_none() => {
                     slot.label = Some(SOMEONE_ELSE.to_owned());
                 }
                 _ => {}
@@ -71,13 +90,27 @@ impl State {
     }
 }
 
-/// "J'appelle pour ma mère", "I'm her husband", "je suis le fils de…"
+fn relatives(line: &Line<'_>) -> impl Iterator<Item = Hit> {
+    line.all(Tag::Role).filter(|role| !label::is_staff(role.value) && role.value != label::PET)
+}
+
+/// "J'appelle pour ma mère", "I'm calling about my father's policy", "on behalf of…"
 fn calls_for_another(line: &Line<'_>) -> bool {
-    line.all(Tag::Role).filter(|role| !label::is_staff(role.value) && role.value != label::PET).any(|role| {
+    let is_about = |role: Hit| {
+        let behalf = line.hits(line.back(role.start, 8), Tag::Behalf).last();
+        behalf.is_some_and(|behalf| role.start <= behalf.end + 4)
+    };
+    line.all(Tag::Behalf).any(|behalf| behalf.is(Qualifier::Sure))
+        || relatives(line).any(is_about)
+        || says_is_relative(line)
+}
+
+/// "I'm her husband", "je suis le fils de…"
+fn says_is_relative(line: &Line<'_>) -> bool {
+    relatives(line).any(|role| {
         let determiner = line.hit_before(role.start, Tag::Whose).or_else(|| line.hit_before(role.start, Tag::The));
-        let start = determiner.map_or(role.start, |determiner| determiner.start);
-        let is_caller = line.hit_before(start, Tag::Intro).is_some_and(|intro| intro.is(Qualifier::Myself));
-        line.follows(start, Tag::Behalf) || (is_caller && determiner.is_some())
+        let intro = determiner.and_then(|determiner| line.hit_before(determiner.start, Tag::Intro));
+        intro.is_some_and(|intro| intro.is(Qualifier::Myself))
     })
 }
 

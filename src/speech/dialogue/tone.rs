@@ -58,6 +58,8 @@ fn is_said_of_another(line: &Line<'_>, feeling: Hit) -> bool {
         line.hits(from..feeling.start, Tag::Is).chain(line.hits(from..feeling.start, Tag::Subject)).next().is_some()
     };
     let is_other = match (pronoun, role) {
+        // "Il est scandaleux de…" is about nobody.
+        (Some(_), None) if line.is(feeling.end, Tag::Of) || line.is_subordinator(feeling.end) => false,
         (Some(pronoun), _) => pronoun.is(Qualifier::Other),
         (None, Some(role)) => has_verb(role.end),
         (None, None) => false,

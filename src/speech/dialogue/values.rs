@@ -108,8 +108,7 @@ impl State {
                 Retraction::No => {
                     self.recent.first() == Some(&fact.message) && (is_contact || question.act != DialogueAct::Closed)
                 }
-                Retraction::Distant => is_recent && is_code && is_alike(),
-                Retraction::None => false,
+                Retraction::Distant | Retraction::None => false,
             }
         };
         let may_be_same_matter = |fact: &Fact| fact.label.is_none() || new.label.is_none() || fact.label == new.label;

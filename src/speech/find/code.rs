@@ -10,6 +10,8 @@ use crate::speech::{Kind, Speaker, phone};
 const IBAN_CHARS: std::ops::RangeInclusive<usize> = 15..=34;
 const PHONE_DIGITS: std::ops::RangeInclusive<usize> = 8..=15;
 const IDENTIFIER_CHARS_MAX: usize = 40;
+/// Further into a message, a short number is part of a story and not the answer.
+const ANSWER_REACH: usize = 8;
 
 pub fn find_ibans(scan: &mut Scan<'_>) {
     let line = scan.line;
@@ -264,7 +266,7 @@ fn is_named_identifier(scan: &Scan<'_>, run: &Run, slot: &Slot, is_close: bool) 
         (true, _) | (false, false) => 5,
         (false, true) if slot.vague && slot.label.is_none() => 4,
         (false, true) if is_whole_answer && !line.is(start, Tag::Article) => 2,
-        (false, true) if scan.closes(end) => 3,
+        (false, true) if scan.closes(end) && (start <= ANSWER_REACH || scan.cue(start).is_some()) => 3,
         (false, true) => 4,
     };
     chars >= chars_min

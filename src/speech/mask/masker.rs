@@ -90,10 +90,10 @@ impl Masking {
         }
     }
 
-    /// Masks the copies of a message that holds a secret. Card digits are found again where they stand.
+    /// Masks the copies of a message that holds card data or a secret.
     pub fn hide_repeats(&mut self, repeats: &[Range<usize>]) {
-        if !self.secrets.is_empty() {
-            self.secrets.extend_from_slice(repeats);
+        for spans in [&mut self.cards, &mut self.secrets].into_iter().filter(|spans| !spans.is_empty()) {
+            spans.extend_from_slice(repeats);
         }
     }
 
@@ -188,7 +188,8 @@ impl Masker {
             if run.span.len() == 1 && line.is(run.span.start, Tag::Article) && line.len() > 2 {
                 continue;
             }
-            if subject == Subject::Secret && !is_card_number(&run.text) && !utterance.mask_digits {
+            let holds_card = || run.text.len() >= REVEALING_DIGITS && inspection.holds_card_number(&run, subject);
+            if subject == Subject::Secret && !holds_card() && !utterance.mask_digits {
                 masking.secrets.extend((run.text.len() >= 3 || is_only_digits(line)).then_some(bytes));
                 continue;
             }
@@ -376,9 +377,14 @@ impl Inspection<'_> {
         let (line, at) = (self.line, run.span.start);
         let before = line.back(at, 2 * SECRET_REACH);
         let cards = || line.hits(before.clone(), Tag::Card).filter(|_| (3..=4).contains(&run.text.len()));
+        // "My card's code" and "the code on my card", but not "my card was declined with code 4051".
+        let qualifies = |card: Hit, code: &Hit| {
+            (card.end..=card.end + 1).contains(&code.start) || (code.end..code.end + 4).contains(&card.start)
+        };
         let is_code = |hit: &Hit| match hit.qualifier {
             Qualifier::Bare => {
-                !line.within(hit.start, &[Tag::Field]) && cards().any(|card| card.is(Qualifier::Mention))
+                !line.within(hit.start, &[Tag::Field])
+                    && cards().any(|card| card.is(Qualifier::Mention) && qualifies(card, hit))
             }
             qualifier => qualifier == Qualifier::Code,
         };

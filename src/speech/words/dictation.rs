@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Gap, Line, Qualifier, Shape, Tag, letter_at, readings};
+use super::{Gap, Line, Shape, Tag, letter_at, readings};
 
 /// A run stops here, far beyond any real code, so that the work on one stays bounded.
 const GROUPS_MAX: usize = 64;
@@ -12,6 +12,8 @@ const READINGS_MAX: usize = 48;
 const NUMBER_COST: u32 = 2;
 /// The added cost of cutting at a hyphen.
 const ODD_COST: u32 = 3;
+/// The most characters in a remark such as "un neuf".
+const REMARK_CHARS_MAX: usize = 3;
 
 /// What a run may hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -77,7 +79,16 @@ impl Run {
         while !groups.is_empty() && restarts.len() < GROUPS_MAX {
             let marker = line.skip_all(end, &[Tag::Filler]);
             let resumed = line.skip_all(marker, &[Tag::Filler, Tag::Correction, Tag::No]);
-            let (again, again_end) = if resumed > marker { groups_from(line, resumed, mode, free) } else { break };
+            if resumed == marker {
+                break;
+            }
+            let (retold, retold_end) = groups_from(line, line.skip_all(resumed, &[Tag::Lead, Tag::Filler]), mode, free);
+            if let Some(value) = without_remark(&joined(&groups), &joined(&retold)) {
+                groups = vec![Group { span: start..retold_end, text: value.to_owned(), kind: GroupKind::Fixed }];
+                end = retold_end;
+                continue;
+            }
+            let (again, again_end) = groups_from(line, resumed, mode, free);
             if again.is_empty() || line.is(again_end, Tag::Not) || line.is(again_end, Tag::Position) {
                 break;
             }
@@ -287,29 +298,19 @@ fn groups_from(line: &Line<'_>, start: usize, mode: Mode, free: &dyn Fn(usize) -
             at = line.skip_all(separator.map_or(at, |hit| hit.end), &[Tag::Filler, Tag::Aside, Tag::Then]);
         }
     }
-    groups.drain(..remark_groups(line, &groups));
     trim(line, &mut groups, mode);
     let end = groups.last().map_or(start, |group| group.span.end);
     drop_restatements(line, &mut groups);
     (groups, end)
 }
 
-/// How many of the first groups remark on one character before the value is said again: "c'est un neuf, 12950".
-fn remark_groups(line: &Line<'_>, groups: &[Group]) -> usize {
-    let Some(start) = groups.first().map(|first| first.span.start) else { return 0 };
-    let is_article = |at| line.hit(at, Tag::Article).is_some_and(|article| !article.is(Qualifier::Weak));
-    // A run of digits starts after the English article, and with the French one.
-    let count = if is_article(start) { 2 } else { 1 };
-    let article = (start + count).wrapping_sub(2);
-    let (Some(character), Some(rest @ [next, ..])) = (groups.get(count - 1), groups.get(count..)) else { return 0 };
-    let corrects = [Tag::Correction, Tag::No].into_iter().any(|tag| line.has_in(line.back(article, 8), tag));
-    let is_recalled = line.follows(article, Tag::Is) && corrects && joined(rest).contains(&character.text);
-    // "Un neuf quatre deux" may be four digits, but nobody goes on from there with "douze mille".
-    let stands_apart = line.number(article).is_none()
-        || line.is_word(character.span.start) && character.kind != GroupKind::Number
-        || next.text.len() > 2;
-    let is_remark = is_article(article) && character.text.len() == 1 && stands_apart && joined(rest).len() >= 4;
-    if is_remark && (is_recalled || line.follows(article, Tag::Not)) { count } else { 0 }
+/// The value in `new`, if that is `old` said again after a remark on the character that was wrong. "C'est un neuf,
+/// 12950" reads as 1912950, and after 12850 it means 12950.
+pub fn without_remark<'a>(old: &str, new: &'a str) -> Option<&'a str> {
+    let (remark, value) = new.split_at_checked(new.len().checked_sub(old.len())?)?;
+    let changes: Vec<(char, char)> = old.chars().zip(value.chars()).filter(|(old, new)| old != new).collect();
+    let is_remarked = changes.iter().any(|&(old, new)| remark.contains([old, new]));
+    (is_remarked && remark.len() <= REMARK_CHARS_MAX && 4 * changes.len() <= old.len()).then_some(value)
 }
 
 /// Drops the characters that are said again in other words: "H B, H comme Henri, B comme Bernard", "31542, three one five four two".

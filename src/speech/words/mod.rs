@@ -15,7 +15,7 @@ mod term;
 mod token;
 
 pub use data_file::DataFile;
-pub use dictation::{Mode, Run};
+pub use dictation::{Mode, Run, without_remark};
 pub use language::{Language, Rules};
 pub use lexicon::Lexicon;
 pub use line::{Hit, Line, Number, readings};

@@ -59,7 +59,7 @@ fn accepts(tag: Tag, value: &str) -> bool {
         Tag::InTown => is_one_of(&[Q::None, Q::Only]),
         Tag::Intro => is_one_of(&[Q::Booking, Q::First, Q::Last, Q::Myself, Q::Sure, Q::Weak]),
         Tag::Lead => is_one_of(&[Q::None, Q::Empty]),
-        Tag::Named | Tag::Outro | Tag::ReadBack | Tag::Reason => is_one_of(&[Q::None, Q::Sure]),
+        Tag::Behalf | Tag::Named | Tag::Outro | Tag::ReadBack | Tag::Reason => is_one_of(&[Q::None, Q::Sure]),
         Tag::Owner => is_one_of(&[Q::Current, Q::Former, Q::Link, Q::Listener, Q::Other, Q::Myself, Q::Speaker]),
         Tag::Particle => is_one_of(&[Q::None, Q::Small]),
         Tag::Position => is_one_of(&[Q::End, Q::Start]),

@@ -102,3 +102,17 @@ async fn a_model_that_loads_during_a_call_serves_its_later_turns() {
     model.load().await.unwrap();
     assert!(preview(&call, "I see.", "Has anyone found my brolly?").contains("duck"));
 }
+
+#[test]
+fn what_nobody_said_is_neither_summarised_nor_recalled() {
+    let mut call = call(2000);
+    let reasoning = agent("<think>Case 7781 of Mr Quill was about an umbrella too.</think>What did you lose?");
+    play(
+        &mut call,
+        vec![reasoning, caller(&format!("Speaker 1: {}", UMBRELLA.replace("a green", "(coughs) a green")))],
+    );
+    (0..2).for_each(|_| drop(compact(&mut call)));
+    let shown = preview(&call, "I see.", "Has anyone handed in the umbrella?");
+    assert!(shown.contains(UMBRELLA), "{shown}");
+    assert!(["Quill", "7781", "Speaker", "coughs"].iter().all(|noise| !shown.contains(noise)), "{shown}");
+}

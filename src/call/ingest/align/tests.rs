@@ -77,6 +77,19 @@ impl Client {
 }
 
 #[test]
+fn a_history_with_markup_and_repeats_is_stored_as_it_was_sent() {
+    let first = "a: Your number? <break/> | c: (coughs) 4970 1058 [NOISE] 3629 4715 | a: <think>Hm.</think>And then?";
+    let mut client = Client::new();
+    client
+        .send(&format!("{first} | c: Go on. Go on."))
+        .send(&format!("{first} | c: Go on. Go on. | a: Yes. | c: [NOISE]"));
+    assert_eq!(
+        client.stored(),
+        "a: Your number? <break/> | c: (coughs) •••• | a: <think>Hm.</think>And then? | c: Go on. Go on. | a: Yes. | c: [NOISE]"
+    );
+}
+
+#[test]
 fn speculative_requests_and_a_final_one_make_one_turn_with_the_final_facts() {
     let mut client = Client::new();
     for said in ["Er", "It is 4471", "It is 4471 9920", "It is 4471 9920 35"] {

@@ -6,7 +6,7 @@ use super::calendar::{self, DAY_MINUTES, MONTH_MINUTES, add_days, add_months, ad
 use super::{is_asked, plain, said, tense, today};
 use crate::speech::Speaker;
 use crate::speech::find::{Candidate, Scan};
-use crate::speech::words::{Hit, Qualifier, Tag};
+use crate::speech::words::{Hit, Qualifier, Tag, Term};
 
 pub fn read(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     weekday(scan, at).or_else(|| named_day(scan, at)).or_else(|| counted(scan, at)).or_else(|| last_day(scan, at))
@@ -96,11 +96,15 @@ fn named_day(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     // An agent's "today" is a figure of speech, unless it comes with a promise or a time.
     let by_agent = scan.context.speaker == Speaker::Agent;
     let is_figure = by_agent && day.number == 0 && !line.has(Tag::Commitment) && line.numbers.is_empty();
+    // So is the caller's, when it closes the call: "that's all for today".
+    let is_closing = |hit: Hit| hit.is(Qualifier::Privacy(Term::Closing));
+    let closes_call = day.number == 0 && !is_asked(scan) && line.hits(line.back(at, 7), Tag::Privacy).any(is_closing);
     let is_spelled_out = said::in_words(scan, line.skip(day.end, Tag::The)).is_some_and(|said| said.month.is_some());
     let date = add_days(today(scan), day.number.into())?;
     // "Ce n'est pas d'hier" says which day it is not, and gives no other.
     let is_denied = line.hit_before(at, Tag::Of).is_some_and(|of| line.follows(of.start, Tag::Not));
-    (!is_figure && !is_denied && (!is_spelled_out || day.number == 0)).then(|| plain(scan, date, at..day.end))
+    (!is_figure && !closes_call && !is_denied && (!is_spelled_out || day.number == 0))
+        .then(|| plain(scan, date, at..day.end))
 }
 
 /// "Dans trois jours", "two days ago".

@@ -36,7 +36,8 @@ pub fn words(scan: &Scan<'_>, start: usize, trust: Trust) -> Option<Range<usize>
             // In "madame Marchal de Nantes" the last name has been said, and a town follows.
             let has_last_name = count == 1
                 && !line.is(start, Tag::FirstName)
-                && (line.follows(start, Tag::Title) || line.is(start, Tag::LastName));
+                && (line.follows(start, Tag::Title) || line.is(start, Tag::LastName))
+                && !line.hits(line.back(start, 4), Tag::Intro).any(|intro| intro.is(Qualifier::Sure));
             let is_over = count >= 2
                 || (has_last_name && line.is(at, Tag::Of))
                 || (line.is_proper(start) && next_is_small)

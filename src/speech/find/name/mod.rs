@@ -144,7 +144,8 @@ fn announced(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
         return words(scan, named.end, Trust::Some).filter(is_name).map(|span| person(scan, span, ""));
     }
     let is_first_name = line.is(at, Tag::FirstName);
-    if !is_first_name && !(line.shape(at) == Shape::Capital && (line.has(Tag::Outro) || may_introduce(scan))) {
+    let may_be_name = line.shape(at) == Shape::Capital && !line.follows(at, Tag::Of);
+    if !is_first_name && !(may_be_name && (line.has(Tag::Outro) || may_introduce(scan))) {
         return None;
     }
     let span = words(scan, at, if is_first_name { Trust::None } else { Trust::Some })?;
@@ -192,7 +193,8 @@ fn titled(scan: &Scan<'_>, title: Hit) -> Option<Candidate> {
     }
     // "Bonjour madame Durand" may greet the agent, unless a pause or a first name says otherwise.
     let stands_apart = span.len() > 1 || line.gap(title.start).is_break() || line.shape(span.start) == Shape::Lower;
-    let is_own = (by_caller(scan) && line.is(span.end, Tag::Outro))
+    let after_town = line.hit(span.end, Tag::Of).map_or(span.end, |of| of.end + 1);
+    let is_own = (by_caller(scan) && line.is(after_town, Tag::Outro))
         || (awaited && follows_greeting(scan, title.start))
         || (stands_apart && title.value.is_empty() && opens_call(scan, title.start, &span));
     let role = line
@@ -205,8 +207,7 @@ fn titled(scan: &Scan<'_>, title: Hit) -> Option<Candidate> {
 fn without_verb(scan: &Scan<'_>, title: Hit, span: Range<usize>) -> Option<Range<usize>> {
     use Tag::{Article, At, Courtesy, Negation, Of, The};
     let (line, last) = (scan.line, span.end - 1);
-    let before = line.word(title.start.wrapping_sub(1));
-    let is_subject = line.language.rules.subordinators.iter().any(|word| word == before);
+    let is_subject = line.is_subordinator(title.start.wrapping_sub(1));
     let lacks_verb = line.gap(span.end).is_break()
         || line.is_any(span.end, &[The, Of, At, Article, Negation, Courtesy, Tag::Clause, Tag::And]);
     let is_verb = line.shape(last) == Shape::Lower && !is_known(line, last) && is_subject && lacks_verb;
@@ -289,7 +290,10 @@ fn answer(scan: &mut Scan<'_>, slot: &Slot, is_spelling: bool) {
     unexplained.iter().for_each(|name| scan.mark(name.span.clone(), false));
     let bare = if is_spelling { None } else { bare_answer(scan) };
     let announced = scan.found.iter().find(|name| name.kind == Kind::Name).map_or(usize::MAX, |name| name.span.start);
-    let bare = bare.filter(|name| name.span.start < announced);
+    let is_part = |name: &Candidate| {
+        unexplained.as_ref().is_some_and(|whole| whole.span.start < name.span.start && name.span.end <= whole.span.end)
+    };
+    let bare = bare.filter(|name| name.span.start < announced && !is_part(name));
     if let Some(name) = bare.or(unexplained).or_else(|| spelled_answer(scan)) {
         add(scan, Candidate { kind: slot.kind, label: slot.label.clone(), ..name });
     }

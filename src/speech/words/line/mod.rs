@@ -185,6 +185,10 @@ impl<'a> Line<'a> {
         self.is_word(at) && self.word(at) == self.language.rules.possessive
     }
 
+    pub fn is_subordinator(&self, at: usize) -> bool {
+        self.language.rules.subordinators.iter().any(|word| word == self.word(at))
+    }
+
     /// Whether the token is a function word or an everyday one.
     pub fn is_ordinary(&self, at: usize) -> bool {
         use Tag::*;
