@@ -31,6 +31,8 @@ pub enum EditAuthor {
     AnsweringModel,
     /// The caller, who has given a value again.
     Caller,
+    /// The record that was stored when the call timed out.
+    Record,
 }
 
 /// What an edit does. To replace a fact, retire it and add another.

@@ -15,7 +15,7 @@ pub(super) use tools::derive_schema;
 
 use self::check::VALUE_BYTES_MAX;
 use self::schema::{Field, Shape, plain};
-use super::{Call, Entry, Error};
+use super::{Call, Edit, EditAuthor, EditOp, Entry, Error};
 use crate::profile::StoredField;
 use crate::speech::slots::{self, Filling, Form, Sort};
 use crate::speech::{self, Fact, Kind, Locale, Setting, Source, Utterance};
@@ -87,6 +87,17 @@ impl Call {
             Some(StoredField { path, value, source, kinds, is_health, is_lasting: field.is_kept })
         };
         self.fields().into_iter().filter_map(stored).collect()
+    }
+
+    /// Gives a call that timed out the fields of its record, until the conversation gives others.
+    pub(crate) fn resume_fields(&mut self, stored: &[StoredField]) {
+        for StoredField { path, value, .. } in stored {
+            // The agent's schema may have changed since.
+            if let Ok(value) = self.check_field(path, value) {
+                let op = EditOp::SetField { path: path.clone(), value };
+                self.record(Entry::Edit(Arc::new(Edit { author: EditAuthor::Record, cites: None, seen: 0, op })));
+            }
+        }
     }
 
     /// The canonical form of a value for the field at this path, without card data.

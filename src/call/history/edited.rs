@@ -34,7 +34,9 @@ impl History {
     pub fn field_edit(&self, path: &str, heard: Option<&FieldValue>) -> Option<&Edit> {
         let sets = |edit: &&Arc<Edit>| matches!(&edit.op, EditOp::SetField { path: set, .. } if set == path);
         let edit = self.edits().iter().rfind(sets)?;
-        let is_reopened = heard.is_some_and(|heard| heard.source != Source::Agent && heard.message >= Some(edit.seen));
+        let is_reopened = heard.is_some_and(|heard| {
+            (heard.source != Source::Agent || edit.author == EditAuthor::Record) && heard.message >= Some(edit.seen)
+        });
         (!is_reopened).then_some(edit)
     }
 
@@ -42,6 +44,7 @@ impl History {
     pub fn source_of(&self, edit: &Edit) -> Source {
         match edit.cites.and_then(|index| self.messages.get(index as usize)).map(|stored| stored.message.role) {
             _ if edit.author == EditAuthor::Platform => Source::Host,
+            _ if edit.author == EditAuthor::Record => Source::Profile,
             Some(Role::Caller) => Source::Caller,
             Some(Role::Tool) => Source::Tool,
             _ => Source::Agent,

@@ -93,6 +93,8 @@ async fn a_calls_own_schema_outlasts_another_replica_and_an_idle_time_out() {
         tokio::time::sleep(std::time::Duration::from_millis(50)).await;
     }
     replica.exchange("c", 1, "Which plan?", "The zenith.").await;
+    let resumed = server.rpc("GetCall", json!({"callId": "c"})).await["call"].take();
+    assert_eq!(fields(&resumed), json!({"seats": 3, "plan": "zenith"}));
     assert_eq!(fields(&replica.hang_up("c").await), json!({"seats": 3, "plan": "zenith"}));
 }
 

@@ -113,6 +113,7 @@ impl LiveCall {
         let instructions = (!kept_protections).then(|| self.agent.instructions.clone());
         // This cannot fail: the instructions were checked at start-up, and the facts when they were first added.
         self.call.update(Update { instructions, facts, ..Update::default() }).ok();
+        record.iter().for_each(|record| self.call.resume_fields(&record.fields));
         self.update_caller(|caller| caller.metadata.extend(record.iter().flat_map(|record| record.metadata.clone())));
         self.loss = Some(HistoryLoss::TimedOut);
     }
