@@ -44,6 +44,9 @@ pub fn routes() -> Router<Api> {
         }
         PrivacyService {
             EraseCaller => erase_caller,
+            DeleteCallRecord => delete_call_record,
+            DeleteFact => delete_fact,
+            SetLegalHold => set_legal_hold,
             ExportCaller => export_caller,
             UpdateConsent => update_consent,
             ListErasures => list_erasures,

@@ -19,6 +19,7 @@ impl PrivacyService for Api {
         request: Request<proto::EraseCallerRequest>,
     ) -> Result<Response<proto::EraseCallerResponse>, Status> {
         let (privacy, request) = self.privacy(request)?;
+        let privacy = privacy.with_reference(&request.reference)?;
         let (caller, matches) =
             (common::subject(request.caller, privacy.tenant())?, Matches::all_if(request.all_matches));
         let possible_matches = privacy.possible_matches(&caller).await?.into_iter().map(Into::into).collect();
@@ -33,6 +34,36 @@ impl PrivacyService for Api {
         Ok(Response::new(proto::EraseCallerResponse { possible_matches, ..receipt }))
     }
 
+    async fn delete_call_record(
+        &self,
+        request: Request<proto::DeleteCallRecordRequest>,
+    ) -> Result<Response<proto::DeleteCallRecordResponse>, Status> {
+        let (privacy, request) = self.privacy(request)?;
+        let id = people::own_id("record_id", &request.record_id)?;
+        let receipt = privacy.with_reference(&request.reference)?.delete_call_record(&id).await?;
+        Ok(Response::new(proto::DeleteCallRecordResponse { receipt: Some(receipt.into()) }))
+    }
+
+    async fn delete_fact(
+        &self,
+        request: Request<proto::DeleteFactRequest>,
+    ) -> Result<Response<proto::DeleteFactResponse>, Status> {
+        let (privacy, request) = self.privacy(request)?;
+        let caller = common::subject(request.caller, privacy.tenant())?;
+        let receipt = privacy.with_reference(&request.reference)?.delete_fact(&caller, &request.value).await?;
+        Ok(Response::new(proto::DeleteFactResponse { receipt: Some(receipt.into()) }))
+    }
+
+    async fn set_legal_hold(
+        &self,
+        request: Request<proto::SetLegalHoldRequest>,
+    ) -> Result<Response<proto::SetLegalHoldResponse>, Status> {
+        let (privacy, request) = self.privacy(request)?;
+        let caller = common::subject(request.caller, privacy.tenant())?;
+        let profile_ids = privacy.set_legal_hold(&caller, Matches::all_if(request.all_matches), !request.lift).await?;
+        Ok(Response::new(proto::SetLegalHoldResponse { profile_ids }))
+    }
+
     async fn export_caller(
         &self,
         request: Request<proto::ExportCallerRequest>,
@@ -43,7 +74,8 @@ impl PrivacyService for Api {
         let json = serde_json::to_string_pretty(&export).map_err(|_| Error::Internal("an export cannot be written"))?;
         let possible_profile_ids =
             privacy.possible_matches(&caller).await?.into_iter().map(|profile| profile.id).collect();
-        Ok(Response::new(proto::ExportCallerResponse { json, possible_profile_ids }))
+        let text = privacy.export_text(&export, &request.locale)?;
+        Ok(Response::new(proto::ExportCallerResponse { json, possible_profile_ids, text }))
     }
 
     async fn update_consent(
@@ -51,6 +83,7 @@ impl PrivacyService for Api {
         request: Request<proto::UpdateConsentRequest>,
     ) -> Result<Response<proto::UpdateConsentResponse>, Status> {
         let (privacy, request) = self.privacy(request)?;
+        let privacy = privacy.with_reference(&request.reference)?;
         let action = people::consent_action(&request)?;
         let caller = common::subject(request.caller, privacy.tenant())?;
         let outcome = privacy.update_consent(&caller, action, Matches::all_if(request.all_matches)).await?;
@@ -102,6 +135,7 @@ impl PrivacyService for Api {
         request: Request<proto::ApproveErasureRequestRequest>,
     ) -> Result<Response<proto::ApproveErasureRequestResponse>, Status> {
         let (privacy, request) = self.privacy(request)?;
+        let privacy = privacy.with_reference(&request.reference)?;
         let (id, caller) =
             (people::own_id("request_id", &request.request_id)?, people::filter(request.caller, privacy.tenant())?);
         let (decided, erasure) =

@@ -34,7 +34,9 @@ fn store_code(error: &store::Error) -> Code {
         E::Busy | E::StaleEtag => Code::Aborted,
         E::Invalid(_) => Code::InvalidArgument,
         E::NotFound(_) => Code::NotFound,
-        E::Ambiguous(_) | E::Conflict | E::Decided(_) | E::Erased | E::Restricted => Code::FailedPrecondition,
+        E::Ambiguous(_) | E::Conflict | E::Decided(_) | E::Erased | E::Restricted | E::LegalHold => {
+            Code::FailedPrecondition
+        }
         E::CustomerIdTaken => Code::AlreadyExists,
         E::CursorOutOfRange => Code::OutOfRange,
         E::Setup(_) | E::Internal(_) => Code::Internal,

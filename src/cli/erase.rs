@@ -8,9 +8,9 @@ use callmem::profile::{Identity, Listed, Profile, read_list};
 use callmem::service::{self, UNREACHED_COPIES};
 use callmem::store::{self, Counts, Matches, PageRequest};
 
-use super::flags::{CallerFlags, Services, TenantFlags};
+use super::flags::{CallerFlags, ReferenceFlag, Services, TenantFlags};
 use super::input::read_text;
-use super::output::{describe_counts, describe_possible_match, escape_controls};
+use super::output::{describe_counts, describe_possible_match, describe_receipt, escape_controls};
 
 /// A numeric customer id is padded with zeros up to this length to check whether it lost its leading zeros.
 const ID_DIGITS_MAX: usize = 20;
@@ -31,6 +31,8 @@ pub struct Erase {
     /// Erase everyone who shares a number or address
     #[arg(long)]
     all_matches: bool,
+    #[command(flatten)]
+    reference: ReferenceFlag,
     #[command(flatten)]
     tenant: TenantFlags,
 }
@@ -53,7 +55,7 @@ impl Erase {
             self.list.is_some() || self.caller.is_given(),
             "name the person with --phone, --customer-id, --email or --profile-id, or give a --list"
         );
-        let services = self.tenant.open().await?;
+        let services = self.reference.apply(self.tenant.open().await?)?;
         let eraser = Eraser { services, dry_run: self.dry_run, matches: Matches::all_if(self.all_matches) };
         match self.list {
             Some(path) => eraser.list(&path).await,
@@ -209,7 +211,7 @@ impl Eraser {
             let done = match self.dry_run {
                 true => self.preview(caller).await,
                 false => (self.services.privacy.erase_caller(caller, self.matches).await)
-                    .map(|erasure| (erasure.counts, format!("; receipt {} at {:.0}", erasure.id, erasure.erased_at))),
+                    .map(|erasure| (erasure.counts, format!("; {}", describe_receipt(&erasure)))),
             };
             match done {
                 // A dry run deletes nothing, so a second number of the same person would count them again.
@@ -226,6 +228,9 @@ impl Eraser {
                 Err(service::Error::Store(conflict @ store::Error::Conflict)) => {
                     return Ok(EraseResult::Skipped(format!("conflict: {conflict}")));
                 }
+                Err(service::Error::Store(hold @ store::Error::LegalHold)) => {
+                    return Ok(EraseResult::Skipped(hold.to_string()));
+                }
                 Err(error) => return Err(error.into()),
             }
             for profile in self.services.privacy.possible_matches(caller).await? {
@@ -239,6 +244,9 @@ impl Eraser {
         let preview = self.services.privacy.preview_erasure(caller, self.matches).await?;
         if let Some(people) = preview.people_to_choose_from {
             return Err(store::Error::Ambiguous(people).into());
+        }
+        if preview.is_on_hold {
+            return Err(store::Error::LegalHold.into());
         }
         let who = |profile: &Profile| {
             let names: Vec<_> =

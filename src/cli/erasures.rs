@@ -10,7 +10,7 @@ use callmem::store::{Erasure, PageRequest};
 
 use super::flags::{CallerFlags, Services, TenantFlags};
 use super::input::read_text;
-use super::output::describe_counts;
+use super::output::{describe_counts, describe_reference};
 
 /// List the erasure ledger, copy it out, or replay it after a restore
 #[derive(clap::Args)]
@@ -41,8 +41,13 @@ impl Erasures {
             if erasure.is_consent() {
                 return Ok(format!("{:.0}  {}  agreed to be remembered again", erasure.erased_at, erasure.id));
             }
+            let what = match () {
+                () if erasure.is_of_record() => "one call record".to_owned(),
+                () if erasure.is_of_fact() => "one fact".to_owned(),
+                () => describe_counts(erasure.counts),
+            };
             let refused = if erasure.refused { ", and refused to be remembered" } else { "" };
-            Ok(format!("{:.0}  {}  {}{refused}", erasure.erased_at, erasure.id, describe_counts(erasure.counts)))
+            Ok(format!("{:.0}  {}  {what}{refused}{}", erasure.erased_at, erasure.id, describe_reference(&erasure)))
         };
         match self.action {
             Some(Action::List(who)) if who.is_given() => {

@@ -60,6 +60,10 @@ pub struct TenantFlags {
 }
 
 impl TenantFlags {
+    pub fn has_config(&self) -> bool {
+        self.config.config.is_some()
+    }
+
     pub async fn open(self) -> anyhow::Result<Services> {
         let mut settings = self.config.settings()?;
         self.store.apply(&mut settings);
@@ -80,6 +84,20 @@ impl TenantFlags {
 pub struct Services {
     pub profiles: ProfileService,
     pub privacy: PrivacyService,
+}
+
+#[derive(clap::Args)]
+pub struct ReferenceFlag {
+    /// Your own reference for the request, for the receipt and the ledger. It must not name the person
+    #[arg(long, global = true, value_name = "TEXT")]
+    reference: Option<String>,
+}
+
+impl ReferenceFlag {
+    pub fn apply(&self, services: Services) -> anyhow::Result<Services> {
+        let privacy = services.privacy.with_reference(self.reference.as_deref().unwrap_or_default())?;
+        Ok(Services { privacy, ..services })
+    }
 }
 
 #[derive(clap::Args)]

@@ -1,5 +1,6 @@
 //! The command line. Each command has its own file.
 
+mod compliance;
 mod demo;
 mod erase;
 mod erasures;
@@ -32,6 +33,9 @@ enum Command {
     Profile(profile::Profiles),
     Export(profile::Export),
     Erase(erase::Erase),
+    Delete(compliance::Delete),
+    Hold(compliance::Hold),
+    Retention(compliance::Retention),
     Erasures(erasures::Erasures),
     Requests(requests::Requests),
     Keys(keys::Keys),
@@ -45,6 +49,9 @@ pub fn main() -> ExitCode {
         Command::Profile(profile) => block_on(profile.run()),
         Command::Export(export) => block_on(export.run()),
         Command::Erase(erase) => block_on(erase.run()),
+        Command::Delete(delete) => block_on(delete.run()),
+        Command::Hold(hold) => block_on(hold.run()),
+        Command::Retention(retention) => block_on(retention.run()),
         Command::Erasures(erasures) => block_on(erasures.run()),
         Command::Requests(requests) => block_on(requests.run()),
         Command::Keys(keys) => block_on(keys.run()),

@@ -1,7 +1,7 @@
 //! Formatting that several commands share.
 
 use callmem::profile::Profile;
-use callmem::store::Counts;
+use callmem::store::{Counts, Erasure};
 
 /// Replaces control and text-direction characters with `\uXXXX`, so that the text is one line and safe on a terminal.
 pub fn escape_controls(text: &str) -> String {
@@ -25,4 +25,16 @@ pub fn describe_possible_match(profile: &Profile) -> String {
     format!(
         "a possible match, in whose calls the number or address was only overheard; if it is them, give --profile-id {id}"
     )
+}
+
+pub fn describe_receipt(erasure: &Erasure) -> String {
+    format!("receipt {} at {:.0}{}", erasure.id, erasure.erased_at, describe_reference(erasure))
+}
+
+pub fn describe_reference(erasure: &Erasure) -> String {
+    erasure
+        .reference
+        .as_ref()
+        .map(|reference| format!(", reference {}", escape_controls(reference)))
+        .unwrap_or_default()
 }

@@ -25,7 +25,7 @@ enum Action {
     Show(CallerFlags),
 }
 
-/// Print all that is kept about a person as JSON, to give to them
+/// Print all that is kept about a person, as JSON or as text, to give to them
 #[derive(clap::Args)]
 pub struct Export {
     #[command(flatten)]
@@ -33,6 +33,12 @@ pub struct Export {
     /// Export everyone who shares the number or address
     #[arg(long)]
     all_matches: bool,
+    /// Print a text that the person can read, with purposes, retention and recipients, instead of JSON
+    #[arg(long)]
+    text: bool,
+    /// The language of the text, as in fr or en [default: the person's]
+    #[arg(long, value_name = "TAG", requires = "text")]
+    locale: Option<String>,
     #[command(flatten)]
     tenant: TenantFlags,
 }
@@ -76,7 +82,11 @@ impl Export {
         if export.profiles.is_empty() && export.call_records.is_empty() && export.live_calls.is_empty() {
             eprintln!("No profile or call is kept about this person.");
         }
-        Ok(writeln!(std::io::stdout(), "{}", json(&export)?)?)
+        if !self.text {
+            return Ok(writeln!(std::io::stdout(), "{}", json(&export)?)?);
+        }
+        let text = services.privacy.export_text(&export, self.locale.as_deref().unwrap_or_default())?;
+        Ok(text.lines().try_for_each(|line| writeln!(std::io::stdout(), "{}", escape_controls(line)))?)
     }
 }
 
@@ -106,6 +116,7 @@ fn record_lines(record: &CallRecord) -> Vec<String> {
         format!("    follow-up ({state}{due}): {}", follow_up.text)
     };
     let mut lines = vec![format!("  Call {}, {}", record.call_id, record.started_at.strftime("%F %R UTC"))];
+    lines.push(format!("    record: {}", record.id));
     lines.extend(record.reason.iter().map(|reason| format!("    reason: {reason}")));
     lines.extend(record.facts.iter().map(|fact| format!("    {}", fact_line(fact))));
     lines.extend(record.decisions.iter().map(|decision| format!("    decided: {decision}")));

@@ -5,14 +5,16 @@ use std::io::Write;
 use callmem::profile::{ErasureRequest, ErasureRequestState, Identity};
 use callmem::store::{Matches, PageRequest};
 
-use super::flags::{CallerFlags, Services, TenantFlags};
-use super::output::{describe_counts, escape_controls};
+use super::flags::{CallerFlags, ReferenceFlag, Services, TenantFlags};
+use super::output::{describe_counts, describe_receipt, escape_controls};
 
 /// Review the erasures that callers asked for during a call
 #[derive(clap::Args)]
 pub struct Requests {
     #[command(subcommand)]
     action: Option<Action>,
+    #[command(flatten)]
+    reference: ReferenceFlag,
     #[command(flatten)]
     tenant: TenantFlags,
 }
@@ -40,13 +42,15 @@ enum Action {
 
 impl Requests {
     pub async fn run(self) -> anyhow::Result<()> {
-        let services = self.tenant.open().await?;
+        let services = self.reference.apply(self.tenant.open().await?)?;
         let outcome = match self.action.unwrap_or(Action::List) {
             Action::List => return list(&services).await,
             Action::Approve { id, caller, all_matches } => {
                 let caller = caller.is_given().then(|| caller.identity(&services)).transpose()?;
                 match services.privacy.approve_erasure_request(id.trim(), caller, Matches::all_if(all_matches)).await? {
-                    (_, Some(erasure)) => format!("Erased {}; receipt {}", describe_counts(erasure.counts), erasure.id),
+                    (_, Some(erasure)) => {
+                        format!("Erased {}; {}", describe_counts(erasure.counts), describe_receipt(&erasure))
+                    }
                     (_, None) => "The request was already approved.".to_owned(),
                 }
             }

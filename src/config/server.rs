@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::{Agent, Error};
+use crate::profile::{Controller, Retention};
 use crate::{call, store};
 
 /// The port and the store.
@@ -215,6 +216,11 @@ pub struct Tenant {
     pub requests_per_second: std::num::NonZeroU32,
     /// The environment variable that holds the secret with which ElevenLabs signs its webhooks.
     pub elevenlabs_webhook_secret_env: Option<String>,
+    /// What a readable export says about who processes the data, why, and who receives it.
+    pub controller: Controller,
+    /// The storage policies of the agents that it may use.
+    #[serde(skip)]
+    pub(crate) retention: Retention,
 }
 
 impl Default for Tenant {
@@ -225,6 +231,8 @@ impl Default for Tenant {
             agents: None,
             live_calls: None,
             elevenlabs_webhook_secret_env: None,
+            controller: Controller::default(),
+            retention: Retention::default(),
             requests_per_second: 20_000.try_into().unwrap_or(std::num::NonZeroU32::MAX),
         }
     }
@@ -261,6 +269,8 @@ impl Tenant {
                 format_args!("there is no agent `{unknown}`"),
             ));
         }
-        Ok(Self { name, region, ..self })
+        let usable = agents.iter().filter(|(name, _)| self.may_use(name));
+        let retention = Retention::new(usable.map(|(name, agent)| (name.clone(), agent.privacy.clone())).collect());
+        Ok(Self { name, region, retention, ..self })
     }
 }

@@ -46,6 +46,9 @@ pub enum ReviewReason {
     /// The person's data is restricted, so it may have to be kept.
     #[strum(to_string = "the person's data is restricted")]
     Restricted,
+    /// The person's data is under a legal hold.
+    #[strum(to_string = "the person's data is under a legal hold")]
+    LegalHold,
     /// The platform discarded the call.
     #[strum(to_string = "the call was discarded")]
     Discarded,

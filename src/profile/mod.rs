@@ -3,6 +3,7 @@
 //! Pure: no clock and no I/O. The store applies these rules inside its transactions.
 
 mod consent;
+mod deletion;
 mod ending;
 mod erasure;
 mod fields;
@@ -14,14 +15,17 @@ mod names;
 mod notice;
 mod person;
 mod policy;
+mod readable;
 mod recognition;
 mod record;
 mod render;
+mod retention;
 #[cfg(test)]
 mod tests;
 mod update;
 
 pub use consent::{Consent, ConsentState, Objection};
+pub(crate) use deletion::DeletedValue;
 pub(crate) use ending::{CallEnd, ErasureDecision, MergeStep, StoredData};
 pub(crate) use erasure::{AskedErasure, ErasureCause};
 pub use erasure::{ErasureRequest, ErasureRequestState, ReviewReason};
@@ -33,7 +37,10 @@ pub(crate) use matching::{belongs_in_export, count_people, identifiers_conflict,
 pub use notice::{Notice, Spoken, notice};
 pub use person::Profile;
 pub use policy::{Policy, Recognition, Remember, SpokenErasure};
+pub use readable::Controller;
+pub(crate) use readable::ReadableExport;
 pub use recognition::{Candidates, Direction, Disclosure, History, Recognised, recognise};
 pub use record::{Action, ActionStatus, CallRecord, EndedCall, FollowUp, Satisfaction};
 pub use render::{render, render_previous_call};
+pub(crate) use retention::Retention;
 pub use update::ProfileUpdate;

@@ -35,6 +35,9 @@ pub struct Profile {
     /// used to find the profile.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unconfirmed_contacts: Vec<String>,
+    /// The entries of `phones` and `emails` that the CRM wrote.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub crm_contacts: Vec<String>,
     /// Their language tag.
     pub locale: Option<String>,
     /// What else is known, oldest first.
@@ -186,6 +189,7 @@ impl Profile {
         self.unconfirmed_contacts = unconfirmed;
         other.phones.iter().for_each(|phone| add_contact(&mut self.phones, phone));
         other.emails.iter().for_each(|email| add_contact(&mut self.emails, email));
+        other.crm_contacts.iter().for_each(|contact| add_contact(&mut self.crm_contacts, contact));
         self.former_ids.extend(other.ids().cloned());
         self.former_customer_ids.extend(other.customer_ids().cloned());
         if self.customer_id.is_none() && !self.former_customer_ids.is_empty() {

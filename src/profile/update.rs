@@ -45,12 +45,17 @@ impl ProfileUpdate {
         }
         if let Some(phones) = &self.phones {
             profile.phones = contacts("phones", phones, |phone| identity::phone(phone, region))?;
+            profile.crm_contacts.retain(|contact| profile.emails.contains(contact));
+            profile.crm_contacts.extend(profile.phones.iter().cloned());
             profile.unconfirmed_contacts.retain(|contact| profile.emails.contains(contact));
         }
         if let Some(emails) = &self.emails {
             profile.emails = contacts("emails", emails, identity::email)?;
+            profile.crm_contacts.retain(|contact| profile.phones.contains(contact));
+            profile.crm_contacts.extend(profile.emails.iter().cloned());
             profile.unconfirmed_contacts.retain(|contact| profile.phones.contains(contact));
         }
+        profile.crm_contacts.sort();
         if let Some(tag) = &self.locale {
             let locale = present(tag).map(Locale::parse).transpose();
             let locale = locale.map_err(|_| InvalidField { field: "locale", cause: "is not a language tag" })?;

@@ -23,6 +23,11 @@ impl AccessScope {
         Self { config, store: store.acting_for(actor), tenant, actor: actor.to_owned() }
     }
 
+    /// The same scope, whose ledger entries carry this reference.
+    pub fn with_reference(self, reference: Option<&str>) -> Self {
+        Self { store: self.store.with_reference(reference), ..self }
+    }
+
     pub fn config(&self) -> &Arc<Config> {
         &self.config
     }

@@ -7,11 +7,13 @@ use jiff::Timestamp;
 use super::access::AccessScope;
 use super::calls::{CallCache, CallKey, Loader, PreviousCall};
 use super::error::{Error, Result};
-use crate::config::{Config, Tenant};
+use crate::call::NAME_BYTES_MAX;
+use crate::config::{self, Config, Tenant};
 use crate::profile::{self, ErasureRequest, ErasureRequestState, Identity, Notice, Profile};
 use crate::speech::Locale;
 use crate::store::{
-    Access, ConsentAction, ConsentOutcome, Counts, Erasure, Export, Matches, Page, PageRequest, Preview, Store,
+    Access, ConsentAction, ConsentOutcome, Counts, Erasure, Export, Matches, Page, PageRequest, Preview,
+    RetentionReport, Store,
 };
 
 /// The copies of a person's data that an erasure cannot reach. Every receipt lists them.
@@ -55,6 +57,56 @@ impl PrivacyService {
             Ok(erasure)
         })
         .await
+    }
+
+    /// Puts the tenant's own reference for the request on its receipts. An empty one is no reference.
+    pub fn with_reference(mut self, reference: &str) -> Result<Self> {
+        let reference = reference.trim();
+        if reference.len() > NAME_BYTES_MAX || reference.contains(char::is_control) {
+            return Err(Error::invalid("reference", format!("must be one line of at most {NAME_BYTES_MAX} bytes")));
+        }
+        self.scope = self.scope.with_reference(Some(reference).filter(|reference| !reference.is_empty()));
+        Ok(self)
+    }
+
+    /// Deletes a call's record, and what the profile learnt from that call alone. Returns the receipt.
+    pub async fn delete_call_record(&self, id: &str) -> Result<Erasure> {
+        let (erasure, deleted) = self.scope.store().delete_record(&self.tenant().name, id, Timestamp::now()).await?;
+        self.clear_calls(&deleted.call_ids).await;
+        Ok(erasure)
+    }
+
+    /// Deletes one value from all that is stored about a person. Returns the receipt.
+    pub async fn delete_fact(&self, caller: &Identity, value: &str) -> Result<Erasure> {
+        Ok(self.scope.store().delete_fact(&self.tenant().name, caller, value, Timestamp::now()).await?)
+    }
+
+    /// Places or lifts a legal hold, and returns the ids of the person's profiles.
+    pub async fn set_legal_hold(&self, caller: &Identity, matches: Matches, is_on: bool) -> Result<Vec<String>> {
+        Ok(self.scope.store().set_legal_hold(&self.tenant().name, caller, matches, is_on, Timestamp::now()).await?)
+    }
+
+    /// Brings the tenant's stored data under its agents' present policies.
+    pub async fn apply_retention(&self, dry_run: bool, progress: impl Fn(&RetentionReport)) -> Result<RetentionReport> {
+        let tenant = self.tenant();
+        if !dry_run {
+            self.scope.log("ApplyRetention", Vec::new()).await?;
+        }
+        Ok(self.scope.store().apply_retention(&tenant.name, &tenant.retention, dry_run, progress).await?)
+    }
+
+    /// An export as a text for the person. With an empty `locale` it is in their language, or the default agent's.
+    pub fn export_text(&self, export: &Export, locale: &str) -> Result<String> {
+        let locale = match locale.trim() {
+            "" => {
+                let of_profiles = export.profiles.iter().filter_map(|profile| profile.locale.as_deref());
+                let mut tags = of_profiles.chain(export.call_records.iter().rev().map(|record| record.locale.as_str()));
+                let own = tags.find_map(|tag| Locale::parse(tag).ok());
+                own.unwrap_or_else(|| self.scope.config().agent_or_default(config::DEFAULT).locale.clone())
+            }
+            tag => Locale::parse(tag).map_err(|cause| Error::invalid("locale", cause))?,
+        };
+        Ok(export.to_text(&locale, &self.tenant().controller))
     }
 
     /// Lists the profiles in which the number or address was only overheard. To act on one, a request must give its id.

@@ -161,7 +161,9 @@ impl Transaction<'_> {
         let target = filing.profile();
 
         if call_end.is_refused() {
-            self.remove_records(call.record_id.as_slice(), ChangeKind::RecordErased).await?;
+            if !self.is_on_hold(&[linked, &all].concat()).await? {
+                self.remove_records(call.record_id.as_slice(), ChangeKind::RecordErased).await?;
+            }
             self.scrub = true;
             let is_erased = match asked {
                 Some(asked) => self.erase_or_file_request(call, call_end, asked, subjects, target).await?,
@@ -205,7 +207,9 @@ impl Transaction<'_> {
             || self.objection(subjects, target.is_some()).await? == Some(Objection::Restricted);
         let is_empty = self.profiles(subjects).await?.is_empty()
             && self.unfiled_records(subjects, Timestamp::MAX).await?.is_empty();
-        if let ErasureDecision::Review(reason) = call_end.decide_erasure(asked, StoredData { is_restricted, is_empty })
+        let is_on_hold = self.is_on_hold(&person.subjects).await?;
+        if let ErasureDecision::Review(reason) =
+            call_end.decide_erasure(asked, StoredData { is_restricted, is_on_hold, is_empty })
         {
             self.file_request(call, ErasureRequest { reason, ..asked.request.clone() }).await?;
             return Ok(false);

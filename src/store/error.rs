@@ -41,6 +41,9 @@ pub enum Error {
     /// The person's data may not be changed.
     #[error("processing of this person's data is restricted")]
     Restricted,
+    /// The person's data may not be deleted.
+    #[error("this person's data is under a legal hold: lift the hold, or restrict the data instead")]
+    LegalHold,
     /// Changes after the cursor are no longer kept, or the database was restored to before it.
     #[error("the cursor is out of range: list the profiles again, and follow the changes from an empty cursor")]
     CursorOutOfRange,

@@ -31,7 +31,9 @@ pub(crate) use ending::EndingExtras;
 pub use ending::{EndOutcome, Ending};
 pub use error::{Error, Result};
 pub use page::{Page, PageRequest};
-pub use privacy::{Access, ConsentAction, ConsentOutcome, Counts, Deleted, Erasure, Export, Matches, Preview};
+pub use privacy::{
+    Access, ConsentAction, ConsentOutcome, Counts, Deleted, Erasure, Export, Matches, Preview, RetentionReport,
+};
 pub use profiles::{Change, ChangeKind, Changes, RecordFilter, Upsert, Upserted};
 use sql::{Database, Dialect};
 use subject::Hasher;
@@ -43,6 +45,8 @@ pub struct Store {
     hasher: Hasher,
     /// The actor that the access log shows for erasures made through this handle.
     actor: Arc<str>,
+    /// The reference that the ledger shows for them.
+    reference: Option<Arc<str>>,
 }
 
 /// Where the data lives.
@@ -104,12 +108,17 @@ impl Store {
             Location::Sqlite(directory) => Database::sqlite(directory).await?,
         };
         let hasher = admin::prepare(&database, options.hash_key.as_deref()).await?;
-        Ok(Self { database: Arc::new(database), hasher, actor: "library".into() })
+        Ok(Self { database: Arc::new(database), hasher, actor: "library".into(), reference: None })
     }
 
     /// A handle whose erasures are logged under this actor.
     pub(crate) fn acting_for(&self, actor: &str) -> Self {
         Self { actor: actor.into(), ..self.clone() }
+    }
+
+    /// A handle whose ledger entries carry this reference.
+    pub(crate) fn with_reference(self, reference: Option<&str>) -> Self {
+        Self { reference: reference.map(Into::into), ..self }
     }
 
     /// `postgres` or `sqlite`.

@@ -5,7 +5,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
 use super::{Error, Result};
-use crate::profile::{Identity, Profile};
+use crate::profile::{DeletedValue, Identity, Profile};
 
 const HASH_BYTES: usize = 16;
 
@@ -16,6 +16,8 @@ const ANY_CASE_CUSTOMER: &str = "anycase:";
 const PHONE: &str = "phone:";
 const EMAIL: &str = "email:";
 const UNCONFIRMED: &str = "unconfirmed:";
+const CALL: &str = "call:";
+const VALUE: &str = "value:";
 
 #[derive(Clone)]
 pub(super) struct Hasher(Hmac<Sha256>);
@@ -53,6 +55,16 @@ impl Hasher {
     /// The subject of a number or address that was only overheard. It is used only to find possible matches.
     pub fn unconfirmed(&self, tenant: &str, contact: &str) -> String {
         self.subject(tenant, UNCONFIRMED, contact)
+    }
+
+    /// The subject by which the ledger names a call whose record was deleted.
+    pub fn call(&self, tenant: &str, call_id: &str) -> String {
+        self.subject(tenant, CALL, call_id)
+    }
+
+    /// The subject by which the ledger names a deleted value.
+    pub fn value(&self, tenant: &str, value: &DeletedValue) -> String {
+        self.subject(tenant, VALUE, value.key())
     }
 
     /// Every identifier that is known to be the person's.

@@ -30,6 +30,8 @@ pub(super) struct Transaction<'a> {
     pub dialect: Dialect,
     /// The actor that the access log shows for an erasure.
     pub actor: &'a str,
+    /// The reference that the ledger shows for an erasure.
+    pub reference: Option<&'a str>,
     /// The moment at which `now` was read, to measure the time that has passed since.
     opened: Instant,
     /// Whether the commit must clear what was deleted from SQLite's files.
@@ -72,6 +74,7 @@ impl Store {
             hasher: &self.hasher,
             dialect: connection.dialect(),
             actor: &self.actor,
+            reference: self.reference.as_deref(),
             opened,
             scrub: false,
             connection,

@@ -13,7 +13,7 @@ use crate::store::{Access, Change, ChangeKind, ConsentAction, Counts, Erasure, P
 
 same_variants!(ChangeKind => proto::ChangeKind: ProfileUpdated, ProfileMerged, ProfileErased, ProfileExpired,
     RecordUpdated, RecordErased, RecordExpired, ErasureRequested, ErasureRequestDecided);
-same_variants!(ReviewReason => proto::ReviewReason: UnclearWords, NotRecognised, Restricted, Discarded, Policy);
+same_variants!(ReviewReason => proto::ReviewReason: UnclearWords, NotRecognised, Restricted, LegalHold, Discarded, Policy);
 same_variants!(ErasureRequestState, proto::ErasureRequestState: Pending, Approved, Rejected);
 
 const WRITABLE: [&str; 7] = ["customer_id", "name", "phones", "emails", "locale", "facts", "attributes"];
@@ -139,6 +139,7 @@ impl From<Erasure> for proto::EraseCallerResponse {
             erasure_id: erasure.id,
             erase_time: Some(timestamp(erasure.erased_at)),
             counts: Some(erasure.counts.into()),
+            reference: erasure.reference.unwrap_or_default(),
             unreached_copies: UNREACHED_COPIES.map(str::to_owned).into(),
             ..Self::default()
         }
@@ -182,6 +183,7 @@ impl From<Preview> for proto::EraseCallerResponse {
     fn from(preview: Preview) -> Self {
         Self {
             counts: Some(preview.counts.into()),
+            legal_hold: preview.is_on_hold,
             needs_choice: preview.people_to_choose_from.is_some(),
             matches: preview.profiles.into_iter().map(Into::into).collect(),
             unreached_copies: UNREACHED_COPIES.map(str::to_owned).into(),
@@ -200,6 +202,8 @@ impl From<Erasure> for proto::Erasure {
     fn from(erasure: Erasure) -> Self {
         Self {
             consent: erasure.is_consent(),
+            partial: erasure.is_of_record() || erasure.is_of_fact(),
+            reference: erasure.reference.unwrap_or_default(),
             erasure_id: erasure.id,
             erase_time: Some(timestamp(erasure.erased_at)),
             hash_key_id: erasure.hash_key_id,
@@ -218,6 +222,7 @@ impl TryFrom<proto::Erasure> for Erasure {
         let proto::ErasureCounts { profiles, call_records, live_calls } = erasure.counts.unwrap_or_default();
         Ok(Self {
             id: erasure.erasure_id,
+            reference: present(key("reference", &erasure.reference)?.to_owned()),
             erased_at: time.ok_or_else(|| Error::invalid("erase_time", "is missing, or out of range"))?,
             hash_key_id: erasure.hash_key_id,
             subjects: erasure.subjects,

@@ -29,6 +29,8 @@ pub(crate) struct CallEnd<'a> {
 pub(crate) struct StoredData {
     /// Their data is under a restriction, so it may have to be kept.
     pub is_restricted: bool,
+    /// Their data is under a legal hold.
+    pub is_on_hold: bool,
     /// No profile or record has any of the call's identifiers.
     pub is_empty: bool,
 }
@@ -81,6 +83,7 @@ impl CallEnd<'_> {
         // If nothing is stored under the number, erasing deletes nothing and only records the objection.
         let is_harmless = asked.cause == ErasureCause::PlatformRefusal && !self.caller.has_id() && stored.is_empty;
         match asked.review_reason(self.policy, stored.is_restricted) {
+            _ if stored.is_on_hold => ErasureDecision::Review(ReviewReason::LegalHold),
             Some(reason) if stored.is_restricted || !is_harmless => ErasureDecision::Review(reason),
             _ => ErasureDecision::Erase,
         }

@@ -62,7 +62,10 @@ fn a_platform_refusal_erases_a_recognised_caller_or_a_number_with_no_data() {
         (&claimed, false, true, Review(ReviewReason::NotRecognised)),
     ] {
         let asked = call.end().platform_refusal().unwrap();
-        assert_eq!(call.end().decide_erasure(&asked, StoredData { is_restricted, is_empty }), expected);
+        assert_eq!(
+            call.end().decide_erasure(&asked, StoredData { is_restricted, is_on_hold: false, is_empty }),
+            expected
+        );
     }
     assert!(Call::from_customer(ConsentState::Unknown).end().platform_refusal().is_none());
 }
@@ -80,7 +83,10 @@ fn spoken_words_erase_only_as_a_plain_order_from_a_recognised_caller() {
         let mut call = Call::from_number(ConsentState::Refused);
         call.policy.spoken_erasure = spoken_erasure;
         let asked = AskedErasure { cause, is_recognised, is_discarded: false, request: ErasureRequest::default() };
-        assert_eq!(call.end().decide_erasure(&asked, StoredData { is_restricted: false, is_empty: true }), expected);
+        assert_eq!(
+            call.end().decide_erasure(&asked, StoredData { is_restricted: false, is_on_hold: false, is_empty: true }),
+            expected
+        );
         assert_eq!(call.end().objects_after_erasure(Some(&asked)), expected == Erase);
     }
 }

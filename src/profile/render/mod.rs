@@ -6,6 +6,7 @@ mod wording;
 
 use jiff::ZonedDateTime;
 use jiff::civil::Date;
+pub(super) use wording::Phrase;
 use wording::Wording;
 
 use super::{CallRecord, Candidates, Disclosure, FollowUp, History, Recognised, StoredField};

@@ -92,7 +92,10 @@ impl Loader {
 
     /// Reads what earlier calls left under a caller's identifiers.
     pub async fn caller_history(&self, key: &CallKey, caller: &CallerContext) -> Result<CallerHistory> {
-        let candidates = self.store.candidates(&key.tenant, &caller.identity, Timestamp::now()).await?;
+        let mut candidates = self.store.candidates(&key.tenant, &caller.identity, Timestamp::now()).await?;
+        if let Some(tenant) = self.config.tenant(&key.tenant) {
+            tenant.retention.hide_barred(&mut candidates);
+        }
         let previous_id = caller.previous_call_id.as_deref().filter(|id| *id != &*key.call_id);
         let previous_call = match previous_id.filter(|_| candidates.objection.is_none()) {
             Some(call_id) => self.previous_call(&CallKey::new(&key.tenant, call_id)).await?,
@@ -119,9 +122,12 @@ impl Loader {
         if let Some(live) = self.call_in_progress(key).await? {
             return Ok(Some(live));
         }
-        let Some(record) = self.store.call_record(&key.tenant, &key.call_id, Timestamp::now()).await? else {
+        let Some(mut record) = self.store.call_record(&key.tenant, &key.call_id, Timestamp::now()).await? else {
             return Ok(None);
         };
+        if let Some(tenant) = self.config.tenant(&key.tenant) {
+            tenant.retention.apply_to_record(&mut record);
+        }
         let (phone, profile_id) = (record.phone.clone(), record.profile_id.clone());
         Ok(Some(PreviousCall { record, identity: Identity { phone, profile_id, ..Identity::default() } }))
     }

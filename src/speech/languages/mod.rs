@@ -41,6 +41,7 @@ macro_rules! folder {
             ],
             prompt: embed!($code, "prompt.toml"),
             profile: embed!($code, "profile.toml"),
+            export: embed!($code, "export.toml"),
             notice: embed!($code, "notice.toml"),
             grounding: embed!($code, "grounding.toml"),
         }
@@ -66,6 +67,8 @@ pub(crate) struct Folder {
     pub prompt: DataFile,
     /// The lines that describe earlier calls.
     pub profile: DataFile,
+    /// The export that a person can read.
+    pub export: DataFile,
     /// What the caller is told about being remembered.
     pub notice: DataFile,
     /// The words used to check a light model's notes.

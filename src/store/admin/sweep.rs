@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::store::profiles::ChangeKind;
+use crate::store::profiles::{ChangeKind, PROFILE_NOT_ON_HOLD, RECORD_NOT_ON_HOLD};
 use crate::store::sql::{args, sql};
 use crate::store::transaction::transact;
 use crate::store::{Result, Store, days_from};
@@ -39,17 +39,17 @@ impl Store {
     /// Deletes up to about `batch` expired rows of each kind, in all tenants. Repeat it until it deletes nothing.
     pub async fn sweep(&self, batch: usize, now: Timestamp) -> Result<Swept> {
         let mut swept = Swept::default();
-        for (tenant, ids) in self.expired("records", "record_id", batch, now).await? {
+        for (tenant, ids) in self.expired("records", "record_id", RECORD_NOT_ON_HOLD, batch, now).await? {
             swept.records += self.sweep_records(&tenant, &ids, now).await?;
         }
-        for (tenant, ids) in self.expired("profiles", "profile_id", batch, now).await? {
+        for (tenant, ids) in self.expired("profiles", "profile_id", PROFILE_NOT_ON_HOLD, batch, now).await? {
             for ids in ids.chunks(PROFILES_PER_TRANSACTION) {
                 let (profiles, records) = self.sweep_profiles(&tenant, ids, now).await?;
                 swept.profiles += profiles;
                 swept.records += records;
             }
         }
-        for (tenant, ids) in self.expired("calls", "call_id", batch, now).await? {
+        for (tenant, ids) in self.expired("calls", "call_id", "true", batch, now).await? {
             swept.calls += self.sweep_calls(&tenant, &ids, now).await?;
         }
         swept.log_entries = self.sweep_logs(batch, now).await?;
@@ -61,10 +61,13 @@ impl Store {
         &self,
         table: &str,
         id: &str,
+        condition: &str,
         batch: usize,
         now: Timestamp,
     ) -> Result<BTreeMap<String, Vec<String>>> {
-        let sql = format!("SELECT tenant, {id} FROM {table} WHERE expires_at <= $1 ORDER BY expires_at LIMIT $2");
+        let sql = format!(
+            "SELECT tenant, {id} FROM {table} WHERE expires_at <= $1 AND {condition} ORDER BY expires_at LIMIT $2"
+        );
         let mut ids = BTreeMap::<_, Vec<_>>::new();
         for mut row in self.database.query(&sql, args![now, batch]).await? {
             ids.entry(row.take()?).or_default().push(row.take()?);
@@ -77,7 +80,7 @@ impl Store {
             let sql = sql!(
                 tx.dialect,
                 "SELECT record_id FROM records WHERE record_id {IN_LIST_1} AND expires_at <= $2
-                 {FOR_UPDATE_SKIP_LOCKED}"
+                 AND {RECORD_NOT_ON_HOLD} {FOR_UPDATE_SKIP_LOCKED}"
             );
             let ids = tx.query_strings(&sql, args![ids, now]).await?;
             tx.remove_records(&ids, ChangeKind::RecordExpired).await
@@ -87,8 +90,11 @@ impl Store {
     async fn sweep_profiles(&self, tenant: &str, ids: &[String], now: Timestamp) -> Result<(usize, usize)> {
         let locks: Vec<_> = ids.iter().map(|id| self.hasher.profile_id(tenant, id)).collect();
         transact!(self, tenant, now, locks, |tx| async {
-            let sql =
-                sql!(tx.dialect, "SELECT profile_id FROM profiles WHERE profile_id {IN_LIST_1} AND expires_at <= $2");
+            let sql = sql!(
+                tx.dialect,
+                "SELECT profile_id FROM profiles WHERE profile_id {IN_LIST_1} AND expires_at <= $2
+                 AND {PROFILE_NOT_ON_HOLD}"
+            );
             let ids = tx.query_strings(&sql, args![ids, now]).await?;
             Ok((ids.len(), tx.remove_profiles(&ids, ChangeKind::ProfileExpired).await?))
         })

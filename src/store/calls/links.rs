@@ -102,6 +102,17 @@ impl Transaction<'_> {
         Ok(theirs.map(|(call_id, evidence)| (call_id, evidence.live)).collect())
     }
 
+    /// Makes replicas reload the profile that they cache with each live call of these subjects, by moving the call's
+    /// head without an entry.
+    pub async fn refresh_live_calls(&mut self, subjects: &[String]) -> Result<()> {
+        let sql = sql!(
+            self.dialect,
+            "UPDATE calls SET head = head + 1 WHERE tenant = $1 AND state = 'live'
+             AND call_id IN (SELECT call_id FROM call_subjects WHERE subject {IN_LIST_2})"
+        );
+        self.execute(&sql, args![self.tenant, subjects]).await
+    }
+
     async fn identify_call(&mut self, call_id: &str, subjects: &[String]) -> Result<Identified> {
         let call = self.lock_call(call_id).await?;
         match call.state {

@@ -1,4 +1,4 @@
-//! Recording a person's consent, refusal or restriction.
+//! Recording a person's consent, refusal or restriction, and legal holds.
 
 use jiff::Timestamp;
 
@@ -52,6 +52,30 @@ impl Store {
         let locks = self.hasher.identity(tenant, caller);
         transact!(self, tenant, now, locks, |tx| tx.update_consent(caller, action, matches))
     }
+
+    /// Places or lifts a legal hold, which keeps a person's data from being deleted. Returns their profiles' ids.
+    pub(crate) async fn set_legal_hold(
+        &self,
+        tenant: &str,
+        caller: &Identity,
+        matches: Matches,
+        is_on: bool,
+        now: Timestamp,
+    ) -> Result<Vec<String>> {
+        let locks = self.hasher.identity(tenant, caller);
+        transact!(self, tenant, now, locks, |tx| async {
+            let person = tx.find_person(caller, matches).await?;
+            let action = if is_on {
+                tx.mark(&person.own_subjects(), Mark::LegalHold).await?;
+                "SetLegalHold/place"
+            } else {
+                tx.unmark(&person.own_subjects(), &[Mark::LegalHold]).await?;
+                "SetLegalHold/lift"
+            };
+            tx.log_access(tx.actor, action, &ids(&person.profiles)).await?;
+            Ok(ids(&person.profiles))
+        })
+    }
 }
 
 impl Transaction<'_> {
@@ -99,12 +123,6 @@ impl Transaction<'_> {
             profile.restricted = restricted;
             self.save_profile(profile).await?;
         }
-        // Replicas cache the profile with each live call. Moving the head without an entry makes them reload it.
-        let sql = sql!(
-            self.dialect,
-            "UPDATE calls SET head = head + 1 WHERE tenant = $1 AND state = 'live'
-             AND call_id IN (SELECT call_id FROM call_subjects WHERE subject {IN_LIST_2})"
-        );
-        self.execute(&sql, args![self.tenant, person.subjects]).await
+        self.refresh_live_calls(&person.subjects).await
     }
 }

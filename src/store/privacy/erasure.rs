@@ -21,6 +21,8 @@ pub struct Preview {
     pub counts: Counts,
     /// How many people match, if the erasure would be refused as ambiguous.
     pub people_to_choose_from: Option<usize>,
+    /// Whether the erasure would be refused because of a legal hold.
+    pub is_on_hold: bool,
 }
 
 impl Store {
@@ -59,6 +61,7 @@ impl Store {
         let unfiled = tx.find_unfiled(&profiles, &subjects, Timestamp::MAX, |_| true).await?;
         let (records, live_calls) = (filed + unfiled.records.len(), unfiled.live_call_ids().len());
         Ok(Preview {
+            is_on_hold: tx.is_on_hold(&subjects).await?,
             counts: Counts { profiles: profiles.len(), records, live_calls },
             profiles,
             people_to_choose_from,
@@ -75,6 +78,7 @@ impl Transaction<'_> {
         actor: &str,
         action: &str,
     ) -> Result<(Erasure, Deleted)> {
+        self.check_no_hold(&person.subjects).await?;
         self.fulfil_requests(&person.own_subjects(), Timestamp::MAX).await?;
         let Person { profiles, subjects, .. } = person;
         let deleted = self.delete_person(&profiles, &subjects, Timestamp::MAX).await?;
@@ -86,6 +90,7 @@ impl Transaction<'_> {
             counts: deleted.counts,
             subjects,
             refused,
+            reference: self.reference.map(str::to_owned),
         };
         let erased_at = self.store_now().await?;
         self.record_erasure(&erasure, erased_at).await?;

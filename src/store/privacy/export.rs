@@ -4,7 +4,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Matches;
-use crate::profile::{CallRecord, ErasureRequest, Identity, Objection, Profile, belongs_in_export};
+use crate::profile::{
+    CallRecord, Controller, ErasureRequest, Identity, Objection, Profile, ReadableExport, belongs_in_export,
+};
+use crate::speech::Locale;
 use crate::store::profiles::ids;
 use crate::store::sql::{args, sql};
 use crate::store::subject::{filter_subjects, is_id};
@@ -33,6 +36,18 @@ pub struct Export {
     pub erasure_requests: Vec<ErasureRequest>,
 }
 
+impl Export {
+    /// The export as a text for the person, with its purposes, retention and recipients.
+    pub fn to_text(&self, locale: &Locale, controller: &Controller) -> String {
+        let mut text = ReadableExport::new(locale, controller, self.exported_at);
+        self.profiles.iter().for_each(|profile| text.profile(profile));
+        self.call_records.iter().for_each(|record| text.call(record, false));
+        self.live_calls.iter().for_each(|record| text.call(record, true));
+        self.erasure_requests.iter().for_each(|request| text.erasure_request(request));
+        text.finish(self.objection, controller)
+    }
+}
+
 impl Store {
     /// Gathers everything kept about a person, restricted or not, and the ids of the live calls that name them.
     pub async fn export(
@@ -51,6 +66,8 @@ impl Transaction<'_> {
     async fn export(&mut self, caller: &Identity, matches: Matches) -> Result<(Export, Vec<String>)> {
         let person = self.find_person(caller, matches).await?;
         let own = person.own_subjects();
+        // Data under a legal hold is still stored after its expiry, so the person may still see it.
+        let unexpired_at = if self.is_on_hold(&own).await? { Timestamp::MIN } else { self.now };
         let (hasher, tenant, now) = (self.hasher, self.tenant, self.now);
         let is_own =
             |identity: Identity| hasher.identity(tenant, &identity).iter().any(|subject| own.contains(subject));
@@ -60,7 +77,8 @@ impl Transaction<'_> {
             self.dialect,
             "expires_at > $1 AND (profile_id {IN_LIST_2} OR record_id {IN_LIST_3}) ORDER BY started_at, record_id"
         );
-        let call_records = self.records(&clauses, args![now, ids(&person.profiles), unfiled.record_ids()]).await?;
+        let call_records =
+            self.records(&clauses, args![unexpired_at, ids(&person.profiles), unfiled.record_ids()]).await?;
         // A request that has only a phone number may come from anybody who uses that number.
         let asked_by = if person.profiles.is_empty() { own.clone() } else { filter_subjects(&own, is_id) };
         let export = Export {
@@ -70,7 +88,7 @@ impl Transaction<'_> {
             objection: self.objection(&own, false).await?,
             live_calls: Vec::new(),
             erasure_requests: self.pending_requests(&asked_by).await?,
-            profiles: person.profiles.into_iter().filter(|profile| profile.expires_at > now).collect(),
+            profiles: person.profiles.into_iter().filter(|profile| profile.expires_at > unexpired_at).collect(),
         };
         Ok((export, unfiled.live_call_ids()))
     }

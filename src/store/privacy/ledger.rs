@@ -17,6 +17,10 @@ use crate::store::{Error, Page, PageRequest, Result, Store, document, new_id};
 /// The prefix of a consent's id. The id is signed, so editing a copy cannot turn a consent into an erasure.
 const CONSENT_PREFIX: &str = "consent-";
 
+/// The prefixes of the ids of entries that deleted only one record, or only one fact.
+pub const RECORD_PREFIX: &str = "record-";
+pub const FACT_PREFIX: &str = "fact-";
+
 /// One entry of the ledger.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Erasure {
@@ -32,12 +36,25 @@ pub struct Erasure {
     pub refused: bool,
     /// What was deleted.
     pub counts: Counts,
+    /// The tenant's own reference for the request, such as a ticket number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<String>,
 }
 
 impl Erasure {
     /// Whether the entry records a consent, given after an erasure or an objection, instead of an erasure.
     pub fn is_consent(&self) -> bool {
         self.id.starts_with(CONSENT_PREFIX)
+    }
+
+    /// Whether the entry deleted one call's record, and not a whole person.
+    pub fn is_of_record(&self) -> bool {
+        self.id.starts_with(RECORD_PREFIX)
+    }
+
+    /// Whether the entry deleted one fact, and not a whole person.
+    pub fn is_of_fact(&self) -> bool {
+        self.id.starts_with(FACT_PREFIX)
     }
 }
 
@@ -96,15 +113,22 @@ impl Transaction<'_> {
         if subjects.is_empty() {
             return Ok(());
         }
-        let consent = Erasure {
-            id: self.hasher.signed_id(self.tenant, &format!("{CONSENT_PREFIX}{}", new_id()), &subjects),
+        self.append_new_entry(CONSENT_PREFIX, subjects, Counts::default()).await.map(drop)
+    }
+
+    /// Signs and appends an entry that leaves no marks. The `prefix` of its id says what kind of entry it is.
+    pub async fn append_new_entry(&mut self, prefix: &str, subjects: Vec<String>, counts: Counts) -> Result<Erasure> {
+        let entry = Erasure {
+            id: self.hasher.signed_id(self.tenant, &format!("{prefix}{}", new_id()), &subjects),
             erased_at: self.now,
             hash_key_id: self.hasher.key_id(),
             subjects,
             refused: false,
-            counts: Counts::default(),
+            counts,
+            reference: self.reference.map(str::to_owned),
         };
-        self.append_to_ledger(&consent).await.map(drop)
+        self.append_to_ledger(&entry).await?;
+        Ok(entry)
     }
 
     /// Appends an entry, and returns its row id.
@@ -120,7 +144,7 @@ impl Transaction<'_> {
         // A customer is blocked by their id alone, so that their number stays usable by whoever shares or inherits it.
         let customer_ids = filter_subjects(&erasure.subjects, is_customer_id);
         self.mark(if customer_ids.is_empty() { &erasure.subjects } else { &customer_ids }, Mark::Erased).await?;
-        self.unmark(&erasure.subjects, &[Mark::Restricted]).await?;
+        self.unmark(&erasure.subjects, &[Mark::Restricted, Mark::LegalHold]).await?;
         if erasure.refused {
             self.mark(&erasure.subjects, Mark::Refused).await?;
         }

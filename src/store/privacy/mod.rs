@@ -2,18 +2,21 @@
 
 mod access_log;
 mod consent;
+mod deletion;
 mod erasure;
 mod export;
 mod ledger;
 mod person;
 mod replay;
 mod requests;
+mod retention;
 
 pub use access_log::Access;
 pub use consent::{ConsentAction, ConsentOutcome};
 pub use erasure::Preview;
 pub use export::Export;
 pub use ledger::Erasure;
+pub use retention::RetentionReport;
 use serde::{Deserialize, Serialize};
 
 /// What to do when a number or address leads to several people.

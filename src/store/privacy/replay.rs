@@ -30,6 +30,15 @@ impl Transaction<'_> {
             self.unmark(&erasure.subjects, &[Mark::Refused, Mark::Erased]).await?;
             return self.append_to_ledger(erasure).await.map(|_| Deleted::default());
         }
+        if erasure.is_of_record() || erasure.is_of_fact() {
+            let deleted = if erasure.is_of_record() {
+                self.replay_record_deletion(erasure).await?
+            } else {
+                self.replay_fact_deletion(erasure).await?
+            };
+            self.log_access(self.actor, "ReplayErasures", &deleted.profile_ids).await?;
+            return self.append_to_ledger(erasure).await.map(|_| deleted);
+        }
         self.fulfil_requests(&erasure.subjects, erasure.erased_at).await?;
         // Profiles are matched by id alone, as others may share the number.
         let mut profiles = self.locked_profiles(&filter_subjects(&erasure.subjects, is_id)).await?;

@@ -1,10 +1,10 @@
 //! Marks: the refusals, restrictions and erasures that are remembered by subject, even when no profile exists.
 
 use crate::profile::{Identity, Objection};
-use crate::store::Result;
 use crate::store::sql::{args, sql};
 use crate::store::subject::{filter_subjects, is_customer_id, is_id};
 use crate::store::transaction::Transaction;
+use crate::store::{Error, Result};
 
 /// A lasting flag on a subject.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
@@ -14,9 +14,33 @@ pub enum Mark {
     Restricted,
     /// The person was erased, so a CRM may not create a profile with this subject.
     Erased,
+    /// Nothing stored under this subject may be deleted, not even when it expires.
+    LegalHold,
 }
 
+/// A condition on a row of `profiles`: none of its subjects is under a legal hold.
+pub const PROFILE_NOT_ON_HOLD: &str = "NOT EXISTS (
+    SELECT 1 FROM profile_subjects JOIN marks USING (subject)
+    WHERE profile_subjects.profile_id = profiles.profile_id AND mark = 'legal_hold')";
+
+/// A condition on a row of `records`: neither its profile's subjects nor its own are under a legal hold.
+pub const RECORD_NOT_ON_HOLD: &str = "NOT EXISTS (
+    SELECT 1 FROM profile_subjects JOIN marks USING (subject)
+    WHERE profile_subjects.profile_id = records.profile_id AND mark = 'legal_hold'
+) AND NOT EXISTS (
+    SELECT 1 FROM record_subjects JOIN marks USING (subject)
+    WHERE record_subjects.record_id = records.record_id AND mark = 'legal_hold')";
+
 impl Transaction<'_> {
+    pub async fn is_on_hold(&mut self, subjects: &[String]) -> Result<bool> {
+        Ok(self.marks(subjects).await?.contains(&Mark::LegalHold))
+    }
+
+    /// Fails if any of the subjects is under a legal hold.
+    pub async fn check_no_hold(&mut self, subjects: &[String]) -> Result<()> {
+        if self.is_on_hold(subjects).await? { Err(Error::LegalHold) } else { Ok(()) }
+    }
+
     pub async fn marks(&mut self, subjects: &[String]) -> Result<Vec<Mark>> {
         let sql = sql!(self.dialect, "SELECT mark FROM marks WHERE subject {IN_LIST_1}");
         let marks = self.query_strings(&sql, args![subjects]).await?;

@@ -8,7 +8,7 @@ mod records;
 
 pub use changes::{Change, ChangeKind, Changes};
 pub use crm::{Upsert, Upserted};
-pub(super) use marks::Mark;
+pub(super) use marks::{Mark, PROFILE_NOT_ON_HOLD, RECORD_NOT_ON_HOLD};
 pub use records::RecordFilter;
 
 use crate::profile::Profile;

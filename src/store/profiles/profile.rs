@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 
 use super::changes::ChangeKind;
-use super::ids;
 use crate::profile::{Candidates, History, Identity, Objection, Profile};
 use crate::store::sql::{args, sql};
 use crate::store::transaction::Transaction;
@@ -118,13 +117,19 @@ impl Transaction<'_> {
         }
     }
 
-    /// Like `locked_profiles`, but deletes the expired profiles so that a write cannot revive them.
+    /// Like `locked_profiles`, but deletes the expired profiles so that a write cannot revive them. An expired profile
+    /// under a legal hold cannot be deleted, so it is returned with the others.
     pub async fn writable_profiles(&mut self, subjects: &[String]) -> Result<Vec<Profile>> {
-        let now = self.now;
-        let profiles = self.locked_profiles(subjects).await?;
-        let (current, expired): (Vec<_>, Vec<_>) = profiles.into_iter().partition(|profile| profile.expires_at > now);
-        self.remove_profiles(&ids(&expired), ChangeKind::ProfileExpired).await?;
-        Ok(current)
+        let (mut writable, mut expired) = (Vec::new(), Vec::new());
+        for profile in self.locked_profiles(subjects).await? {
+            if profile.expires_at > self.now || self.is_on_hold(&self.hasher.profile(self.tenant, &profile)).await? {
+                writable.push(profile);
+            } else {
+                expired.push(profile.id);
+            }
+        }
+        self.remove_profiles(&expired, ChangeKind::ProfileExpired).await?;
+        Ok(writable)
     }
 
     /// The unexpired profiles that the most specific identifier of a request matches.

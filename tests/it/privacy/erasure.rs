@@ -60,7 +60,7 @@ async fn one_request_erases_a_thousand_records(database: TestDatabase) {
 }
 
 /// Whether a backup made now would hold the text: a dump on Postgres, and every byte of the directory on SQLite.
-async fn backup_holds(database: &TestDatabase, text: &str) -> bool {
+pub async fn backup_holds(database: &TestDatabase, text: &str) -> bool {
     match database.location() {
         Location::Postgres(url) => {
             let dump = output(Command::new("pg_dump").arg(url));
@@ -149,7 +149,7 @@ async fn a_marker_is_nowhere_after_an_erasure_during_a_call(database: TestDataba
 }
 
 /// Backs a store up with its own tools, into a file.
-fn back_up(database: &TestDatabase, file: &Path) {
+pub fn back_up(database: &TestDatabase, file: &Path) {
     match database.location() {
         Location::Postgres(url) => drop(output(Command::new("pg_dump").arg("--file").arg(file).arg(url))),
         Location::Sqlite(directory) => {
@@ -159,7 +159,7 @@ fn back_up(database: &TestDatabase, file: &Path) {
     }
 }
 
-async fn restore(like: &TestDatabase, file: &Path) -> TestDatabase {
+pub async fn restore(like: &TestDatabase, file: &Path) -> TestDatabase {
     let is_sqlite = matches!(like, TestDatabase::Sqlite(_));
     let restored = if is_sqlite { TestDatabase::sqlite() } else { TestDatabase::postgres().await };
     match restored.location() {

@@ -2,6 +2,7 @@
 
 mod access;
 mod commands;
+mod compliance;
 mod consent;
 mod crm;
 mod decisions;
