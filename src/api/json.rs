@@ -39,6 +39,7 @@ pub fn routes() -> Router<Api> {
             ListCallRecords => list_call_records,
             ListChanges => list_changes,
             UpdateProfile => update_profile,
+            BatchUpdateProfiles => batch_update_profiles,
             UpdateFollowUp => update_follow_up,
             MergeProfiles => merge_profiles,
         }

@@ -2,12 +2,14 @@
 
 use tonic::{Request, Response, Status};
 
-use super::Api;
 use super::convert::{common, people, present};
+use super::{Api, status};
 use crate::proto;
 use crate::proto::profile_service_server::ProfileService;
 use crate::service::Error;
-use crate::store::RecordFilter;
+use crate::store::{BatchUpserted, RecordFilter, Upserted};
+
+const BATCH_REQUESTS_MAX: usize = 1000;
 
 #[tonic::async_trait]
 impl ProfileService for Api {
@@ -74,6 +76,31 @@ impl ProfileService for Api {
         let upserted = service.update_profile(&people::profile_write(request, service.tenant())?).await?;
         let (profile, created) = (Some(upserted.profile.into()), upserted.created);
         Ok(Response::new(proto::UpdateProfileResponse { profile, created }))
+    }
+
+    async fn batch_update_profiles(
+        &self,
+        request: Request<proto::BatchUpdateProfilesRequest>,
+    ) -> Result<Response<proto::BatchUpdateProfilesResponse>, Status> {
+        let (service, proto::BatchUpdateProfilesRequest { requests, validate_only }) = self.profiles(request)?;
+        if requests.len() > BATCH_REQUESTS_MAX {
+            return Err(Error::invalid("requests", format!("is over the limit of {BATCH_REQUESTS_MAX} entries")).into());
+        }
+        let writes: Vec<_> =
+            requests.into_iter().map(|request| people::profile_write(request, service.tenant())).collect();
+        let describe = |result: Result<BatchUpserted, Error>| match result.map_err(Status::from) {
+            Ok(BatchUpserted { upserted: Upserted { profile, created }, changed }) => {
+                let profile_id = if created && validate_only { String::new() } else { profile.id };
+                proto::BatchUpdateResult { profile_id, created, changed, ..Default::default() }
+            }
+            Err(refusal) => proto::BatchUpdateResult {
+                error_code: status::in_http(refusal.code()).0.to_owned(),
+                error_message: refusal.message().to_owned(),
+                ..Default::default()
+            },
+        };
+        let results = service.update_profiles(&writes, validate_only).await?.into_iter().map(describe).collect();
+        Ok(Response::new(proto::BatchUpdateProfilesResponse { results }))
     }
 
     async fn update_follow_up(

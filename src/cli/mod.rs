@@ -5,6 +5,7 @@ mod demo;
 mod erase;
 mod erasures;
 mod flags;
+mod import;
 mod input;
 mod keys;
 mod output;

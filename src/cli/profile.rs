@@ -1,4 +1,4 @@
-//! `callmem profile show` and `callmem export`.
+//! `callmem profile` and `callmem export`.
 
 use std::io::Write;
 
@@ -8,9 +8,10 @@ use callmem::speech::Fact;
 use callmem::store::{Matches, PageRequest, RecordFilter};
 
 use super::flags::{CallerFlags, TenantFlags};
+use super::import::Import;
 use super::output::{describe_possible_match, escape_controls, json};
 
-/// Read callers' profiles
+/// Read callers' profiles, or import them from a CRM
 #[derive(clap::Args)]
 pub struct Profiles {
     #[command(subcommand)]
@@ -23,6 +24,8 @@ pub struct Profiles {
 enum Action {
     /// Show the profiles and the latest calls that an identifier leads to
     Show(CallerFlags),
+    /// Merge a CRM's export of its customers into their profiles. What calls taught stays
+    Import(Import),
 }
 
 /// Print all that is kept about a person, as JSON or as text, to give to them
@@ -45,9 +48,11 @@ pub struct Export {
 
 impl Profiles {
     pub async fn run(self) -> anyhow::Result<()> {
-        let Action::Show(caller) = self.action;
         let services = self.tenant.open().await?;
-        let caller = caller.identity(&services)?;
+        let caller = match self.action {
+            Action::Show(caller) => caller.identity(&services)?,
+            Action::Import(import) => return import.run(&services.profiles).await,
+        };
         let profiles = services.profiles.list_profiles(Some(&caller), PageRequest::default()).await?;
         let records = services.profiles.list_records(RecordFilter::Caller(&caller), PageRequest::default()).await?;
         ensure!(!profiles.items.is_empty() || !records.items.is_empty(), "no profile or call was found");

@@ -32,7 +32,7 @@ pub use erasure::{ErasureRequest, ErasureRequestState, ReviewReason};
 pub use fields::StoredField;
 pub use filing::{Filing, file};
 pub use identity::{Identity, InvalidField, RawIdentity};
-pub use list::{Listed, UnreadableLine, read_list};
+pub use list::{Customers, ImportColumn, Listed, UnreadableLine, read_customers, read_list};
 pub(crate) use matching::{belongs_in_export, count_people, identifiers_conflict, narrow_to_id};
 pub use notice::{Notice, Spoken, notice};
 pub use person::Profile;

@@ -27,6 +27,11 @@ pub struct ProfileUpdate {
     pub facts: Option<Vec<Fact>>,
     /// The CRM's own keys and values.
     pub attributes: Option<BTreeMap<String, String>>,
+    /// Whether to merge the lists into the profile instead of replacing them, so that what calls taught stays.
+    ///
+    /// Numbers and addresses then replace only those that the CRM wrote, facts only the CRM's of the same kind and
+    /// label, and attributes only those of the same key. An attribute with an empty value is removed.
+    pub merge: bool,
 }
 
 impl ProfileUpdate {
@@ -44,18 +49,12 @@ impl ProfileUpdate {
             profile.name_from_host = profile.name.is_some();
         }
         if let Some(phones) = &self.phones {
-            profile.phones = contacts("phones", phones, |phone| identity::phone(phone, region))?;
-            profile.crm_contacts.retain(|contact| profile.emails.contains(contact));
-            profile.crm_contacts.extend(profile.phones.iter().cloned());
-            profile.unconfirmed_contacts.retain(|contact| profile.emails.contains(contact));
+            let phones = contacts("phones", phones, |phone| identity::phone(phone, region))?;
+            self.write_contacts(profile, |profile| &mut profile.phones, phones);
         }
         if let Some(emails) = &self.emails {
-            profile.emails = contacts("emails", emails, identity::email)?;
-            profile.crm_contacts.retain(|contact| profile.phones.contains(contact));
-            profile.crm_contacts.extend(profile.emails.iter().cloned());
-            profile.unconfirmed_contacts.retain(|contact| profile.phones.contains(contact));
+            self.write_contacts(profile, |profile| &mut profile.emails, contacts("emails", emails, identity::email)?);
         }
-        profile.crm_contacts.sort();
         if let Some(tag) = &self.locale {
             let locale = present(tag).map(Locale::parse).transpose();
             let locale = locale.map_err(|_| InvalidField { field: "locale", cause: "is not a language tag" })?;
@@ -66,17 +65,52 @@ impl ProfileUpdate {
                 return Err(InvalidField { field: "facts", cause: "has more than 200 entries" });
             }
             let current = facts.iter().filter(|fact| fact.stands());
-            profile.facts = current.map(|fact| written_fact(fact, &profile.facts)).collect::<Result<_, _>>()?;
+            let facts: Vec<_> = current.map(|fact| written_fact(fact, &profile.facts)).collect::<Result<_, _>>()?;
+            profile.facts = if self.merge { merge_facts(std::mem::take(&mut profile.facts), facts) } else { facts };
         }
         if let Some(attributes) = &self.attributes {
             if attributes.len() > ATTRIBUTES_MAX {
                 return Err(InvalidField { field: "attributes", cause: "has more than 50 entries" });
             }
             let entry = |(key, value): (&String, &String)| Ok((text("attributes", key)?, text("attributes", value)?));
-            profile.attributes = attributes.iter().map(entry).collect::<Result<_, _>>()?;
+            let written: BTreeMap<_, _> = attributes.iter().map(entry).collect::<Result<_, _>>()?;
+            profile.attributes.retain(|key, _| self.merge && !written.contains_key(key));
+            profile.attributes.extend(written.into_iter().filter(|(_, value)| !(self.merge && value.is_empty())));
+            if profile.attributes.len() > ATTRIBUTES_MAX {
+                return Err(InvalidField { field: "attributes", cause: "would give the profile more than 50 entries" });
+            }
         }
         Ok(())
     }
+
+    /// Writes the profile's numbers or its addresses. The CRM's come first, and count as confirmed.
+    fn write_contacts(&self, profile: &mut Profile, list: fn(&mut Profile) -> &mut Vec<String>, written: Vec<String>) {
+        let before = std::mem::take(list(profile));
+        let is_kept = |old: &&String| self.merge && !profile.crm_contacts.contains(old) && !written.contains(old);
+        let kept: Vec<_> = before.iter().filter(is_kept).take(CONTACTS_MAX - written.len()).cloned().collect();
+        profile.unconfirmed_contacts.retain(|contact| !before.contains(contact) || kept.contains(contact));
+        profile.crm_contacts.retain(|contact| !before.contains(contact));
+        profile.crm_contacts.extend(written.iter().cloned());
+        profile.crm_contacts.sort();
+        *list(profile) = [written, kept].concat();
+    }
+}
+
+/// Facts that are already there keep their place, so that sending the same row again changes nothing.
+fn merge_facts(mut facts: Vec<Fact>, written: Vec<Fact>) -> Vec<Fact> {
+    let replaces = |new: &Fact, old: &Fact| {
+        new.kind == old.kind && (new.value == old.value || (old.source == Source::Host && new.label == old.label))
+    };
+    facts.retain(|old| written.contains(old) || !written.iter().any(|new| replaces(new, old)));
+    for fact in written {
+        if !facts.contains(&fact) {
+            facts.push(fact);
+        }
+    }
+    while facts.len() > FACTS_MAX {
+        facts.remove(facts.iter().position(|fact| fact.source != Source::Host).unwrap_or(0));
+    }
+    facts
 }
 
 fn contacts(

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::access::AccessScope;
-use super::error::Result;
+use super::error::{Error, Result};
 use crate::config::{Config, Tenant};
 use crate::profile::{CallRecord, FollowUp, History, Identity, Profile, ProfileUpdate};
-use crate::store::{Changes, Page, PageRequest, RecordFilter, Store, Upsert, Upserted};
+use crate::store::{BatchUpserted, Changes, Page, PageRequest, RecordFilter, Store, Upsert, Upserted};
 
 /// A CRM's write to a profile.
 #[derive(Debug, Clone)]
@@ -81,17 +81,37 @@ impl ProfileService {
 
     /// Updates a profile, or creates it.
     pub async fn update_profile(&self, write: &ProfileWrite) -> Result<Upserted> {
-        let upsert = Upsert {
+        let upsert = self.upsert(write)?;
+        let upserted = self.scope.store().upsert_profile(&self.tenant().name, upsert, Timestamp::now()).await?;
+        self.scope.log("UpdateProfile", vec![upserted.profile.id.clone()]).await?;
+        Ok(upserted)
+    }
+
+    /// Writes many profiles by their customer ids, and returns a result for each. A write that is already an error
+    /// stays one, so that the results line up with the client's requests.
+    pub async fn update_profiles(
+        &self,
+        writes: &[Result<ProfileWrite>],
+        dry_run: bool,
+    ) -> Result<Vec<Result<BatchUpserted>>> {
+        let upserts: Vec<_> = writes.iter().map(|write| self.upsert(write.as_ref().map_err(Error::clone)?)).collect();
+        let valid: Vec<_> = upserts.iter().flatten().copied().collect();
+        let results =
+            self.scope.store().upsert_profiles(&self.tenant().name, &valid, dry_run, Timestamp::now()).await?;
+        let mut results = results.into_iter();
+        let mut next = || Ok(results.next().ok_or(Error::Internal("a write has no result"))??);
+        Ok(upserts.into_iter().map(|upsert| upsert.and_then(|_| next())).collect())
+    }
+
+    fn upsert<'a>(&'a self, write: &'a ProfileWrite) -> Result<Upsert<'a>> {
+        Ok(Upsert {
             target: &write.target,
             update: &write.update,
             etag: write.etag.as_deref(),
             allow_missing: write.allow_missing,
             policy: &self.scope.agent(&write.agent)?.privacy,
             region: &self.tenant().region,
-        };
-        let upserted = self.scope.store().upsert_profile(&self.tenant().name, upsert, Timestamp::now()).await?;
-        self.scope.log("UpdateProfile", vec![upserted.profile.id.clone()]).await?;
-        Ok(upserted)
+        })
     }
 
     /// Closes a follow-up, or opens it again.

@@ -47,6 +47,10 @@ impl Hasher {
         self.subject(tenant, PROFILE, id)
     }
 
+    pub fn customer_id(&self, tenant: &str, id: &str) -> String {
+        self.subject(tenant, CUSTOMER, id)
+    }
+
     /// The case-insensitive subject of a customer id. It is used only to look up an id that a person typed.
     pub fn any_case_customer(&self, tenant: &str, id: &str) -> String {
         self.subject(tenant, ANY_CASE_CUSTOMER, &id.to_lowercase())

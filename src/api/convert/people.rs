@@ -88,6 +88,7 @@ pub fn profile_write(request: proto::UpdateProfileRequest, tenant: &Tenant) -> R
         locale: writes("locale", profile.locale.trim().is_empty()).then_some(profile.locale),
         facts: writes("facts", profile.facts.is_empty()).then(|| written_facts(profile.facts)).transpose()?,
         attributes: writes("attributes", profile.attributes.is_empty()).then_some(profile.attributes),
+        merge: request.merge,
     };
     let (etag, allow_missing, agent) = (present(profile.etag), request.allow_missing, request.agent);
     Ok(ProfileWrite { target, update, etag, allow_missing, agent })

@@ -97,13 +97,9 @@ pub enum Cell {
 
 impl Cell {
     pub fn of(cell: &str, region: &str) -> Self {
-        let is_rounded = cell
-            .to_ascii_uppercase()
-            .split_once("E+")
-            .is_some_and(|(mantissa, exponent)| is_digits(exponent) && is_digits(&mantissa.replace([',', '.'], "")));
         let is_word = cell.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
         match () {
-            () if is_rounded => Self::Rounded,
+            () if is_rounded(cell) => Self::Rounded,
             () if is_date(cell) => Self::Other,
             () if cell.contains('@') && !cell.contains([';', ',', '|', '\t']) => Self::Email,
             () if cell.len() == 36 && cell.parse::<uuid::Uuid>().is_ok() => Self::ProfileId,
@@ -134,6 +130,12 @@ pub fn clean(cell: &str) -> String {
 /// Whether a cell is empty, or holds a placeholder such as `N/A` or `null`.
 pub fn is_blank(cell: &str) -> bool {
     matches!(names::squash(cell).as_str(), "" | "na" | "null" | "none" | "nan" | "nc")
+}
+
+/// Whether a cell is a number in scientific notation.
+pub fn is_rounded(cell: &str) -> bool {
+    (cell.to_ascii_uppercase().split_once("E+"))
+        .is_some_and(|(mantissa, exponent)| is_digits(exponent) && is_digits(&mantissa.replace([',', '.'], "")))
 }
 
 pub fn is_digits(text: &str) -> bool {

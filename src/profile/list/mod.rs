@@ -3,10 +3,12 @@
 //! The list drives erasures, so whatever could name the wrong person is reported and never guessed.
 
 mod cells;
+mod customers;
 #[cfg(test)]
 mod tests;
 
 use cells::{Cell, Column};
+pub use customers::{Customers, ImportColumn, read_customers};
 
 use super::{Identity, RawIdentity};
 
@@ -44,7 +46,7 @@ struct Row {
 
 /// Reads every line, or says what is wrong with each that cannot be read. National numbers are those of `region`.
 pub fn read_list(text: &str, region: &str) -> Result<Vec<Listed>, Vec<UnreadableLine>> {
-    let rows = rows(&text.replace("\r\n", "\n").replace('\r', "\n"), region);
+    let rows = rows(text, region);
     let names_somebody = |row: &Row| row.cells.iter().any(|cell| Cell::of(cell, region).is_contact());
     let before_data = rows.iter().position(names_somebody).unwrap_or(rows.len());
     let header_at = rows.iter().take(before_data).position(|row| !cells::header(&row.cells).is_empty());
@@ -75,6 +77,7 @@ pub fn read_list(text: &str, region: &str) -> Result<Vec<Listed>, Vec<Unreadable
 
 /// Splits the text with the separator that yields the most identifiers and headings.
 fn rows(text: &str, region: &str) -> Vec<Row> {
+    let text = &text.replace("\r\n", "\n").replace('\r', "\n");
     let score = |rows: &Vec<Row>| {
         let cells = || rows.iter().take(200).flat_map(|row| &row.cells);
         let is_known = |cell: &&String| Cell::of(cell, region) != Cell::Other || Column::named(cell).is_some();

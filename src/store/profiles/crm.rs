@@ -34,6 +34,30 @@ pub struct Upserted {
     pub created: bool,
 }
 
+impl Upsert<'_> {
+    /// The profile as this write would leave it.
+    pub(super) fn apply(&self, stored: Option<&Profile>, now: Timestamp) -> Result<Profile> {
+        let mut profile = match stored {
+            Some(stored) if stored.restricted => return Err(Error::Restricted),
+            Some(stored) => stored.clone(),
+            None if self.allow_missing && self.target.profile_id.is_none() => Profile {
+                id: new_id(),
+                customer_id: self.target.customer_id.clone(),
+                created_at: now,
+                expires_at: self.policy.expiry(now),
+                ..Profile::default()
+            },
+            None => return Err(Error::NotFound("profile")),
+        };
+        if self.etag.is_some_and(|etag| stored.is_none_or(|stored| stored.etag() != etag)) {
+            return Err(Error::StaleEtag);
+        }
+        self.update.apply(&mut profile, self.region)?;
+        self.policy.check_new_facts(stored, &profile)?;
+        Ok(profile)
+    }
+}
+
 impl Store {
     /// Updates or creates a profile. Its expiry is never extended, and nothing is written if nothing changes.
     pub async fn upsert_profile(&self, tenant: &str, upsert: Upsert<'_>, now: Timestamp) -> Result<Upserted> {
@@ -96,23 +120,7 @@ impl Store {
 impl Transaction<'_> {
     async fn upsert_profile(&mut self, upsert: Upsert<'_>, target: &[String]) -> Result<Upserted> {
         let stored = self.writable_profiles(target).await?.pop();
-        let mut profile = match &stored {
-            Some(stored) if stored.restricted => return Err(Error::Restricted),
-            Some(stored) => stored.clone(),
-            None if upsert.allow_missing && upsert.target.profile_id.is_none() => Profile {
-                id: new_id(),
-                customer_id: upsert.target.customer_id.clone(),
-                created_at: self.now,
-                expires_at: upsert.policy.expiry(self.now),
-                ..Profile::default()
-            },
-            None => return Err(Error::NotFound("profile")),
-        };
-        if upsert.etag.is_some_and(|etag| stored.as_ref().is_none_or(|stored| stored.etag() != etag)) {
-            return Err(Error::StaleEtag);
-        }
-        upsert.update.apply(&mut profile, upsert.region)?;
-        upsert.policy.check_new_facts(stored.as_ref(), &profile)?;
+        let mut profile = upsert.apply(stored.as_ref(), self.now)?;
         if stored.as_ref() == Some(&profile) {
             return Ok(Upserted { profile, created: false });
         }

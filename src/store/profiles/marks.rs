@@ -42,9 +42,17 @@ impl Transaction<'_> {
     }
 
     pub async fn marks(&mut self, subjects: &[String]) -> Result<Vec<Mark>> {
-        let sql = sql!(self.dialect, "SELECT mark FROM marks WHERE subject {IN_LIST_1}");
-        let marks = self.query_strings(&sql, args![subjects]).await?;
-        Ok(marks.iter().filter_map(|mark| mark.parse().ok()).collect())
+        Ok(self.marks_by_subject(subjects).await?.into_iter().map(|(_, mark)| mark).collect())
+    }
+
+    pub async fn marks_by_subject(&mut self, subjects: &[String]) -> Result<Vec<(String, Mark)>> {
+        let sql = sql!(self.dialect, "SELECT subject, mark FROM marks WHERE subject {IN_LIST_1}");
+        let mut marks = Vec::new();
+        for mut row in self.query(&sql, args![subjects]).await? {
+            let (subject, mark): (String, String) = (row.take()?, row.take()?);
+            marks.extend(mark.parse().ok().map(|mark| (subject, mark)));
+        }
+        Ok(marks)
     }
 
     /// The objection that applies to a caller. If their id has a profile, marks on their number or address are

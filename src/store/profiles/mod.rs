@@ -1,11 +1,13 @@
 //! What outlives a call: profiles, call records, the marks on their identifiers, and the feed of changes to them.
 
+mod batch;
 mod changes;
 mod crm;
 mod marks;
 mod profile;
 mod records;
 
+pub use batch::BatchUpserted;
 pub use changes::{Change, ChangeKind, Changes};
 pub use crm::{Upsert, Upserted};
 pub(super) use marks::{Mark, PROFILE_NOT_ON_HOLD, RECORD_NOT_ON_HOLD};

@@ -37,6 +37,8 @@ pub mod postgres {
     pub const IN_LIST_6: &str = "= ANY($6)";
     /// The function that turns a list into rows, as in `SELECT value FROM {LIST_ROWS}($1) AS value`.
     pub const LIST_ROWS: &str = "unnest";
+    /// The rows of `$1`, which is a JSON array of arrays. Their columns are `value->>0`, `value->>1` and so on.
+    pub const JSON_ROWS_1: &str = "jsonb_array_elements($1::jsonb) AS value";
     /// Locks the selected rows until the transaction ends.
     pub const FOR_UPDATE: &str = "FOR UPDATE";
     /// Locks the selected rows, and leaves out any that another transaction has locked.
@@ -51,6 +53,7 @@ pub mod sqlite {
     pub const IN_LIST_5: &str = "IN (SELECT value FROM json_each($5))";
     pub const IN_LIST_6: &str = "IN (SELECT value FROM json_each($6))";
     pub const LIST_ROWS: &str = "json_each";
+    pub const JSON_ROWS_1: &str = "json_each($1)";
     pub const FOR_UPDATE: &str = "";
     pub const FOR_UPDATE_SKIP_LOCKED: &str = "";
 }

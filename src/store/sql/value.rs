@@ -21,6 +21,11 @@ macro_rules! args {
 pub(in crate::store) use args;
 
 impl Value {
+    /// Many rows as one argument, for the `JSON_ROWS_1` fragment of `dialect`. Each row is a tuple.
+    pub fn rows(rows: &[impl serde::Serialize]) -> Result<Self> {
+        serde_json::to_string(rows).map(Self::from).map_err(|_| Error::Internal("rows cannot be encoded".to_owned()))
+    }
+
     pub(super) fn has_nul(&self) -> bool {
         match self {
             Self::Text(Some(text)) => text.contains('\0'),

@@ -8,6 +8,7 @@ mod crm;
 mod decisions;
 mod erasure;
 mod fields;
+mod import;
 mod lapses;
 mod national_ids;
 mod overheard;
