@@ -37,6 +37,8 @@ pub fn routes() -> Router<Api> {
             GetProfile => get_profile,
             ListProfiles => list_profiles,
             ListCallRecords => list_call_records,
+            SearchCallRecords => search_call_records,
+            ListFollowUps => list_follow_ups,
             ListChanges => list_changes,
             UpdateProfile => update_profile,
             BatchUpdateProfiles => batch_update_profiles,

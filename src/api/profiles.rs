@@ -55,6 +55,28 @@ impl ProfileService for Api {
         Ok(Response::new(proto::ListCallRecordsResponse { records, next_page_token }))
     }
 
+    async fn search_call_records(
+        &self,
+        request: Request<proto::SearchCallRecordsRequest>,
+    ) -> Result<Response<proto::SearchCallRecordsResponse>, Status> {
+        let (service, request) = self.profiles(request)?;
+        let page = people::page(request.page_size, &request.page_token)?;
+        let found = service.search_records(&people::record_search(&request)?, page).await?;
+        let ((records, next_page_token), incomplete) = (people::listed(found.page), found.is_incomplete);
+        Ok(Response::new(proto::SearchCallRecordsResponse { records, next_page_token, incomplete }))
+    }
+
+    async fn list_follow_ups(
+        &self,
+        request: Request<proto::ListFollowUpsRequest>,
+    ) -> Result<Response<proto::ListFollowUpsResponse>, Status> {
+        let (service, request) = self.profiles(request)?;
+        let page = people::page(request.page_size, &request.page_token)?;
+        let found = service.list_follow_ups(people::due_range(&request)?, page).await?;
+        let ((follow_ups, next_page_token), incomplete) = (people::listed(found.page), found.is_incomplete);
+        Ok(Response::new(proto::ListFollowUpsResponse { follow_ups, next_page_token, incomplete }))
+    }
+
     async fn list_changes(
         &self,
         request: Request<proto::ListChangesRequest>,

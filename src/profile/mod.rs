@@ -20,6 +20,7 @@ mod recognition;
 mod record;
 mod render;
 mod retention;
+mod search;
 #[cfg(test)]
 mod tests;
 mod update;
@@ -43,4 +44,5 @@ pub use recognition::{Candidates, Direction, Disclosure, History, Recognised, re
 pub use record::{Action, ActionStatus, CallRecord, EndedCall, FollowUp, Satisfaction};
 pub use render::{render, render_previous_call};
 pub(crate) use retention::Retention;
+pub use search::RecordSearch;
 pub use update::ProfileUpdate;

@@ -106,6 +106,7 @@ impl Parts {
         let limits = &self.config.limits;
         let interval = Duration::from_millis(limits.sweep_interval_ms);
         self.spawn(self.sweeper.clone().run(interval));
+        self.spawn(super::indexer::run(self.store.clone(), interval));
         self.spawn(self.admission.clone().monitor_load());
 
         // Eviction has its own task, so that memory is still freed while a sweep waits for the store.

@@ -19,6 +19,7 @@ mod calls;
 mod completions;
 mod error;
 mod facade;
+mod indexer;
 mod jobs;
 mod keys;
 mod lifecycle;

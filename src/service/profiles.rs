@@ -2,13 +2,18 @@
 
 use std::sync::Arc;
 
+use std::ops::RangeInclusive;
+
 use jiff::Timestamp;
+use jiff::civil::Date;
 
 use super::access::AccessScope;
 use super::error::{Error, Result};
 use crate::config::{Config, Tenant};
-use crate::profile::{CallRecord, FollowUp, History, Identity, Profile, ProfileUpdate};
-use crate::store::{BatchUpserted, Changes, Page, PageRequest, RecordFilter, Store, Upsert, Upserted};
+use crate::profile::{CallRecord, FollowUp, History, Identity, Profile, ProfileUpdate, RecordSearch};
+use crate::store::{
+    BatchUpserted, Changes, DueFollowUp, Found, Page, PageRequest, RecordFilter, Store, Upsert, Upserted,
+};
 
 /// A CRM's write to a profile.
 #[derive(Debug, Clone)]
@@ -69,6 +74,28 @@ impl ProfileService {
             .log_list("ListCallRecords", page.items.iter().map(|record| record.profile_id.clone()).collect())
             .await?;
         Ok(page)
+    }
+
+    /// The records that match a search, newest first.
+    pub async fn search_records(&self, search: &RecordSearch, page: PageRequest<'_>) -> Result<Found<CallRecord>> {
+        let found = self.scope.store().search_records(&self.tenant().name, search, page, Timestamp::now()).await?;
+        let owners = found.page.items.iter().map(|record| record.profile_id.clone().unwrap_or_default());
+        // Unlike a list, a search that finds nothing still tells something, so it is logged too.
+        self.scope.log("SearchCallRecords", owners.collect()).await?;
+        Ok(found)
+    }
+
+    /// The open follow-ups that fall due in a range, soonest first. One with no due date counts as `Date::MAX`.
+    pub async fn list_follow_ups(
+        &self,
+        due: RangeInclusive<Date>,
+        page: PageRequest<'_>,
+    ) -> Result<Found<DueFollowUp>> {
+        let found = self.scope.store().list_follow_ups(&self.tenant().name, due, page, Timestamp::now()).await?;
+        self.scope
+            .log_list("ListFollowUps", found.page.items.iter().map(|due| due.record.profile_id.clone()).collect())
+            .await?;
+        Ok(found)
     }
 
     /// Lists the changes after the cursor in `page.token`.

@@ -53,6 +53,11 @@ impl Locale {
         !self.speech_language().code.is_empty()
     }
 
+    /// One locale for each supported language, and one that stands for all the others.
+    pub(crate) fn one_per_language() -> impl Iterator<Item = Self> {
+        languages::all().iter().map(|language| language.code).chain(["und"]).map(|code| Self(code.to_owned()))
+    }
+
     /// The language that callmem writes in for this locale: its own if it is supported, else English.
     pub(crate) fn wording_language(&self) -> &'static str {
         languages::FOLDERS[languages::wording_index(self.language())].code

@@ -71,6 +71,11 @@ impl Hasher {
         self.subject(tenant, VALUE, value.key())
     }
 
+    /// The number under which a search term is indexed.
+    pub fn term(&self, tenant: &str, term: &str) -> i64 {
+        self.digest(&[tenant, "term", term]).iter().take(8).fold(0, |number, byte| number << 8 | i64::from(*byte))
+    }
+
     /// Every identifier that is known to be the person's.
     pub fn profile(&self, tenant: &str, profile: &Profile) -> Vec<String> {
         (profile.ids().map(|id| (PROFILE, id)))
@@ -99,12 +104,16 @@ impl Hasher {
     }
 
     fn hash(&self, parts: &[&str]) -> String {
+        hex::encode(&self.digest(parts)[..HASH_BYTES])
+    }
+
+    fn digest(&self, parts: &[&str]) -> [u8; 32] {
         let mut mac = self.0.clone();
         for part in parts {
             mac.update(&(part.len() as u64).to_be_bytes());
             mac.update(part.as_bytes());
         }
-        hex::encode(&mac.finalize().into_bytes()[..HASH_BYTES])
+        mac.finalize().into_bytes().into()
     }
 }
 

@@ -14,7 +14,7 @@ same_variants!(Source => proto::FactSource: Caller, Agent, Tool, Host, Profile);
 same_variants!(Status => proto::FactStatus: Stated, Confirmed, Superseded, Offered, Declined, Withdrawn);
 same_variants!(Certainty => proto::FactCertainty: Confirmed, Heard, Uncertain);
 same_variants!(profile::ActionStatus, proto::ActionStatus: Pending, Done, Failed);
-same_variants!(profile::Satisfaction => proto::Satisfaction: Positive, Neutral, Negative);
+same_variants!(profile::Satisfaction, proto::Satisfaction: Positive, Neutral, Negative);
 
 fn raw(caller: &proto::Caller) -> RawIdentity<'_> {
     RawIdentity {

@@ -1,15 +1,21 @@
 //! The messages of `ProfileService` and `PrivacyService`.
 
-use super::{common, count, number, present, timestamp};
+use std::ops::RangeInclusive;
+
+use jiff::civil::Date;
+
+use super::{common, count, number, present, read_enum, timestamp};
 use crate::call::NAME_BYTES_MAX;
 use crate::config::Tenant;
 use crate::profile::{
-    ErasureRequest, ErasureRequestState, Identity, Profile, ProfileUpdate, RawIdentity, ReviewReason,
+    ErasureRequest, ErasureRequestState, Identity, Profile, ProfileUpdate, RawIdentity, RecordSearch, ReviewReason,
 };
 use crate::proto;
 use crate::service::{Error, ProfileWrite, Result, UNREACHED_COPIES};
 use crate::speech::{Fact, Source};
-use crate::store::{Access, Change, ChangeKind, ConsentAction, Counts, Erasure, Page, PageRequest, Preview};
+use crate::store::{
+    Access, Change, ChangeKind, ConsentAction, Counts, DueFollowUp, Erasure, Page, PageRequest, Preview,
+};
 
 same_variants!(ChangeKind => proto::ChangeKind: ProfileUpdated, ProfileMerged, ProfileErased, ProfileExpired,
     RecordUpdated, RecordErased, RecordExpired, ErasureRequested, ErasureRequestDecided);
@@ -106,6 +112,40 @@ fn written_facts(facts: Vec<proto::Fact>) -> Result<Vec<Fact>> {
     let sources: Vec<_> = facts.iter().map(source).collect();
     let facts = common::host_facts(facts, "profile.facts")?;
     Ok(facts.into_iter().zip(sources).map(|(fact, source)| Fact { source, ..fact }).collect())
+}
+
+pub fn record_search(request: &proto::SearchCallRecordsRequest) -> Result<RecordSearch> {
+    let time = |field: &str, time: Option<pbjson_types::Timestamp>| {
+        let time = time.map(|time| jiff::Timestamp::new(time.seconds, time.nanos)).transpose();
+        time.map_err(|_| Error::invalid(field, "is out of range"))
+    };
+    Ok(RecordSearch {
+        query: request.query.clone(),
+        started_from: time("start_time", request.start_time)?,
+        started_before: time("end_time", request.end_time)?,
+        agent: present(request.agent.clone()),
+        satisfaction: read_enum::<proto::Satisfaction, _>(request.satisfaction, || "satisfaction".into())?,
+        fields: request.fields.clone(),
+    })
+}
+
+/// The due dates to list. Follow-ups without one count as `Date::MAX`, which only a range with no bound reaches.
+pub fn due_range(request: &proto::ListFollowUpsRequest) -> Result<RangeInclusive<Date>> {
+    let date = |field: &str, text: &str| {
+        let date = present(text.to_owned()).map(|text| text.parse::<Date>()).transpose();
+        date.map_err(|_| Error::invalid(field, "is not a date such as 2026-03-10"))
+    };
+    let last_dated = Date::MAX.yesterday().unwrap_or(Date::MAX);
+    Ok(match (date("due_from", &request.due_from)?, date("due_until", &request.due_until)?) {
+        (None, None) => Date::ZERO..=Date::MAX,
+        (from, until) => from.unwrap_or(Date::ZERO)..=until.unwrap_or(last_dated).min(last_dated),
+    })
+}
+
+impl From<DueFollowUp> for proto::DueFollowUp {
+    fn from(due: DueFollowUp) -> Self {
+        Self { follow_up: Some(due.follow_up.into()), record: Some(due.record.into()) }
+    }
 }
 
 pub fn consent_action(request: &proto::UpdateConsentRequest) -> Result<ConsentAction> {

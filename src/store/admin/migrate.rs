@@ -13,7 +13,7 @@ struct Migration {
 }
 
 /// A migration's version is its position in this list, counting from 1. A released migration is never edited.
-const MIGRATIONS: [Migration; 2] = [
+const MIGRATIONS: [Migration; 3] = [
     Migration {
         postgres: concat!(
             include_str!("../../../migrations/0001_schema.sql"),
@@ -24,6 +24,10 @@ const MIGRATIONS: [Migration; 2] = [
     Migration {
         postgres: include_str!("../../../migrations/0002_erasure_requests.postgres.sql"),
         sqlite: include_str!("../../../migrations/0002_erasure_requests.sqlite.sql"),
+    },
+    Migration {
+        postgres: include_str!("../../../migrations/0003_search.postgres.sql"),
+        sqlite: include_str!("../../../migrations/0003_search.sqlite.sql"),
     },
 ];
 

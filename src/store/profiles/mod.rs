@@ -3,15 +3,18 @@
 mod batch;
 mod changes;
 mod crm;
+mod index;
 mod marks;
 mod profile;
 mod records;
+mod search;
 
 pub use batch::BatchUpserted;
 pub use changes::{Change, ChangeKind, Changes};
 pub use crm::{Upsert, Upserted};
 pub(super) use marks::{Mark, PROFILE_NOT_ON_HOLD, RECORD_NOT_ON_HOLD};
 pub use records::RecordFilter;
+pub use search::{DueFollowUp, Found};
 
 use crate::profile::Profile;
 

@@ -45,11 +45,7 @@ impl Store {
         page: PageRequest<'_>,
         now: Timestamp,
     ) -> Result<Page<CallRecord>> {
-        let (before, before_id) = match page.token.split_once('_') {
-            Some((time, id)) => (time.parse().map_err(|_| bad_token())?, id),
-            None if page.token.is_empty() => (i64::MAX, ""),
-            None => return Err(bad_token()),
-        };
+        let (before, before_id) = position(page)?;
         let mut tx = self.connect(tenant, now).await?;
         let (condition, values) = match filter {
             RecordFilter::All => ("tenant = $5".to_owned(), args![tenant]),
@@ -72,8 +68,7 @@ impl Store {
         let clauses =
             format!("{USABLE} AND {condition} AND (started_at, record_id) < ($2, $3) {NEWEST_FIRST} LIMIT $4");
         let records = tx.records(&clauses, [args![now, before, before_id, page.limit()], values].concat()).await?;
-        let key = |record: &CallRecord| format!("{}_{}", record.started_at.as_microsecond(), record.id);
-        Ok(page.build_page(records.into_iter().map(|record| (key(&record), record)).collect()))
+        Ok(page_of(records, page))
     }
 }
 
@@ -147,6 +142,7 @@ impl Transaction<'_> {
         let document = document::encode(record)?;
         self.execute(sql, args![id, self.tenant, call_id, profile_id, *started_at, *expires_at, open, document])
             .await?;
+        self.queue_for_indexing(id).await?;
         self.record_change(ChangeKind::RecordUpdated, profile_id, Some(id), None).await
     }
 
@@ -166,4 +162,18 @@ impl Transaction<'_> {
         self.scrub = true;
         Ok(removed.len())
     }
+}
+
+/// The start time and id of the last record of the page before. Records come newest first.
+pub(super) fn position(page: PageRequest<'_>) -> Result<(i64, &str)> {
+    match page.token.split_once('_') {
+        Some((time, id)) => Ok((time.parse().map_err(|_| bad_token())?, id)),
+        None if page.token.is_empty() => Ok((i64::MAX, "")),
+        None => Err(bad_token()),
+    }
+}
+
+pub(super) fn page_of(records: Vec<CallRecord>, page: PageRequest<'_>) -> Page<CallRecord> {
+    let key = |record: &CallRecord| format!("{}_{}", record.started_at.as_microsecond(), record.id);
+    page.build_page(records.into_iter().map(|record| (key(&record), record)).collect())
 }
