@@ -8,6 +8,7 @@ mod server;
 #[cfg(test)]
 mod tests;
 mod upstream;
+mod webhook;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -17,6 +18,7 @@ pub use agent::{Agent, AgentSettings, parse_time_zone};
 pub use outcome::{Meaning, ToolOutcome};
 use serde::Deserialize;
 pub use server::{Limits, Server, Tenant};
+pub use webhook::Webhook;
 
 use crate::embedding::Embeddings;
 use crate::llm::settings::{ModelSettings, ProviderSettings};
@@ -149,7 +151,15 @@ impl Config {
 
     /// Checks that the environment has the secrets that tenants name. Only a server needs them.
     pub fn check_secrets(&self) -> Result<(), Error> {
-        self.tenants.values().try_for_each(|tenant| tenant.elevenlabs_webhook_secret().map(drop))
+        self.tenants.values().try_for_each(|tenant| {
+            tenant.elevenlabs_webhook_secret()?;
+            tenant.check_webhooks(|webhook| webhook.keys().map(drop))
+        })
+    }
+
+    /// Every tenant, in the order of their names.
+    pub(crate) fn tenants(&self) -> impl Iterator<Item = &Arc<Tenant>> {
+        self.tenants.values()
     }
 
     /// The tenant of this name.

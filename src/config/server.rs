@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Agent, Error};
+use super::{Agent, Error, Webhook};
 use crate::profile::{Controller, Retention};
 use crate::{call, store};
 
@@ -216,6 +216,8 @@ pub struct Tenant {
     pub requests_per_second: std::num::NonZeroU32,
     /// The environment variable that holds the secret with which ElevenLabs signs its webhooks.
     pub elevenlabs_webhook_secret_env: Option<String>,
+    /// The receivers of its change feed.
+    pub webhooks: Vec<Webhook>,
     /// What a readable export says about who processes the data, why, and who receives it.
     pub controller: Controller,
     /// The storage policies of the agents that it may use.
@@ -231,6 +233,7 @@ impl Default for Tenant {
             agents: None,
             live_calls: None,
             elevenlabs_webhook_secret_env: None,
+            webhooks: Vec::new(),
             controller: Controller::default(),
             retention: Retention::default(),
             requests_per_second: 20_000.try_into().unwrap_or(std::num::NonZeroU32::MAX),
@@ -271,6 +274,14 @@ impl Tenant {
         }
         let usable = agents.iter().filter(|(name, _)| self.may_use(name));
         let retention = Retention::new(usable.map(|(name, agent)| (name.clone(), agent.privacy.clone())).collect());
-        Ok(Self { name, region, retention, ..self })
+        let tenant = Self { name, region, retention, ..self };
+        tenant.check_webhooks(Webhook::check)?;
+        Ok(tenant)
+    }
+
+    pub(super) fn check_webhooks(&self, check: impl Fn(&Webhook) -> Result<(), &'static str>) -> Result<(), Error> {
+        self.webhooks.iter().enumerate().try_for_each(|(position, webhook)| {
+            check(webhook).map_err(|cause| Error::at(format_args!("tenants.{}.webhooks[{position}]", self.name), cause))
+        })
     }
 }

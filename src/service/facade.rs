@@ -19,6 +19,7 @@ use super::keys::Keyring;
 use super::lifecycle::{AnsweredTurn, CallEnder, CallReport, CallService, CallView, Hangup, Sweeper};
 use super::privacy::PrivacyService;
 use super::profiles::ProfileService;
+use super::webhooks::WebhookSender;
 use crate::call::Turn;
 use crate::chat::request::Relayed;
 use crate::config::{Agent, Config, Tenant};
@@ -108,6 +109,14 @@ impl Parts {
         self.spawn(self.sweeper.clone().run(interval));
         self.spawn(super::indexer::run(self.store.clone(), interval));
         self.spawn(self.admission.clone().monitor_load());
+        for tenant in self.config.tenants() {
+            for webhook in &tenant.webhooks {
+                match WebhookSender::new(self.store.clone(), &tenant.name, webhook) {
+                    Ok(sender) => self.spawn(sender.run()),
+                    Err(cause) => tracing::error!(tenant = tenant.name, cause, "a webhook cannot be started"),
+                }
+            }
+        }
 
         // Eviction has its own task, so that memory is still freed while a sweep waits for the store.
         let (cache, capacity, unused_max) =

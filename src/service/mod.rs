@@ -25,6 +25,7 @@ mod keys;
 mod lifecycle;
 mod privacy;
 mod profiles;
+mod webhooks;
 
 pub use admission::Traffic;
 pub use calls::{AnsweredBy, CallChange, CallStatus, CallerContext, HistoryLoss, Inspection, NewCall};

@@ -13,7 +13,7 @@ struct Migration {
 }
 
 /// A migration's version is its position in this list, counting from 1. A released migration is never edited.
-const MIGRATIONS: [Migration; 3] = [
+const MIGRATIONS: [Migration; 5] = [
     Migration {
         postgres: concat!(
             include_str!("../../../migrations/0001_schema.sql"),
@@ -29,6 +29,11 @@ const MIGRATIONS: [Migration; 3] = [
         postgres: include_str!("../../../migrations/0003_search.postgres.sql"),
         sqlite: include_str!("../../../migrations/0003_search.sqlite.sql"),
     },
+    Migration {
+        postgres: include_str!("../../../migrations/0004_webhooks.postgres.sql"),
+        sqlite: include_str!("../../../migrations/0004_webhooks.sqlite.sql"),
+    },
+    Migration { postgres: include_str!("../../../migrations/0005_reporting.postgres.sql"), sqlite: "" },
 ];
 
 /// Migrates and loads the hash key in one transaction, under a lock, so that replicas may start together.

@@ -107,7 +107,7 @@ impl Transaction<'_> {
     }
 
     /// Gives sequence numbers to up to `count` changes. Returns the last number pruned and the last number assigned.
-    async fn number_changes(&mut self, count: usize) -> Result<(u64, u64)> {
+    pub(super) async fn number_changes(&mut self, count: usize) -> Result<(u64, u64)> {
         let mut feed =
             self.query("SELECT pruned_seq, last_seq FROM feeds WHERE tenant = $1", args![self.tenant]).await?;
         let (pruned, last): (u64, u64) = match feed.first_mut() {
@@ -161,7 +161,7 @@ impl Transaction<'_> {
     }
 }
 
-fn read_change(row: &mut Row) -> Result<Change> {
+pub(super) fn read_change(row: &mut Row) -> Result<Change> {
     Ok(Change {
         kind: row.take::<String>()?.parse().map_err(|_| Error::damaged("change"))?,
         profile_id: row.take()?,
@@ -174,6 +174,6 @@ fn read_change(row: &mut Row) -> Result<Change> {
     })
 }
 
-fn lock_name(tenant: &str) -> String {
+pub(super) fn lock_name(tenant: &str) -> String {
     format!("feed {tenant}")
 }

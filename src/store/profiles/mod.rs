@@ -8,6 +8,7 @@ mod marks;
 mod profile;
 mod records;
 mod search;
+mod webhooks;
 
 pub use batch::BatchUpserted;
 pub use changes::{Change, ChangeKind, Changes};
@@ -15,6 +16,8 @@ pub use crm::{Upsert, Upserted};
 pub(super) use marks::{Mark, PROFILE_NOT_ON_HOLD, RECORD_NOT_ON_HOLD};
 pub use records::RecordFilter;
 pub use search::{DueFollowUp, Found};
+
+pub(crate) use webhooks::WebhookClaim;
 
 use crate::profile::Profile;
 

@@ -14,6 +14,7 @@ mod national_ids;
 mod overheard;
 mod races;
 mod recognition;
+mod reporting;
 mod search;
 mod spoken;
 mod tls;

@@ -25,7 +25,7 @@ async fn found(server: &Client, search: Value) -> Vec<String> {
 }
 
 async fn records_are_found_by_words_and_filters(database: TestDatabase) {
-    let fields = "agents.sales.fields = '{\"type\": \"object\", \"properties\": {\"plan\": {\"enum\": [\"basic\", \"confort\"]}}}'";
+    let fields = "agents.sales.fields = { type = 'object', properties.plan.enum = ['basic', 'confort'] }";
     let server = TestServer::start(&database, fields).await;
     server.whole_call("first", customer("C-1", PHONE), &[REASON, CONTRACT]).await;
     let between = Timestamp::now();
