@@ -2,11 +2,11 @@
 
 use tonic::{Request, Response, Status};
 
-use super::convert::{common, people, present};
+use super::convert::{common, count, people, present};
 use super::{Api, status};
 use crate::proto;
 use crate::proto::profile_service_server::ProfileService;
-use crate::service::Error;
+use crate::service::{Error, SearchResults};
 use crate::store::{BatchUpserted, RecordFilter, Upserted};
 
 const BATCH_REQUESTS_MAX: usize = 1000;
@@ -61,9 +61,11 @@ impl ProfileService for Api {
     ) -> Result<Response<proto::SearchCallRecordsResponse>, Status> {
         let (service, request) = self.profiles(request)?;
         let page = people::page(request.page_size, &request.page_token)?;
-        let found = service.search_records(&people::record_search(&request)?, page).await?;
-        let ((records, next_page_token), incomplete) = (people::listed(found.page), found.is_incomplete);
-        Ok(Response::new(proto::SearchCallRecordsResponse { records, next_page_token, incomplete }))
+        let SearchResults { found, related } = service.search_records(&people::record_search(&request)?, page).await?;
+        let ((mut records, next_page_token), incomplete) = (people::listed(found.page), found.is_incomplete);
+        let related_count = count(related.len());
+        records.extend(related.into_iter().map(proto::CallRecord::from));
+        Ok(Response::new(proto::SearchCallRecordsResponse { records, next_page_token, incomplete, related_count }))
     }
 
     async fn list_follow_ups(

@@ -25,6 +25,7 @@ mod keys;
 mod lifecycle;
 mod privacy;
 mod profiles;
+mod related;
 mod webhooks;
 
 pub use admission::Traffic;
@@ -36,7 +37,7 @@ pub use facade::Service;
 pub use keys::Keyring;
 pub use lifecycle::{AnsweredTurn, CallReport, CallView, Hangup};
 pub use privacy::{PrivacyService, UNREACHED_COPIES};
-pub use profiles::{ProfileService, ProfileWrite};
+pub use profiles::{ProfileService, ProfileWrite, SearchResults};
 
 pub use crate::chat::request::Relayed;
 pub use crate::compat::service::*;

@@ -9,11 +9,21 @@ use jiff::civil::Date;
 
 use super::access::AccessScope;
 use super::error::{Error, Result};
+use super::related;
 use crate::config::{Config, Tenant};
 use crate::profile::{CallRecord, FollowUp, History, Identity, Profile, ProfileUpdate, RecordSearch};
 use crate::store::{
-    BatchUpserted, Changes, DueFollowUp, Found, Page, PageRequest, RecordFilter, Store, Upsert, Upserted,
+    self, BatchUpserted, Changes, DueFollowUp, Found, Page, PageRequest, RecordFilter, Store, Upsert, Upserted,
 };
+
+/// One page of a search.
+#[derive(Debug, Clone)]
+pub struct SearchResults {
+    /// The records that have the query's words.
+    pub found: Found<CallRecord>,
+    /// The records that are only close to it in meaning, closest first.
+    pub related: Vec<CallRecord>,
+}
 
 /// A CRM's write to a profile.
 #[derive(Debug, Clone)]
@@ -76,13 +86,42 @@ impl ProfileService {
         Ok(page)
     }
 
-    /// The records that match a search, newest first.
-    pub async fn search_records(&self, search: &RecordSearch, page: PageRequest<'_>) -> Result<Found<CallRecord>> {
+    /// The records that match a search, newest first. With embeddings, the last page also has the related records.
+    pub async fn search_records(&self, search: &RecordSearch, page: PageRequest<'_>) -> Result<SearchResults> {
         let found = self.scope.store().search_records(&self.tenant().name, search, page, Timestamp::now()).await?;
-        let owners = found.page.items.iter().map(|record| record.profile_id.clone().unwrap_or_default());
+        let related = if found.page.next_token.is_none() { self.related_records(search).await? } else { Vec::new() };
+        let owners =
+            found.page.items.iter().chain(&related).map(|record| record.profile_id.clone().unwrap_or_default());
         // Unlike a list, a search that finds nothing still tells something, so it is logged too.
         self.scope.log("SearchCallRecords", owners.collect()).await?;
-        Ok(found)
+        Ok(SearchResults { found, related })
+    }
+
+    /// The recent records that pass the search's filters and lack its words, but are close to them in meaning.
+    async fn related_records(&self, search: &RecordSearch) -> Result<Vec<CallRecord>> {
+        let embeddings = self.scope.config().embeddings.clone();
+        // A reference or an amount has no meaning that another could be close to.
+        if embeddings.get().is_none() || search.query.trim().is_empty() || search.query.contains(char::is_numeric) {
+            return Ok(Vec::new());
+        }
+        let filters = RecordSearch { query: String::new(), ..search.clone() };
+        let (mut recent, mut next_token) = (Vec::new(), Some(String::new()));
+        while let Some(token) = next_token.filter(|_| recent.len() < related::COMPARED_MAX) {
+            let page = PageRequest { size: usize::MAX, token: &token };
+            let page =
+                self.scope.store().search_records(&self.tenant().name, &filters, page, Timestamp::now()).await?.page;
+            recent.extend(page.items);
+            next_token = page.next_token;
+        }
+        let (query, alternatives) = (search.query.clone(), search.alternatives().map_err(store::Error::from)?);
+        let rank = move || {
+            recent.retain(|record| {
+                let terms = record.terms();
+                !alternatives.iter().any(|wanted| wanted.is_subset(&terms))
+            });
+            embeddings.get().map(|embedder| related::nearest(&query, recent, embedder)).unwrap_or_default()
+        };
+        tokio::task::spawn_blocking(rank).await.map_err(|_| Error::Internal("the search was abandoned"))
     }
 
     /// The open follow-ups that fall due in a range, soonest first. One with no due date counts as `Date::MAX`.

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::*;
 use crate::support::database::on_both_stores;
+use crate::support::embeddings::{self, Layout};
 use crate::support::server::TestServer;
 
 on_both_stores!(
@@ -94,4 +95,25 @@ async fn the_index_goes_with_the_data(database: TestDatabase) {
     let check = "CREATE TABLE leftovers (n BIGINT CHECK (n = 0));
                  INSERT INTO leftovers SELECT count(*) FROM record_terms UNION SELECT count(*) FROM unindexed_records";
     database.execute(check).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn records_close_in_meaning_follow_those_with_the_words() {
+    let (database, folder) = (TestDatabase::sqlite(), tempfile::tempdir().unwrap());
+    embeddings::write(folder.path(), &embeddings::weights(Layout::Mapped));
+    let server = TestServer::start(&database, &format!("embeddings.model = '{}'", folder.path().display())).await;
+    for subject in ["dog", "spaniel", "umbrella"] {
+        let reason = format!("I'm calling about my lost {subject}.");
+        server.whole_call(subject, json!({"locale": "en-GB"}), &[("How can I help?", &reason)]).await;
+    }
+    // The model loads in the background.
+    for _ in 0..500 {
+        if server.crm("SearchCallRecords", json!({"query": "dog"})).await["relatedCount"] == 1 {
+            break;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    assert_eq!(found(&server, json!({"query": "dog"})).await, ["dog", "spaniel"]);
+    assert_eq!(found(&server, json!({"query": "parapluie"})).await, ["umbrella"]);
+    assert!(found(&server, json!({"query": "parapluie", "agent": "other"})).await.is_empty());
 }
