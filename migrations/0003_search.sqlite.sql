@@ -5,7 +5,7 @@ CREATE TABLE record_terms (
     record_id TEXT NOT NULL REFERENCES records ON DELETE CASCADE,
     PRIMARY KEY (term, started_at, record_id)
 ) WITHOUT ROWID;
-CREATE INDEX record_terms_by_record ON record_terms (record_id);
+CREATE INDEX record_terms_by_record ON record_terms (record_id, term);
 
 -- The open follow-ups. One without a due date has 9999-12-31.
 CREATE TABLE open_follow_ups (

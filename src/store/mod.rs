@@ -34,7 +34,6 @@ pub use page::{Page, PageRequest};
 pub use privacy::{
     Access, ConsentAction, ConsentOutcome, Counts, Deleted, Erasure, Export, Matches, Preview, RetentionReport,
 };
-pub(crate) use profiles::WebhookClaim;
 pub use profiles::{BatchUpserted, Change, ChangeKind, Changes, DueFollowUp, Found, RecordFilter, Upsert, Upserted};
 use sql::{Database, Dialect};
 use subject::Hasher;

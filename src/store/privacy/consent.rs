@@ -69,7 +69,7 @@ impl Store {
                 tx.mark(&person.own_subjects(), Mark::LegalHold).await?;
                 "SetLegalHold/place"
             } else {
-                tx.unmark(&person.own_subjects(), &[Mark::LegalHold]).await?;
+                tx.unmark(&person.subjects, &[Mark::LegalHold]).await?;
                 "SetLegalHold/lift"
             };
             tx.log_access(tx.actor, action, &ids(&person.profiles)).await?;

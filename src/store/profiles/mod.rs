@@ -17,8 +17,6 @@ pub(super) use marks::{Mark, PROFILE_NOT_ON_HOLD, RECORD_NOT_ON_HOLD};
 pub use records::RecordFilter;
 pub use search::{DueFollowUp, Found};
 
-pub(crate) use webhooks::WebhookClaim;
-
 use crate::profile::Profile;
 
 pub(super) fn ids(profiles: &[Profile]) -> Vec<String> {

@@ -77,7 +77,7 @@ impl Store {
         let sql = "SELECT due, follow_up_id, record_id FROM open_follow_ups AS listed
                    WHERE tenant = $1 AND (due, follow_up_id) > ($2, $3) AND due <= $4
                      AND (SELECT count(*) FROM records
-                          WHERE record_id = listed.record_id AND expires_at > $5 AND restricted = 0) = 1
+                          WHERE record_id = listed.record_id AND expires_at > $5 AND restricted = 0) >= 1
                    ORDER BY due, follow_up_id LIMIT $6";
         let rows = tx
             .query(sql, args![tenant, after.0.to_string(), after.1, due.end().to_string(), now, page.limit()])
@@ -107,16 +107,17 @@ impl Transaction<'_> {
         limit: usize,
     ) -> Result<Vec<String>> {
         let Some(rarest) = self.rarest(terms).await? else { return Ok(Vec::new()) };
-        // Counting subqueries, unlike joins, leave the planner no choice but to walk the index in order.
+        // Counting subqueries, unlike joins, leave the planner no choice but to walk the index in order. With `=` in
+        // place of `>=`, Postgres expects so few matches that it spends longer compiling the query than running it.
         let sql = sql!(
             self.dialect,
             "SELECT record_id FROM record_terms AS hit
              WHERE term = $2 AND started_at >= $3 AND (started_at, record_id) < ($4, $5)
                AND (SELECT count(*) FROM record_terms
                     WHERE term IN (SELECT CAST(value->>0 AS BIGINT) FROM {JSON_ROWS_1})
-                      AND started_at = hit.started_at AND record_id = hit.record_id) = $6
+                      AND record_id = hit.record_id) >= $6
                AND (SELECT count(*) FROM records
-                    WHERE record_id = hit.record_id AND tenant = $7 AND expires_at > $8 AND restricted = 0) = 1
+                    WHERE record_id = hit.record_id AND tenant = $7 AND expires_at > $8 AND restricted = 0) >= 1
              ORDER BY started_at DESC, record_id DESC LIMIT $9"
         );
         let args =

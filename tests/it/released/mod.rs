@@ -15,6 +15,7 @@ on_both_stores!(
     a_live_call_goes_on,
     calls_that_timed_out_go_on,
     objectors_leave_no_record,
+    released_records_can_be_searched,
     the_ledger_is_replayed,
     a_contact_that_was_only_heard_is_a_possible_match,
 );
@@ -140,6 +141,14 @@ async fn calls_that_timed_out_go_on(database: TestDatabase) {
         let ended = server.rpc("EndCall", json!({"callId": call_id})).await;
         assert_holds(call_id, &ended["record"], &record, Lists::Included);
     }
+}
+
+async fn released_records_can_be_searched(database: TestDatabase) {
+    let server = load(&database).await.serve(&database).await;
+    let listed = server.rpc("ProfileService/ListCallRecords", json!({})).await;
+    assert_eq!(server.rpc("ProfileService/SearchCallRecords", json!({})).await, listed);
+    let found = server.rpc("ProfileService/SearchCallRecords", json!({"query": "HB00551122"})).await;
+    assert_holds("the search", &found, &json!({"records": [{"callId": "timed-out"}]}), Lists::Included);
 }
 
 async fn objectors_leave_no_record(database: TestDatabase) {
