@@ -6,7 +6,7 @@ use std::str::FromStr;
 use heck::ToSnakeCase;
 
 use super::cells::{self, Cell, Column};
-use super::{Row, UnreadableLine, rows};
+use super::{Row, UnreadableLine, dates, rows};
 use crate::profile::{InvalidField, Profile, ProfileUpdate, identity, names};
 use crate::speech::{Fact, Kind, Source};
 
@@ -49,6 +49,13 @@ pub struct Customers {
     pub rows: Vec<(u64, ProfileUpdate)>,
     /// The cells that cannot be used. The rest of their line is in `rows`, unless the cell is the customer id.
     pub faults: Vec<UnreadableLine>,
+}
+
+/// How one column writes its values.
+#[derive(Clone, Copy)]
+struct Format<'a> {
+    region: &'a str,
+    is_day_first: Option<bool>,
 }
 
 impl FromStr for ImportColumn {
@@ -140,6 +147,9 @@ pub fn read_customers(text: &str, region: &str, mapping: &[(String, ImportColumn
         }
     }
 
+    let day_first =
+        |index: usize| dates::is_day_first(rows.iter().skip(header_at + 1).filter_map(|row| row.cells.get(index)));
+    let formats: Vec<_> = (0..columns.len()).map(|index| Format { region, is_day_first: day_first(index) }).collect();
     let mut customers = Customers { columns, ..Customers::default() };
     let mut first_lines = BTreeMap::new();
     for row in rows.iter().skip(header_at + 1).filter(|row| row.cells != rows[header_at].cells) {
@@ -148,7 +158,7 @@ pub fn read_customers(text: &str, region: &str, mapping: &[(String, ImportColumn
             report("not imported: it has more cells than the header, so they may be in the wrong columns".into());
             continue;
         }
-        let update = read_row(row, &customers.columns, region, &mut report);
+        let update = read_row(row, &customers.columns, &formats, &mut report);
         match update.customer_id.clone().map(|id| *first_lines.entry(id).or_insert(row.line)) {
             None => report("not imported: it has no usable customer id".into()),
             Some(first) if first != row.line => report(format!("not imported: line {first} has the same customer id")),
@@ -165,12 +175,12 @@ pub fn read_customers(text: &str, region: &str, mapping: &[(String, ImportColumn
 fn read_row(
     row: &Row,
     columns: &[(String, ImportColumn)],
-    region: &str,
+    formats: &[Format<'_>],
     report: &mut impl FnMut(String),
 ) -> ProfileUpdate {
     let mut update = ProfileUpdate { merge: true, ..ProfileUpdate::default() };
     let mut first_name = None;
-    for ((heading, column), cell) in columns.iter().zip(&row.cells) {
+    for (((heading, column), cell), format) in columns.iter().zip(&row.cells).zip(formats) {
         // "Na" and "Nan" are names.
         let is_name =
             matches!(column, ImportColumn::Name | ImportColumn::FirstName) && cell.chars().all(char::is_alphabetic);
@@ -180,7 +190,7 @@ fn read_row(
         {
             continue;
         }
-        match read_cell(cell, heading, column, region) {
+        match read_cell(cell, heading, column, *format) {
             Ok(read) if *column == ImportColumn::FirstName => first_name = read.name,
             Ok(read) => update.add(read),
             Err(error) => report(format!("the cell under `{heading}` {}", error.cause)),
@@ -192,7 +202,13 @@ fn read_row(
 }
 
 /// The update that one cell makes, checked by applying it to a blank profile.
-fn read_cell(cell: &str, heading: &str, column: &ImportColumn, region: &str) -> Result<ProfileUpdate, InvalidField> {
+fn read_cell(
+    cell: &str,
+    heading: &str,
+    column: &ImportColumn,
+    format: Format<'_>,
+) -> Result<ProfileUpdate, InvalidField> {
+    let Format { region, is_day_first } = format;
     if cells::is_rounded(cell) {
         return Err(InvalidField { field: "cell", cause: "was rounded by a spreadsheet, as in 3.36E+10" });
     }
@@ -208,7 +224,14 @@ fn read_cell(cell: &str, heading: &str, column: &ImportColumn, region: &str) -> 
         ImportColumn::Phone => update.phones = list(&[';', ',', '|', '/', '\n']),
         ImportColumn::Email => update.emails = list(&[';', ',', '|', '\n']),
         ImportColumn::Locale => update.locale = Some(text),
+        ImportColumn::Fact(Kind::Postcode, _)
+            if cell.len() == 4 && cells::is_digits(cell) && matches!(region, "FR" | "US") =>
+        {
+            return Err(InvalidField { field: "cell", cause: "seems to have lost its leading zero" });
+        }
         ImportColumn::Fact(kind, label) => {
+            let is_date = matches!(kind, Kind::BirthDate | Kind::Date);
+            let text = if is_date { dates::read(cell, is_day_first)?.to_string() } else { text };
             update.facts = Some(vec![Fact { label: label.clone(), ..Fact::new(*kind, text, Source::Host) }]);
         }
         ImportColumn::Attribute => update.attributes = Some([(heading.to_owned(), text)].into()),
@@ -268,6 +291,22 @@ mod tests {
             profiles(&customers).iter().map(|profile| profile.name.as_deref()).collect::<Vec<_>>(),
             [Some("Léa Roux")]
         );
+    }
+
+    #[test]
+    fn a_date_is_read_in_the_order_that_its_column_shows_and_never_guessed() {
+        for (first, other, expected) in [
+            ("02/01/1970", "31/01/1970", Some("1970-01-02")),
+            ("2/1/1970", "1/31/1970", Some("1970-02-01")),
+            ("1970/01/02", "", Some("1970-01-02")),
+            ("02/01/1970", "", None),
+            ("25599", "", None),
+        ] {
+            let customers =
+                read_customers(&format!("customer id;birth date\nA;{first}\nB;{other}"), "FR", &[]).unwrap();
+            assert_eq!(profiles(&customers)[0].facts.first().map(|fact| fact.value.as_str()), expected, "{first}");
+            assert_eq!(customers.faults.is_empty(), expected.is_some(), "{first}");
+        }
     }
 
     #[test]

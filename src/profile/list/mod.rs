@@ -4,6 +4,7 @@
 
 mod cells;
 mod customers;
+mod dates;
 #[cfg(test)]
 mod tests;
 
