@@ -8,7 +8,8 @@ use crate::speech::words::Rules;
 
 #[test]
 fn every_file_in_the_directory_is_embedded() {
-    let wording = |folder: &Folder| [folder.rules, folder.prompt, folder.profile, folder.notice, folder.grounding];
+    let wording =
+        |folder: &Folder| [folder.rules, folder.prompt, folder.profile, folder.notice, folder.export, folder.grounding];
     let files = FOLDERS.iter().flat_map(|folder| folder.lexicon.iter().copied().chain(wording(folder)));
     let embedded: BTreeSet<_> = files.chain([NEUTRAL_RULES]).map(|file| file.path.into()).collect();
 
