@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::evidence::{Claim, ENOUGH, STRONG, WEAK};
-use super::form::Sort;
 use super::mentions::{Class, hour_of};
 use super::{Filled, Filling, Message, has_marker, has_negation};
 use crate::speech::words::{Marker, Tag};
@@ -24,7 +23,11 @@ impl Filling {
             let state = &self.slots[slot];
             match state.options.as_slice() {
                 _ if message.form.slots[slot].is_limit => {}
-                _ if !own.is_empty() => self.state_or_offer(message, slot, &own),
+                _ if !own.is_empty() => {
+                    let is_alternative =
+                        claims.iter().any(|claim| claim.slot == slot && claim.is_rejected) && !is_settled;
+                    self.state_or_offer(message, slot, &own, is_alternative);
+                }
                 // "That's booked" shows that an answer which the rules did not understand was a yes.
                 [only] if is_settled && state.is_pending && self.is_open(slot) && state.value.is_none() => {
                     self.set(message, slot, &only.clone(), ENOUGH);
@@ -50,8 +53,9 @@ impl Filling {
         }
     }
 
-    /// Takes the agent's values for one slot as a statement of what is settled, or else as an offer.
-    fn state_or_offer(&mut self, message: &Message<'_>, slot: usize, claims: &[&Claim]) {
+    /// Takes the agent's values for one slot as a statement of what is settled, or else as an offer. What comes
+    /// with a refusal `is_alternative`, and settles nothing.
+    fn state_or_offer(&mut self, message: &Message<'_>, slot: usize, claims: &[&Claim], is_alternative: bool) {
         let state = &self.slots[slot];
         let evidence = claims.iter().map(|claim| claim.evidence).fold(0.0, f32::max);
         if !claims.iter().any(|claim| state.holds(&claim.value)) {
@@ -78,7 +82,7 @@ impl Filling {
         if values.len() == 1 && state.holds(&last.value) {
             self.set(message, slot, &last.value, evidence);
             self.slots[slot].is_pending = is_pending;
-        } else if values.len() == 1 && !is_offer && self.states(message, &last) {
+        } else if values.len() == 1 && !is_offer && !is_alternative && self.states(message, &last) {
             self.set(message, slot, &last.value, evidence);
         } else {
             let state = &mut self.slots[slot];
@@ -112,10 +116,10 @@ impl Filling {
     fn states(&self, message: &Message<'_>, claim: &Claim) -> bool {
         let (state, sentence) = (&self.slots[claim.slot], message.sentence(claim.span.start));
         let is_restated = settles(message, &sentence) || message.line.has_in(sentence.clone(), Tag::ReadBack);
-        let is_stated = match message.form.slots[claim.slot].sort {
+        let is_stated = match claim.class {
             // The agent describes many things that it does not settle.
-            Sort::Choice(_) | Sort::Number { is_amount: false, .. } => is_restated || state.asked >= ENOUGH,
-            Sort::Fact(Kind::Date | Kind::Time | Kind::Amount) => {
+            Class::Option | Class::Number => is_restated || state.asked >= ENOUGH,
+            Class::Fact(Kind::Date | Kind::Time | Kind::Amount) => {
                 let opens = claim.span.start == 0 && self.is_near(claim.slot);
                 is_restated || claim.evidence >= ENOUGH || self.is_awaited(claim) || opens
             }

@@ -141,8 +141,13 @@ impl Form {
             let line = Line::new(cue, language);
             self.add(&line, 0..line.len(), target, weigh(&line, 0..line.len(), CUE_WEIGHT));
         }
-        for (text, weight) in [(&wording.name.to_snake_case(), CUE_WEIGHT), (&wording.description, DESCRIPTION_WEIGHT)]
-        {
+        // "Check in" and "check out" differ only by a function word.
+        let name = wording.name.to_snake_case();
+        let whole = Line::new(&name, language);
+        if (1..whole.len()).any(|at| whole.is_alone(at, Tag::Stop)) {
+            self.add(&whole, 0..whole.len(), target, 2.0 * CUE_WEIGHT);
+        }
+        for (text, weight) in [(&name, CUE_WEIGHT), (&wording.description, DESCRIPTION_WEIGHT)] {
             let line = Line::new(text, language);
             let mut at = 0;
             while at < line.len().min(DESCRIPTION_TOKENS_MAX) {

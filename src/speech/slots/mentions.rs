@@ -195,8 +195,15 @@ fn of_number(message: &Message<'_>, span: Range<usize>) -> Option<Mention> {
         (None, Some((hundredths, end))) => (hundredths as f64 / 100.0, end),
         (None, None) => (number.value as f64, span.end),
     };
+    // "Four adults and two children" are six people, unless the children have a slot of their own.
+    let children = line.number(end + 2).filter(|more| {
+        let has_slot =
+            message.sightings.iter().any(|term| term.span.start == more.end && matches!(term.target, Target::Slot(_)));
+        line.is(end + 1, Tag::And) && has_marker(line, more.end..more.end + 1, Marker::Children) && !has_slot
+    });
+    let total = |slot: &Slot| value + children.filter(|_| slot.counts_people).map_or(0.0, |more| more.value as f64);
     let slots = message.form.slots.iter().enumerate();
-    let readings = slots.filter_map(|(at, slot)| Some((at, number_for(&slot.sort, value)?))).collect();
+    let readings = slots.filter_map(|(at, slot)| Some((at, number_for(&slot.sort, total(slot))?))).collect();
     Some(Mention::new(span.start..end, Class::Number, readings))
 }
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::canonical::read_values;
 use super::evidence::ENOUGH;
 use super::form::Sort;
-use super::mentions::{is_dictated, overlap, slot_kind};
-use super::{Filling, Message, has_marker, marks_change};
+use super::mentions::{hour_of, is_dictated, overlap, slot_kind};
+use super::{Filling, Message, has_marker, markers, marks_change};
 use crate::speech::find::Candidate;
 use crate::speech::words::{Gap, Line, Marker, Tag, fold};
 use crate::speech::{Fact, Kind, Speaker};
@@ -34,12 +34,35 @@ impl Filling {
         for fact in message.new_facts.iter().filter(|fact| fact.kind <= Kind::Person) {
             add_fact(&mut found, line, fact, awaited.contains(&slot_kind(fact.kind)));
         }
+        found.retain(|value| !self.is_count(message, value));
         for name in introduced_names(line).filter(|_| message.speaker == Speaker::Caller).take(NAMES_MAX) {
             if found.iter().all(|value| !overlap(&value.span, &name.span)) {
                 found.push(name);
             }
         }
         found
+    }
+
+    /// Whether a lone number that was read as an hour is rather a count. "Make it three", after a table for two at
+    /// 8 pm, is too far from that hour to be another.
+    fn is_count(&self, message: &Message<'_>, value: &Candidate) -> bool {
+        let (line, slots) = (message.line, || message.form.slots.iter().zip(&self.slots).enumerate());
+        let is_lone = line.number(value.span.start).is_some_and(|number| number.end == value.span.end);
+        if value.kind != Kind::Time || !is_lone || message.speaker == Speaker::Agent {
+            return false;
+        }
+        let is_near = |old: &str| {
+            let hours = hour_of(old).zip(hour_of(&value.value));
+            hours.is_some_and(|(old, new)| matches!(old.abs_diff(new) % 12, 0..=2 | 10..))
+        };
+        let is_hour = slots().filter(|(_, (slot, _))| slot.sort == Sort::Fact(Kind::Time)).any(|(_, (_, state))| {
+            state.asked >= ENOUGH
+                || state.value.iter().map(|old| &old.value).chain(&state.options).any(|old| is_near(old))
+        });
+        let is_party = markers(line, line.back(value.span.start, 4), Marker::Party)
+            .any(|hit| hit.end == value.span.start && hit.end - hit.start > 1);
+        let has_count = slots().any(|(at, (slot, _))| matches!(slot.sort, Sort::Number { .. }) && self.is_recent(at));
+        is_party || (has_count && !is_hour && !line.follows(value.span.start, Tag::At))
     }
 
     /// The kinds that a bare number or word of the caller's may be.

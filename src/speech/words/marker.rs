@@ -14,6 +14,8 @@ pub enum Marker {
     Limit,
     /// A noun that counts people.
     People,
+    /// A noun that counts children.
+    Children,
     /// A word that says nothing of what a field is for.
     Generic,
     /// The value cannot be had.

@@ -75,6 +75,8 @@ fn english_words_fill_scalars() {
                 "a table please | Do you need a high chair? | yes | It is £2. | oh never mind then",
                 json!({"high_chair": false}),
             ),
+            ("a table for four adults and two children", json!({"guests": 6})),
+            ("are you open on monday | We're closed on Monday. We open on Tuesday. | ok thanks bye", json!({})),
             ("we need a high chair", json!({"high_chair": true})),
             ("we are celebrating a silver wedding", json!({"occasion": "silver wedding"})),
             ("inside please, not outside", json!({"seating": "inside"})),
@@ -93,6 +95,7 @@ fn french_words_fill_scalars() {
                 "une table en terrasse demain à vingt heures pour trois personnes",
                 json!({"day": "2026-03-11", "time": "20:00", "guests": 3, "seating": "terrace"}),
             ),
+            ("pour deux à 20 h | C'est noté. | finalement on sera sept", json!({"time": "20:00", "guests": 7})),
             ("une table | Faut-il une chaise haute ? | oui volontiers", json!({"high_chair": true})),
             ("c'est pour fêter un départ en retraite", json!({"occasion": "départ en retraite"})),
             ("à midi | Midi est complet. Il me reste 13 h ou 13 h 45. | le plus tôt", json!({"time": "13:00"})),
@@ -130,6 +133,8 @@ fn a_later_change_and_the_agents_restatement_replace_the_value() {
         "en-GB",
         &[
             ("a table for two | For two, certainly. | actually make it three", json!({"guests": 3})),
+            ("a table for two at 8 pm | Two at 8 pm. | actually make it three", json!({"time": "20:00", "guests": 3})),
+            ("a table for two at 8 pm | Two at 8 pm. | actually make it nine", json!({"time": "21:00", "guests": 2})),
             ("a table at seven thirty | 7:30 pm, certainly.", json!({"time": "19:30"})),
             ("a table at 7 pm | I've moved you to 7:15 pm.", json!({"time": "19:15"})),
             ("a table at 7 pm | Certainly. The kitchen closes at 10 pm.", json!({"time": "19:00"})),
@@ -152,6 +157,9 @@ fn a_value_goes_to_the_field_that_the_words_name_or_to_none() {
             ("friday would be good", json!({})),
         ],
     );
+    let stay = schema(json!({"check_in": {"format": "date"}, "check_out": {"format": "date"}}));
+    let said = "a room | When do you check in? | on 3 April | And check out? | 6 April";
+    assert_filled(&stay, "en-GB", &[(said, json!({"check_in": "2026-04-03", "check_out": "2026-04-06"}))]);
     let people = schema(json!({"caller_name": {"format": "name"}, "patient_name": {"format": "name"}}));
     let said = "my name is Omar Haddad and I'm calling for my daughter, her name is Lina Haddad";
     assert_filled(&people, "en-GB", &[(said, json!({"caller_name": "Omar Haddad", "patient_name": "Lina Haddad"}))]);
