@@ -14,6 +14,8 @@ use crate::speech::{Fact, Kind, Setting, Source, phone};
 
 /// A longer message is more than a correction, unless it says which value it is about.
 const BARE_TOKENS_MAX: usize = 14;
+/// How many tokens may stand between "pardon" and the characters that it corrects with.
+const MARKER_REACH: usize = 8;
 
 /// The characters that the caller gives (`new`) and those that they rule out (`old`).
 #[derive(Debug, Default)]
@@ -231,6 +233,12 @@ impl Edit {
                 edit.new = Some(once.unwrap_or(run));
             }
         }
+        // In a long message, a number that is far from any word of correction belongs to the story.
+        let is_plain = line.len() <= BARE_TOKENS_MAX || edit.old.is_some() || edit.position != Qualifier::None;
+        let is_marked = |new: &Run| {
+            [Tag::Correction, Tag::No].into_iter().any(|tag| line.has_in(line.back(new.span.start, MARKER_REACH), tag))
+        };
+        edit.new = edit.new.filter(|new| is_plain || is_marked(new));
         edit
     }
 }

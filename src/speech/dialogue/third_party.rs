@@ -16,8 +16,14 @@ impl State {
         let line = input.line;
         found.retain(|name| name.kind != Kind::Name || !self.is_greeted(line, name));
         self.calls_for_another |= calls_for_another(line);
-        // "Is that you?" "No, I'm her husband."
-        if line.is(line.skip_all(0, &[Tag::Filler]), Tag::No)
+        // "Is that you?" "No, I'm her husband", or "that's my mother's name, I'm her son".
+        let disowns_name = line.is(line.skip_all(0, &[Tag::Filler]), Tag::No)
+            || input
+                .cues
+                .0
+                .iter()
+                .any(|cue| cue.slot.kind == Kind::Name && line.has_in(line.back(cue.span.start, 2), Tag::Role));
+        if disowns_name
             && says_is_relative(line)
             && let Some(name) = self.facts.latest(|fact| fact.kind == Kind::Name && fact.message == self.recent[0])
         {
@@ -100,7 +106,7 @@ fn calls_for_another(line: &Line<'_>) -> bool {
         let behalf = line.hits(line.back(role.start, 8), Tag::Behalf).last();
         behalf.is_some_and(|behalf| role.start <= behalf.end + 4)
     };
-    line.all(Tag::Behalf).any(|behalf| behalf.is(Qualifier::Sure))
+    (0..line.len()).filter_map(|at| line.hit(at, Tag::Behalf)).any(|behalf| behalf.is(Qualifier::Sure))
         || relatives(line).any(is_about)
         || says_is_relative(line)
 }
