@@ -99,6 +99,16 @@ impl CallService for Api {
         }))
     }
 
+    async fn run_memory_tool(
+        &self,
+        request: Request<proto::RunMemoryToolRequest>,
+    ) -> Result<Response<proto::RunMemoryToolResponse>, Status> {
+        let (tenant, proto::RunMemoryToolRequest { call_id, name, arguments_json }) = self.tenant(request)?;
+        let (result, durable) = self.service.run_memory_tool(&tenant, &call_id, &name, &arguments_json).await?;
+        let (failed, result) = (result.is_err(), result.unwrap_or_else(str::to_owned));
+        Ok(Response::new(proto::RunMemoryToolResponse { result, failed, durable: Some(durable) }))
+    }
+
     async fn get_call(
         &self,
         request: Request<proto::GetCallRequest>,

@@ -30,6 +30,7 @@ pub fn routes() -> Router<Api> {
             StartCall => start_call,
             AddTurn => add_turn,
             UpdateCall => update_call,
+            RunMemoryTool => run_memory_tool,
             GetCall => get_call,
             EndCall => end_call,
         }

@@ -50,6 +50,11 @@ impl Call {
         self.history.messages().get(index).map(|stored| &stored.message)
     }
 
+    /// The tools that its prompts offer.
+    pub(crate) fn tools(&self) -> &Arc<[crate::prompt::Tool]> {
+        self.pinned.tools()
+    }
+
     /// The pins.
     pub fn pins(&self) -> impl Iterator<Item = &Pin> {
         self.pinned.pins()

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::block::Counted;
 use super::edit::{Edit, EditAuthor};
-use super::history::Context;
+use super::history::{Context, Understanding};
 use super::{Call, FieldSchema, Instruction, Message, Pin, Update};
 use crate::prompt::Tool;
 use crate::speech::Fact;
@@ -43,6 +43,8 @@ pub enum Entry {
     FieldSchema(Arc<FieldSchema>),
     /// The memory was corrected.
     Edit(Arc<Edit>),
+    /// What the rules understood from the messages from this position on.
+    Understood(usize, Vec<Arc<Understanding>>),
 }
 
 /// The outcome of a compaction, as the journal keeps it.
@@ -128,6 +130,7 @@ impl Call {
                 .enumerate()
                 .map(|(index, stored)| Entry::Message(index, stored.message.clone())),
         );
+        entries.push(Entry::Understood(0, self.history.understandings().to_vec()));
         entries.extend(self.history.edits().iter().cloned().map(Entry::Edit));
         entries.extend(self.memory.added_facts().iter().cloned().map(Entry::Fact));
         entries.push(Entry::Retrieved(self.retrieved.iter().map(|passage| passage.text.clone()).collect()));
@@ -196,9 +199,16 @@ impl Call {
                 }
                 self.history.add_edit(edit);
             }
+            Entry::Understood(from, understandings) => self.history.set_understandings(from, understandings),
             Entry::Resumed => self.resumed = true,
             Entry::FieldSchema(schema) => self.history.set_field_schema(schema),
         }
+    }
+
+    /// Notes for the journal what has been understood since the last time. It must follow the entries of its messages.
+    pub(super) fn record_understandings(&mut self) {
+        let new = self.history.take_new_understandings();
+        self.unsaved.entries.extend(new.map(|(from, understandings)| Entry::Understood(from, understandings)));
     }
 
     /// Analyses the new and amended messages. Returns whether any had to be masked.

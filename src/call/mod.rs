@@ -16,6 +16,7 @@ mod ingest;
 mod inspect;
 mod journal;
 mod memory;
+mod memory_tools;
 mod message;
 mod outcome;
 mod policy;
@@ -34,9 +35,10 @@ pub use error::Error;
 pub(crate) use fields::nest_fields;
 pub use fields::{FieldSchema, FieldValue, SchemaError};
 pub use guards::Guards;
-pub use history::Action;
+pub use history::{Action, Understanding};
 pub use ingest::{Ingested, Messages, Turn, Update};
 pub use journal::{Changes, Compacted, Entry};
+pub(crate) use memory_tools::{is_memory_tool, memory_tools};
 pub use message::{Delivery, Message, Role};
 pub use outcome::{
     Compaction, Cut, CutCause, Level, Outcome, Sensitivity, Signal, SignalKind, Step, SummaryJob, Tokens, Warning,

@@ -1,6 +1,6 @@
 //! The result of a turn: the prompt, and a report on how it was built.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Coverage;
 use crate::prompt::{Layer, Prompt};
@@ -151,7 +151,7 @@ pub enum Level {
 }
 
 /// Something in a message that the platform may want to act on.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Signal {
     /// The message's position in the call.
     pub message: usize,
@@ -168,7 +168,7 @@ impl Signal {
 }
 
 /// The kinds of signal.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum SignalKind {

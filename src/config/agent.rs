@@ -77,6 +77,8 @@ pub struct AgentSettings {
     pub fields_file: Option<PathBuf>,
     /// Without a schema, the tools' parameters are the fields.
     pub fields_from_tools: bool,
+    /// Whether the answering model gets tools to remember, forget and search.
+    pub memory_tools: bool,
 }
 
 impl Default for AgentSettings {
@@ -104,6 +106,7 @@ impl Default for AgentSettings {
             fields: None,
             fields_file: None,
             fields_from_tools: false,
+            memory_tools: false,
         }
     }
 }
@@ -131,6 +134,8 @@ pub struct Agent {
     pub idle_timeout: Duration,
     /// The tool results that verify the caller or carry their consent.
     pub tool_outcomes: Vec<ToolOutcome>,
+    /// Whether the answering model gets tools to remember, forget and search.
+    pub memory_tools: bool,
     time_zone: Option<TimeZone>,
     identifiers: Arc<[IdentifierRule]>,
 }
@@ -182,6 +187,7 @@ impl Agent {
             models,
             light_model: agent.light_model.as_ref().map(|name| served("light_model", name)).transpose()?,
             enrich_every_messages: agent.enrich_every_messages,
+            memory_tools: agent.memory_tools,
             locale: Locale::parse(&agent.locale).map_err(|cause| invalid("locale", &cause))?,
             instructions: Instruction::from_text(&agent.instructions),
             idle_timeout: Duration::from_secs(agent.idle_timeout_secs),

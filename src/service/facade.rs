@@ -230,6 +230,18 @@ impl Service {
         self.0.calls.update_call(tenant, call_id, change).await
     }
 
+    /// Runs one of the memory tools. Returns its result or the reason for its failure, as the model is to read it, and
+    /// whether the call is durable.
+    pub async fn run_memory_tool(
+        &self,
+        tenant: &Tenant,
+        call_id: &str,
+        name: &str,
+        arguments: &str,
+    ) -> Result<(Result<String, &'static str>, bool)> {
+        self.0.calls.run_memory_tool(tenant, call_id, name, arguments).await
+    }
+
     /// Reads a call. This does not postpone its idle time-out.
     pub async fn get_call(&self, tenant: &Tenant, call_id: &str) -> Result<CallView> {
         self.0.calls.get_call(tenant, call_id).await

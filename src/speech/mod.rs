@@ -31,6 +31,7 @@ mod words;
 
 use std::sync::Arc;
 
+pub(crate) use dialogue::LastingState;
 pub use dialogue::{Dialogue, FACTS_MAX};
 pub use fact::{Certainty, Fact, Kind, Owner, Source, Status};
 pub use locale::{InvalidLocale, Locale};

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::Kind;
 
 /// One spoken message.
@@ -87,7 +89,8 @@ pub struct Ask {
 }
 
 /// What is going on in the call, as far as it decides whether the history may be compacted.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Moment {
     /// The agent has just asked an open question, or the caller is answering one.
@@ -125,7 +128,7 @@ pub enum Signal {
 }
 
 /// What the caller has asked about their data, and not taken back.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct PrivacyRequest {
     pub wish: PrivacyWish,
     /// The position of the message that asked for it.
@@ -133,7 +136,8 @@ pub(crate) struct PrivacyRequest {
 }
 
 /// What a caller can ask about their data, weakest first. Each of them prevents a record of the call.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum PrivacyWish {
     /// Do not record this call. Nothing older is concerned.
     NoRecord,

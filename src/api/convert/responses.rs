@@ -22,8 +22,10 @@ pub fn started(call_id: String, status: CallStatus) -> proto::StartCallResponse 
     let notice = profile::notice(&status.agent.privacy, &status.locale);
     let (notice, notice_version) = notice.map(|notice| (notice.text, notice.version)).unwrap_or_default();
     let unsupported = (!status.locale.is_supported()).then_some(Warning::UnsupportedLocale);
+    let memory_tools = status.agent.memory_tools.then(|| call::memory_tools(&status.locale));
     proto::StartCallResponse {
         call_id,
+        memory_tools: memory_tools.iter().flatten().map(Into::into).collect(),
         notice,
         notice_version,
         warnings: warnings(unsupported.as_slice(), &status),
@@ -172,15 +174,20 @@ pub fn unreadable_phone(caller: &proto::Caller, tenant: &crate::config::Tenant) 
 
 impl From<&Prompt> for proto::Prompt {
     fn from(prompt: &Prompt) -> Self {
-        let tool = |tool: &prompt::Tool| proto::Tool {
+        Self {
+            messages: prompt.messages.iter().map(|message| message.as_ref().into()).collect(),
+            tools: prompt.tools.iter().map(Into::into).collect(),
+            stable_message_count: count(prompt.stable_len),
+        }
+    }
+}
+
+impl From<&prompt::Tool> for proto::Tool {
+    fn from(tool: &prompt::Tool) -> Self {
+        Self {
             name: tool.name.clone(),
             description: tool.description.clone(),
             parameters_json: tool.parameters.clone(),
-        };
-        Self {
-            messages: prompt.messages.iter().map(|message| message.as_ref().into()).collect(),
-            tools: prompt.tools.iter().map(tool).collect(),
-            stable_message_count: count(prompt.stable_len),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Fields: the business's own memory of a call, declared as a JSON Schema and filled as the call goes on.
 
+mod changes;
 mod check;
 mod patch;
 mod schema;
@@ -7,6 +8,7 @@ mod tools;
 
 use std::sync::Arc;
 
+pub(super) use changes::FieldChange;
 use heck::ToSnakeCase;
 pub use schema::{FieldSchema, SchemaError};
 use serde::{Deserialize, Serialize};

@@ -23,7 +23,8 @@ pub(in crate::call) fn derive_schema(current: Option<&FieldSchema>, tools: &[Too
         None => json!({ DERIVED: true, "type": "object", "properties": {} }),
     };
     let mut derived = None;
-    for parameters in tools.iter().filter_map(|tool| serde_json::from_str::<Value>(&tool.parameters).ok()) {
+    let business_tools = tools.iter().filter(|tool| !crate::call::is_memory_tool(&tool.name));
+    for parameters in business_tools.filter_map(|tool| serde_json::from_str::<Value>(&tool.parameters).ok()) {
         let mut wider = root.clone();
         for section in ["properties", "$defs", "definitions"] {
             for (name, part) in parameters[section].as_object().into_iter().flatten() {

@@ -10,6 +10,7 @@ mod signals;
 mod stored;
 mod tool_loop;
 mod transcript;
+mod understanding;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -21,6 +22,8 @@ use overlay::Overlay;
 pub use stored::StoredMessage;
 use stored::{escaped, prompt_text};
 pub use tool_loop::{ToolLoop, is_same_call};
+pub use understanding::Understanding;
+use understanding::Understandings;
 
 use super::block::Counted;
 use super::fields::{FieldSchema, Fields};
@@ -62,6 +65,7 @@ pub struct History {
     dialogue: Dialogue,
     fields: Option<Fields>,
     overlay: Overlay,
+    understandings: Understandings,
     /// How many messages `dialogue` has analysed.
     analysed: usize,
     /// Messages before this position hold no outline.
@@ -84,6 +88,7 @@ impl History {
             dialogue: Dialogue::new(setting.clone()),
             fields: None,
             overlay: Overlay::default(),
+            understandings: Understandings::default(),
             setting,
             analysed: 0,
             outlined_from: 0,
@@ -187,6 +192,7 @@ impl History {
     pub fn set_field_schema(&mut self, schema: Arc<FieldSchema>) {
         self.fields = Some(Fields::new(schema, &self.setting.locale));
         self.checkpoints.clear();
+        self.understandings.discard_from(0);
         self.rewind(0);
     }
 
@@ -261,6 +267,7 @@ impl History {
         self.bytes += message.bytes();
         self.messages[index].stale = message.role != Role::Tool;
         self.set_message(index, message, context);
+        self.understandings.discard_from(index);
         self.rewind(index);
     }
 
@@ -307,6 +314,7 @@ impl History {
     pub fn analyse_pending(&mut self, context: Context<'_>) -> Option<usize> {
         let mut first_masked = None;
         while self.analysed < self.len() {
+            self.skip_understood(context);
             let index = self.analysed;
             self.checkpoint(index);
             self.analysed += 1;
@@ -320,7 +328,8 @@ impl History {
     }
 
     fn checkpoint(&mut self, index: usize) {
-        if index.is_multiple_of(CHECKPOINT_INTERVALS[0]) && self.checkpoints.last().is_none_or(|(at, ..)| *at < index) {
+        let is_due = index.is_multiple_of(CHECKPOINT_INTERVALS[0]) && index >= self.understandings.cold_until;
+        if is_due && self.checkpoints.last().is_none_or(|(at, ..)| *at < index) {
             let keeps = |at: usize, interval: usize| {
                 at.is_multiple_of(interval) && index - at < CHECKPOINTS_PER_INTERVAL * interval
             };
@@ -333,6 +342,7 @@ impl History {
     fn rewind(&mut self, index: usize) {
         if index < self.analysed {
             self.checkpoints.retain(|(at, ..)| *at <= index);
+            self.understandings.cold_until = 0;
             let start = || (0, Dialogue::new(self.setting.clone()), self.fields.as_ref().map(Fields::emptied));
             (self.analysed, self.dialogue, self.fields) = self.checkpoints.last().cloned().unwrap_or_else(start);
         }
@@ -340,7 +350,7 @@ impl History {
 
     /// Analyses one message, and returns the first position that was masked because of it.
     fn analyse(&mut self, index: usize, context: Context<'_>) -> Option<usize> {
-        let facts_before = self.fields.as_ref().map(|_| self.dialogue.facts().to_vec());
+        let before = self.memory_state();
         let reading = self.read_speech(index);
         if !reading.asks.is_empty() {
             self.refresh_overlay();
@@ -364,9 +374,15 @@ impl History {
             let text = prompt_text(&stored.message, context.wording);
             self.set_shown(index, text);
         }
-        self.fill_fields(index, &facts_before.unwrap_or_default());
+        self.fill_fields(index, &before.facts);
+        if masked {
+            // An earlier understanding may hold what has just been masked.
+            self.understandings.discard_from(index);
+        }
+        self.keep_understanding(index, before);
         let overwritten = reading.overwrites.iter().filter_map(|overwrite| self.overwrite(overwrite)).min();
         if let Some(first) = overwritten {
+            self.understandings.discard_from(first);
             self.rewind(first);
             self.mask_tools_since(first, context);
         }

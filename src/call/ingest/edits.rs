@@ -28,6 +28,14 @@ impl Call {
         edits.into_iter().enumerate().filter_map(apply).collect()
     }
 
+    /// Applies all of the edits or, if any fails its checks, none.
+    pub(in crate::call) fn edit_all_or_none(&mut self, edits: Vec<Edit>) -> Result<(), Error> {
+        let entries = edits.into_iter().map(|edit| self.check_edit(edit)).collect::<Result<Vec<_>, _>>()?;
+        entries.into_iter().for_each(|entry| self.record(entry));
+        self.unsaved.rewrite |= self.analyse_pending();
+        Ok(())
+    }
+
     /// Checks the platform's requests to remove facts. An empty value in `set` removes those of its kind and label.
     pub(super) fn check_removals(&self, named: Vec<FactName>, set: &[Fact]) -> Result<Vec<Entry>, Error> {
         let max = self.policy.limits.added_facts;

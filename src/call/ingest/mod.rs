@@ -178,6 +178,9 @@ impl Call {
         self.unsaved.rewrite |= self.analyse_pending();
         let stored = |index: &usize| Entry::Message(*index, self.history[*index].message.clone());
         self.unsaved.entries.extend(positions.iter().map(stored));
+        if !positions.is_empty() {
+            self.record_understandings();
+        }
         positions
     }
 

@@ -124,6 +124,7 @@ impl Call {
                 Entry::FieldSchema(_) | Entry::Edit(_) => {
                     self.record(entry);
                     self.unsaved.rewrite |= self.analyse_pending();
+                    self.record_understandings();
                 }
                 entry => self.record(entry),
             }

@@ -15,6 +15,9 @@ use crate::prompt::ToolCall;
 /// How long to wait for the usage that a provider sends after the end of its reply.
 const USAGE_WAIT: Duration = Duration::from_millis(100);
 
+/// How many times the model is asked again, after calls to the memory tools. The last time it must speak.
+const RETRIES_MAX: u32 = 3;
+
 /// A reply in progress. Dropping it closes the provider's stream, and records the text sent so far as interrupted.
 pub struct Answer {
     stream: ReplyStream,
@@ -40,16 +43,22 @@ struct GuardedReply {
     buffered: Vec<Event>,
     /// The text that has been sent to the client.
     sent_text: String,
-    /// The usage of a first reply that the guards blocked. It is set once the model has been asked again.
-    first_usage: Option<Usage>,
+    /// The usage of the replies before this one. It is set once the model has been asked again.
+    earlier_usage: Option<Usage>,
+    retries_left: u32,
 }
 
 impl Question {
     /// Tries the agent's models in order, and returns when one sends its first token.
     pub async fn ask(self) -> Result<Answer, Failure> {
-        let stream = self.send(&[], 0).await?;
-        let guarded =
-            GuardedReply { question: self, buffered: Vec::new(), sent_text: String::new(), first_usage: None };
+        let stream = self.send().await?;
+        let guarded = GuardedReply {
+            question: self,
+            buffered: Vec::new(),
+            sent_text: String::new(),
+            earlier_usage: None,
+            retries_left: RETRIES_MAX,
+        };
         Ok(Answer { guarded: Some(guarded), ..Answer::unguarded(stream) })
     }
 }
@@ -69,7 +78,7 @@ impl Answer {
             match self.stream.next().await {
                 Some(Ok(mut event)) if self.stream.reply().finish.is_none() => {
                     // The raw chunks of a second reply have a different id from the chunks that the client has received.
-                    event.raw.take_if(|_| guarded.first_usage.is_some());
+                    event.raw.take_if(|_| guarded.earlier_usage.is_some());
                     let is_call = |delta: &Delta| matches!(delta, Delta::ToolCall { .. } | Delta::ToolArguments { .. });
                     if !event.deltas.iter().any(is_call) {
                         return Some(Ok(guarded.release(event)));
@@ -111,7 +120,8 @@ impl Answer {
     async fn finish(&mut self) {
         let Some(guarded) = &mut self.guarded else { return };
         let reply = self.stream.reply().clone();
-        let calls = reply.tool_calls();
+        let (own, calls): (Vec<_>, Vec<_>) =
+            reply.tool_calls().into_iter().partition(|call| guarded.question.runs_itself(call));
         let violations = guarded.question.guards().violations(&calls);
         let (mut allowed, mut blocked) = (Vec::new(), Vec::new());
         for (call, violation) in calls.into_iter().zip(violations) {
@@ -122,7 +132,8 @@ impl Answer {
         }
         self.conclusion.held_back.extend(blocked.iter().map(|(call, violation)| (call.name.clone(), *violation)));
 
-        let is_untouched = self.conclusion.held_back.is_empty();
+        let is_intact = own.is_empty() && self.conclusion.held_back.is_empty();
+        let is_untouched = is_intact && guarded.earlier_usage.is_none();
         for mut event in std::mem::take(&mut guarded.buffered) {
             if !is_untouched {
                 event.raw = None;
@@ -130,26 +141,23 @@ impl Answer {
             }
             self.ready.push_back(guarded.release(event));
         }
-        if allowed.is_empty() && !blocked.is_empty() && guarded.first_usage.is_none() {
-            guarded.first_usage = Some(reply.usage.unwrap_or_default());
-            if let Ok(stream) = guarded.question.send_again(&reply, &blocked).await {
-                if guarded.sent_text.ends_with(|last: char| !last.is_whitespace()) {
-                    self.ready.push_back(guarded.release(Event::of([Delta::Text(" ".into())])));
-                }
-                self.stream = stream;
-                return;
+        if let Some(stream) = guarded.handle_hidden_calls(&reply, own, blocked, allowed.is_empty()).await {
+            if guarded.sent_text.ends_with(|last: char| !last.is_whitespace()) {
+                self.ready.push_back(guarded.release(Event::of([Delta::Text(" ".into())])));
             }
-            guarded.first_usage = None;
+            self.stream = stream;
+            return;
         }
-        if let Some((_, violation)) = self.conclusion.held_back.first() {
-            let ending = guarded.ending(&reply, &allowed, *violation);
+        if !is_untouched {
+            let violation = self.conclusion.held_back.first().map_or(SignalKind::TooManySteps, |(_, cause)| *cause);
+            let ending = guarded.ending(&reply, &allowed, violation);
             self.ready.push_back(guarded.release(ending));
         }
 
         let message = Message {
             tool_calls: allowed.into(),
             usage: guarded.usage(&reply).map(Box::new),
-            reasoning: reply.reasoning.filter(|_| is_untouched).map(Arc::new),
+            reasoning: reply.reasoning.filter(|_| is_intact).map(Arc::new),
             ..Message::new(Role::Agent, guarded.sent_text.as_str())
         };
         if !message.text.is_empty() || !message.tool_calls.is_empty() {
@@ -161,6 +169,29 @@ impl Answer {
 }
 
 impl GuardedReply {
+    /// Runs the calls to the memory tools. If the client has no call to run, asks the model to continue, and returns
+    /// its new reply.
+    async fn handle_hidden_calls(
+        &mut self,
+        reply: &Reply,
+        own: Vec<ToolCall>,
+        blocked: Vec<(ToolCall, SignalKind)>,
+        is_client_idle: bool,
+    ) -> Option<ReplyStream> {
+        let outputs = if own.is_empty() { Vec::new() } else { self.question.slot().run_memory_tools(&own).await? };
+        // After a question it is the caller's turn to speak, and another request would only delay them.
+        let must_continue = !blocked.is_empty() || (!own.is_empty() && !reply.text.trim_end().ends_with('?'));
+        if !is_client_idle || !must_continue || self.retries_left == 0 {
+            return None;
+        }
+        self.retries_left = if blocked.is_empty() { self.retries_left - 1 } else { 0 };
+        let explain = |(call, violation)| (call, Err(self.question.guards().explanation(violation)));
+        let results = own.into_iter().zip(outputs).chain(blocked.into_iter().map(explain)).collect();
+        let stream = self.question.send_again(reply, results, self.retries_left > 0).await.ok()?;
+        self.earlier_usage = Some(reply.usage.unwrap_or_default().plus(self.earlier_usage.unwrap_or_default()));
+        Some(stream)
+    }
+
     /// Adds an event's text to what has been sent to the client.
     fn release(&mut self, event: Event) -> Event {
         self.sent_text.extend(event.deltas.iter().filter_map(Delta::speech));
@@ -168,10 +199,10 @@ impl GuardedReply {
     }
 
     fn usage(&self, reply: &Reply) -> Option<Usage> {
-        reply.usage.map(|usage| usage.plus(self.first_usage.unwrap_or_default()))
+        reply.usage.map(|usage| usage.plus(self.earlier_usage.unwrap_or_default()))
     }
 
-    /// The last event of a reply that the guards have changed. If nothing was said, it adds a sentence for the caller.
+    /// The last event of a reply that callmem has changed. If nothing was said, it adds a sentence for the caller.
     fn ending(&self, reply: &Reply, allowed: &[ToolCall], violation: SignalKind) -> Event {
         let is_silent = allowed.is_empty() && self.sent_text.trim().is_empty();
         let words = is_silent.then(|| Delta::Text(self.question.guards().last_resort(violation).to_owned()));

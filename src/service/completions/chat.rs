@@ -2,7 +2,7 @@
 
 use super::question::Question;
 use super::reply_slot::ReplySlot;
-use super::{Completions, Generation, temporary_call};
+use super::{Completions, Generation, temporary_call, with_memory_tools};
 use crate::call::{Delivery, Message, Messages, Role, Turn};
 use crate::config::{Agent, Tenant};
 use crate::profile::Identity;
@@ -33,7 +33,7 @@ impl Completions {
         let make_turn = |live: &mut LiveCall| {
             self.merge_caller(&key, live, new)?;
             let window_tokens = self.window_for(live.agent(), &generation.options);
-            Ok(Turn { window_tokens, ..without_erased_messages(turn, live) })
+            Ok(Turn { window_tokens, ..with_memory_tools(without_erased_messages(turn, live), live) })
         };
         let answered = self.calls.commit_turn(&mut lock, policy, false, make_turn).await?;
         let live = lock.loaded()?;

@@ -17,9 +17,9 @@ pub use question::Question;
 use reply_slot::ReplySlot;
 pub use respond::{ReplyRequest, ReplySource};
 
-use super::calls::{CallTelemetry, Committer};
+use super::calls::{CallTelemetry, Committer, LiveCall};
 use super::lifecycle::CallService;
-use crate::call::{Call, Guards, Outcome};
+use crate::call::{self, Call, Guards, Outcome, Turn};
 use crate::config::{Agent, Config};
 use crate::llm::{Gateway, Observer, Options, Route};
 use crate::speech::Locale;
@@ -65,7 +65,8 @@ impl Completions {
     }
 
     fn question(&self, agent: &Agent, outcome: &Outcome, guards: Guards, slot: ReplySlot, how: Generation) -> Question {
-        Question::new(self.gateway.clone(), self.route(agent, &how), how.options, outcome, guards, slot)
+        let route = self.route(agent, &how);
+        Question::new(self.gateway.clone(), route, how.options, outcome, guards, slot, agent.memory_tools)
     }
 
     /// A question whose reply is not recorded, because its call is a temporary one.
@@ -83,6 +84,16 @@ impl Completions {
         }
         route
     }
+}
+
+/// Adds the memory tools to the turn's tools, or to those that the call already has, if its agent uses them.
+fn with_memory_tools(mut turn: Turn, live: &LiveCall) -> Turn {
+    if live.agent().memory_tools {
+        let given = turn.update.tools.as_ref().unwrap_or(live.call().tools()).iter();
+        let clients = given.filter(|tool| !call::is_memory_tool(&tool.name)).cloned();
+        turn.update.tools = Some(clients.chain(call::memory_tools(&live.call().setting().locale)).collect());
+    }
+    turn
 }
 
 /// Makes a call that serves one request, and is never stored.

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use crate::call::{Call, Message};
 use crate::llm::Fitted;
+use crate::prompt::ToolCall;
 use crate::service::calls::{CallKey, Committer, IfIdle, LiveCall, WritePolicy};
 
 #[derive(Clone)]
@@ -71,6 +72,21 @@ impl ReplySlot {
             }
         };
         Some(Fitted { prompt, tokens: tokens.total() })
+    }
+
+    /// Runs calls to the memory tools, and returns their results. Returns `None` if the call has changed since the turn.
+    pub async fn run_memory_tools(&self, calls: &[ToolCall]) -> Option<Vec<Result<String, &'static str>>> {
+        let run = |call: &mut Call| calls.iter().map(|it| call.run_memory_tool(&it.name, &it.arguments)).collect();
+        match self {
+            Self::Unstored(call) => Some(run(&mut call.lock())),
+            Self::Stored(reservation) => {
+                let change = |live: &mut LiveCall| Ok(reservation.is_valid(live).then(|| run(live.call_mut())));
+                // The caller is waiting for the reply, so the edits are written in the background.
+                let policy = WritePolicy { timeout: Duration::ZERO, if_idle: IfIdle::Refuse };
+                let mut lock = reservation.committer.lock(&reservation.key).await;
+                reservation.committer.commit(&mut lock, policy, change).await.ok()?.0
+            }
+        }
     }
 
     /// Adds the reply to the call, and returns whether it is durable. Returns `None` if it was not added.

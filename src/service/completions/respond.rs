@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::question::Question;
 use super::reply_slot::ReplySlot;
-use super::{Completions, Generation};
+use super::{Completions, Generation, with_memory_tools};
 use crate::call::{Delivery, Message, Messages, Role, Turn};
 use crate::config::Tenant;
 use crate::service::calls::{CallKey, LiveCall, WritePolicy, check_id};
@@ -48,7 +48,7 @@ impl Completions {
                 return Err(Error::invalid("turn.call_id", "the call's agent has no model with a provider"));
             }
             let turn = Turn { window_tokens: self.window_for(live.agent(), &options), ..turn.clone() };
-            free_reply_id(turn, live, &reply_id)
+            free_reply_id(with_memory_tools(turn, live), live, &reply_id)
         };
         let mut lock = self.committer.lock(&key).await;
         let policy = WritePolicy::for_turn(&self.config.limits);

@@ -95,6 +95,25 @@ impl CallService {
         Ok(lock.loaded()?.status(durable))
     }
 
+    pub async fn run_memory_tool(
+        &self,
+        tenant: &Tenant,
+        call_id: &str,
+        name: &str,
+        arguments: &str,
+    ) -> Result<(Result<String, &'static str>, bool)> {
+        let key = CallKey::parse(tenant, call_id)?;
+        if !crate::call::is_memory_tool(name) {
+            return Err(Error::invalid("name", "is not one of the memory tools"));
+        }
+        let run = |live: &mut LiveCall| match live.agent().memory_tools {
+            true => Ok(live.call_mut().run_memory_tool(name, arguments)),
+            false => Err(Error::invalid("call_id", "the call's agent does not have memory_tools = true")),
+        };
+        let mut lock = self.committer.lock(&key).await;
+        self.committer.commit(&mut lock, WritePolicy::for_turn(&self.config.limits), run).await
+    }
+
     pub async fn get_call(&self, tenant: &Tenant, call_id: &str) -> Result<CallView> {
         let key = CallKey::parse(tenant, call_id)?;
         let mut lock = self.committer.lock(&key).await;

@@ -14,6 +14,10 @@ const TEXT_BYTES_MAX: usize = 160;
 pub struct FactList(Arc<Vec<Arc<Fact>>>);
 
 impl FactList {
+    pub fn of(facts: Vec<Arc<Fact>>) -> Self {
+        Self(Arc::new(facts))
+    }
+
     pub fn all(&self) -> &[Arc<Fact>] {
         &self.0
     }

@@ -15,6 +15,7 @@ mod possession;
 mod privacy;
 mod question;
 mod read_back;
+mod restore;
 mod statements;
 mod third_party;
 mod tone;
@@ -24,6 +25,7 @@ mod values;
 use std::sync::Arc;
 
 pub use fact_list::FACTS_MAX;
+pub(crate) use restore::LastingState;
 
 use self::agent_pieces::AgentPieces;
 use self::attempts::Attempts;
@@ -53,6 +55,7 @@ pub struct Dialogue {
     shown: Option<Arc<[Arc<Fact>]>>,
 }
 
+/// A field that must hold for the whole call, and not only for a few turns, also belongs in [`LastingState`].
 #[derive(Debug, Clone, Default)]
 struct State {
     facts: FactList,

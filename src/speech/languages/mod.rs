@@ -42,6 +42,7 @@ macro_rules! folder {
             prompt: embed!($code, "prompt.toml"),
             profile: embed!($code, "profile.toml"),
             export: embed!($code, "export.toml"),
+            memory_tools: embed!($code, "memory_tools.toml"),
             notice: embed!($code, "notice.toml"),
             grounding: embed!($code, "grounding.toml"),
         }
@@ -69,6 +70,8 @@ pub(crate) struct Folder {
     pub profile: DataFile,
     /// The export that a person can read.
     pub export: DataFile,
+    /// The descriptions and results of the memory tools.
+    pub memory_tools: DataFile,
     /// What the caller is told about being remembered.
     pub notice: DataFile,
     /// The words used to check a light model's notes.

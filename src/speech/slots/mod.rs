@@ -152,6 +152,12 @@ impl Filling {
         self.slots.get(slot)?.value.as_ref()
     }
 
+    /// Gives a slot the value that an earlier reading gave it.
+    pub fn restore(&mut self, slot: usize, value: Option<Filled>) {
+        self.slots.resize_with(self.slots.len().max(slot + 1), SlotState::default);
+        self.slots[slot].value = value;
+    }
+
     /// Notes a value that a tool took, which only a clear change by the caller replaces.
     pub fn confirm(&mut self, slot: usize, value: String, message: u32) {
         self.slots.resize_with(self.slots.len().max(slot + 1), SlotState::default);

@@ -1,6 +1,7 @@
 //! The call engine by itself, with no clock, store or network.
 
 mod compaction;
+mod edits;
 mod fields;
 mod memory;
 mod recall;

@@ -5,6 +5,7 @@ mod chat;
 mod failures;
 mod guards;
 mod light;
+mod memory_tools;
 mod odd_input;
 mod respond;
 

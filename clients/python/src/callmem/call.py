@@ -1,6 +1,7 @@
 """One call: what the server has yet to store, and what to do when it does not answer."""
 
 import asyncio
+import json
 import logging
 import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -130,10 +131,15 @@ class Call:
         notice_heard: str | None = None,
         pins: Sequence[Pin] = (),
         facts: Sequence[Fact] = (),
+        remove_facts: Sequence[Fact] = (),
+        fields: Mapping[str, object] | None = None,
         payment: bool | None = None,
         metadata: Mapping[str, str] | None = None,
     ) -> None:
-        """Changes what is not a message. `notice_heard` is the version of a notice that was played to its end."""
+        """Changes what is not a message. `notice_heard` is the version of a notice that was played to its end.
+
+        `remove_facts` names facts by their kind and value. `fields` is a merge patch, in which `None` clears a field.
+        """
         notice = {"noticeVersion": notice_heard, "noticeHeard": True} if notice_heard else {}
         change = {
             "caller": caller and caller.to_json(),
@@ -141,12 +147,22 @@ class Call:
             "consent": present({"state": enum("CONSENT_STATE", consent)}) | notice or None,
             "pins": [pin.to_json() for pin in pins],
             "facts": list(facts),
+            "removeFacts": list(remove_facts) or None,
+            "fieldsJson": json.dumps(dict(fields), default=str) if fields else None,
             "payment": payment,
             "metadata": metadata and dict(metadata),
         }
         self._steps.append(change)
         async with self._attempt("update", self._client.deadlines.start):
             await self._send()
+
+    async def run_memory_tool(self, name: str, arguments_json: str) -> str | None:
+        """Runs one of the `memoryTools` that `start` returned, and gives the result to show the model."""
+        async with self._attempt("memory tool", self._client.deadlines.start):
+            await self._send()
+            response = await self._rpc("RunMemoryTool", {"name": name, "argumentsJson": arguments_json})
+            return cast(str, response["result"])
+        return None
 
     async def get(self) -> CallView | None:
         """Reads the call's memory, and a brief for whoever takes it over."""

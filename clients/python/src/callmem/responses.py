@@ -49,6 +49,7 @@ class Started(TypedDict, total=False):
     notice: str
     noticeVersion: str
     durable: bool
+    memoryTools: list[dict[str, str]]
 
 
 class CallView(TypedDict, total=False):

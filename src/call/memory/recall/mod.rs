@@ -6,6 +6,7 @@
 mod index;
 mod quote;
 mod rank;
+mod search;
 
 use std::sync::Arc;
 
