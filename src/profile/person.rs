@@ -162,7 +162,7 @@ impl Profile {
                 (Kind::Name, _) => self.learn_name(&fact.value, fact.source == Source::Host),
                 (_, Some(own)) => self.add_contacts(&own),
                 (Kind::Phone | Kind::Email, None) if fact.source != Source::Host => {}
-                _ if matches!(fact.owner, Owner::Other | Owner::Former) => {}
+                _ if !is_own(fact, record) => {}
                 (kind, None) if is_lasting(kind) => self.learn_fact(fact.clone()),
                 _ => {}
             }
@@ -277,6 +277,22 @@ impl Profile {
 /// Somebody else's contract number or birth date proves nothing about the caller.
 pub(super) fn is_provable(fact: &Fact) -> bool {
     fact.owner != Owner::Other
+}
+
+/// Whether a fact of a call is the caller's own, rather than somebody else's, a former one, or of unknown owner.
+fn is_own(fact: &Fact, record: &CallRecord) -> bool {
+    match (fact.owner, fact.kind) {
+        (Owner::Caller, _) => true,
+        (Owner::Other | Owner::Former, _) => false,
+        (Owner::Unknown, _) if fact.source == Source::Host => true,
+        (Owner::Unknown, Kind::Address | Kind::Postcode | Kind::Iban) => false,
+        // A reference is how a caller is recognised, so it is kept unless they gave another such as their own.
+        (Owner::Unknown, Kind::Identifier) => !record.facts.iter().any(|own| {
+            let is_rival = own.label == fact.label || own.label.is_none() || fact.label.is_none();
+            (own.kind, own.owner) == (Kind::Identifier, Owner::Caller) && is_rival && fact.source == Source::Caller
+        }),
+        (Owner::Unknown, _) => true,
+    }
 }
 
 /// Whether a fact describes the person, rather than one call.

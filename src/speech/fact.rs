@@ -174,9 +174,9 @@ impl Kind {
     pub(crate) fn has_owner(self) -> bool {
         use Kind::*;
         match self {
-            Phone | Email | BirthDate | Identifier | Iban => true,
-            Name | Address | Postcode | NationalId | Date | Time | Amount | Person | Reason | Problem | Decision
-            | Commitment | Preference | Sentiment | Place => false,
+            Phone | Email | Address | Postcode | BirthDate | Identifier | Iban => true,
+            Name | NationalId | Date | Time | Amount | Person | Reason | Problem | Decision | Commitment
+            | Preference | Sentiment | Place => false,
         }
     }
 }

@@ -95,6 +95,13 @@ impl Action {
         shown
     }
 
+    /// Whether the result at `index` is a success, even if a later result has replaced it.
+    pub(super) fn succeeded_at(&self, index: usize, result: &Message, rules: &ToolRules, wording: &Wording) -> bool {
+        let exempt = rules.never_failed.iter().any(|name| *name == *self.call.name);
+        let status = if self.result == Some(index) { self.status } else { classify(result, exempt, wording).0 };
+        status == ActionStatus::Done
+    }
+
     /// Its latest result, as the tool gave it.
     pub fn output(&self) -> &str {
         &self.output

@@ -100,7 +100,10 @@ impl History {
     pub(super) fn heard_facts(&self) -> impl Iterator<Item = &Arc<Fact>> + Clone {
         self.dialogue.facts().iter().filter(|fact| {
             let source = || self.messages.get(fact.message? as usize);
-            !matches!(fact.kind, Kind::Commitment | Kind::Decision)
+            // The context of the agent's date or time may quote the promise.
+            let is_deadline = matches!(fact.kind, Kind::Date | Kind::Time)
+                && (fact.source, fact.status) == (Source::Agent, Status::Stated);
+            !(is_deadline || matches!(fact.kind, Kind::Commitment | Kind::Decision))
                 || source().is_none_or(|stored| stored.message.delivery != Delivery::Interrupted)
         })
     }

@@ -352,6 +352,7 @@ impl History {
     fn analyse(&mut self, index: usize, context: Context<'_>) -> Option<usize> {
         let before = self.memory_state();
         let reading = self.read_speech(index);
+        self.confirm_arguments(index, context);
         if !reading.asks.is_empty() {
             self.refresh_overlay();
         }
@@ -387,6 +388,17 @@ impl History {
             self.mask_tools_since(first, context);
         }
         overwritten.or(masked.then_some(index))
+    }
+
+    /// If the message is a tool's successful result, tells the dialogue which values the tool took.
+    fn confirm_arguments(&mut self, index: usize, context: Context<'_>) {
+        let stored = &self.messages[index];
+        if let (Role::Tool, Some(&action)) = (stored.message.role, stored.actions.first())
+            && let action = &self.actions[action]
+            && action.succeeded_at(index, &stored.message, context.rules, context.wording)
+        {
+            self.dialogue.hear_tool_success(&action.call.name, &action.call.arguments);
+        }
     }
 
     fn set_shown(&mut self, index: usize, text: Counted) {

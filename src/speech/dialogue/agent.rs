@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::fact_list::truncated;
 use super::owner::{asks_for_another, names_a_thing, owns, party_named};
-use super::possession::asked_owners;
+use super::possession::{asked_owners, asks_for_theirs};
 use super::privacy::PrivacyContext;
 use super::question::{DialogueAct, Question, ReadBack};
 use super::unfinished::Unfinished;
-use super::{Input, State, tone};
+use super::{Input, State, purpose, tone};
 use crate::speech::cue::{Slot, asks};
 use crate::speech::find::{self, Candidate, Context};
 use crate::speech::words::{Line, Qualifier, Tag, label};
@@ -36,28 +36,35 @@ impl State {
         };
         let mut found = find::candidates(line, input.cues, context);
         self.settle_half_of_day(input, &found);
+        let mentioned = found.clone();
         let read_back = self.read_backs(input, &mut found);
         for candidate in &mut found {
             // Only the caller can give their date of birth, so the agent's is kept as a plain date.
             candidate.kind = if candidate.kind == Kind::BirthDate { Kind::Date } else { candidate.kind };
         }
         found.iter().for_each(|candidate| self.record(input, candidate, &found));
-        self.record_statements(input, &found);
+        self.describe(input, &mentioned);
+        self.record_places(input, &mentioned);
+        self.record_statements(input, &mentioned);
 
         let asking: Vec<Range<usize>> = line.sentences().filter(|sentence| asks(line, sentence)).collect();
         let mut slots = slots(input, &asking, &found, &read_back);
+        if slots.is_empty() && asking.iter().any(|sentence| asks_for_theirs(line, sentence)) {
+            slots = self.last_given().into_iter().collect();
+        }
         self.attribute(input, &asking, &mut slots);
         self.attribute_to_third_party(input, &asking, &mut slots);
         let kind =
             |slot: &Slot| if slot.label.as_deref() == Some(label::NATIONAL_ID) { Kind::NationalId } else { slot.kind };
         let asks = slots.iter().map(|slot| Ask { kind: kind(slot), label: slot.label.clone() }).collect();
         let offered = found.iter().map(|candidate| input.fact(candidate.kind, candidate.value.as_str())).collect();
-        let owners = if slots.is_empty() { Vec::new() } else { asked_owners(input, &asking) };
-        let asked = Question { slots, owners, read_back, offered, ..Question::default() };
+        let owners = asked_owners(input, &asking);
+        let text = asking.last().map(|sentence| purpose::question(line, sentence, &mentioned)).unwrap_or_default();
+        let asked = Question { slots, owners, read_back, offered, text, ..Question::default() };
         let is_another = self.question.answered && asking.iter().any(|sentence| asks_for_another(input, sentence));
         let (was_answered, earlier_owners) = (self.question.answered, std::mem::take(&mut self.question.owners));
         self.question = asked.completed(line, &asking, &self.question, courtesy);
-        self.question.repeated &= !is_another;
+        self.question.repeated &= !is_another && !asking.iter().any(|sentence| asks_for_theirs(line, sentence));
         self.privacy_context = PrivacyContext::of(line);
         if self.question.repeated && self.question.owners.is_empty() && (!was_answered || line.has(Tag::Again)) {
             self.question.owners = earlier_owners;
@@ -66,6 +73,7 @@ impl State {
             self.attempts.clear();
         }
         self.unfinished = None;
+        self.review_agent(input, &mentioned);
         let question = !asking.is_empty() || self.question.act == DialogueAct::Open;
         Reading { asks, question, courtesy, refers_back: line.has(Tag::RefersBack), ..Reading::default() }
     }
@@ -120,6 +128,7 @@ impl Question {
         };
         self.moves_on = matches!(self.act, DialogueAct::Open | DialogueAct::Closed) && again.is_none();
         let proposal = proposal.filter(|_| self.act == DialogueAct::Closed && self.slots.is_empty());
+        self.has_alternatives = proposal.clone().is_some_and(|sentence| line.has_status(sentence, Qualifier::Or));
         self.proposal = proposal.map(|sentence| truncated(line.said(sentence)));
         self.tense = asking
             .last()
@@ -131,6 +140,17 @@ impl Question {
         if let ([only], DialogueAct::Closed, []) = (asking, self.act, self.slots.as_slice()) {
             self.offers_human = line.hits(only.clone(), Tag::Signal).any(|hit| hit.is(Qualifier::Human));
         }
+        self.seeks_approval = asking.last().is_some_and(|last| {
+            let asks_to_accept = line.has_in(last.clone(), Tag::Proposal)
+                || line.has_in(last.clone(), Tag::ReadBack)
+                || !last.clone().any(|at| {
+                    line.number_over(at).is_none()
+                        && purpose::is_content(line, at)
+                        && !line.is_any(at, &[Tag::Weekday, Tag::Month])
+                });
+            asks_to_accept && self.slots.is_empty() && !line.has_status(last.clone(), Qualifier::Another)
+        });
+        self.greets = self.act == DialogueAct::Statement && line.has(Tag::Courtesy);
         self.checks_identity =
             line.has(Tag::IdentityCheck) || self.slots.iter().any(|slot| slot.kind == Kind::BirthDate);
         self
@@ -148,7 +168,13 @@ fn slots(input: Input<'_>, asking: &[Range<usize>], found: &[Candidate], read_ba
                 true => known.fact.label == slot.label || !is_request || slot.vague,
                 false => slot.vague && !is_request,
             };
-            (found.iter().any(gives) && !matches!(slot.kind, Kind::Date | Kind::Time))
+            // "Is that your home address?" names a fact, but only to ask about the value just given.
+            let checks_value = slot.kind == Kind::Address
+                && !is_request
+                && input.line.is_any(sentence.start, &[Tag::Is, Tag::ReadBack, Tag::Lead])
+                && found.iter().any(|value| value.kind == slot.kind);
+            checks_value
+                || (found.iter().any(gives) && !matches!(slot.kind, Kind::Date | Kind::Time))
                 || read_back.iter().any(is_read_back)
         };
         for slot in slots_in(input, sentence).into_iter().filter(|slot| !is_given(slot)) {

@@ -1,6 +1,5 @@
 //! Reads the caller's message: its values, and its answer to what the agent read back or offered.
 
-use super::fact_list::truncated_before;
 use super::owner::attribute_names;
 use super::question::DialogueAct;
 use super::unfinished::Unfinished;
@@ -33,6 +32,7 @@ impl State {
         reading.signals.extend(self.hear_privacy(input, reading.agrees, gives_value));
         self.apply_answer(input, reading.agrees, &found);
         self.record_statements(input, &found);
+        self.apply_change_of_mind(input, &found);
         reading.courtesy &= found.is_empty();
         self.recent = [Some(input.index), self.recent.first().copied().flatten()];
         self.caller_turns = self.caller_turns.saturating_add(u32::from(!reading.courtesy));
@@ -61,7 +61,7 @@ impl State {
     fn take_values(&mut self, input: Input<'_>, found: &mut Vec<Candidate>, slots: &[Slot]) {
         let before = self.facts.clone();
         self.find_restated(input, found);
-        attribute_names(input.line, found, slots);
+        attribute_names(input.line, found, slots, self.context(input, slots).opening && slots.is_empty());
         self.set_others_apart(input, found);
         let corrected = self.complete_part(input, found) || self.correct_part(input, found);
         if input.keypad && found.is_empty() && slots.is_empty() && !corrected {
@@ -83,6 +83,7 @@ impl State {
             }
         }
         self.mark_owners(input, found);
+        self.describe(input, found);
         self.question.answered |= found.iter().any(|candidate| slots.iter().any(|slot| slot.kind == candidate.kind));
         self.unfinished = if corrected { None } else { Unfinished::of(input.line, found, slots, before) };
     }
@@ -97,40 +98,16 @@ impl State {
         let refuses = is_yes_or_no && line.is(line.skip_all(0, &[Tag::Filler, Tag::Courtesy]), Tag::No);
         let disputes =
             refuses && question.proposal.is_none() && found.is_empty() && line.len() <= BARE_REFUSAL_TOKENS_MAX;
-        for known in std::mem::take(&mut question.read_back).into_iter().filter(|known| known.misheard.is_none()) {
+        let reply = (agrees || refuses).then_some(agrees);
+        self.review_caller(input, reply, found);
+        for known in std::mem::take(&mut self.question.read_back).into_iter().filter(|known| known.misheard.is_none()) {
             if agrees {
                 self.facts.update(&known.fact, |fact| (fact.status, fact.uncertain) = (Status::Confirmed, false));
             } else if disputes {
                 self.facts.update(&known.fact, |fact| fact.uncertain = true);
             }
         }
-        let offered = std::mem::take(&mut question.offered);
-        let is_offer = matches!(question.act, DialogueAct::Closed | DialogueAct::Offer);
-        for fact in
-            offered.iter().filter(|fact| is_offer && matches!(fact.kind, Kind::Date | Kind::Time | Kind::Amount))
-        {
-            let is_only_one = offered.iter().filter(|other| other.kind == fact.kind).count() == 1;
-            match found.iter().find(|candidate| candidate.kind == fact.kind).map(|chosen| chosen.value == fact.value) {
-                Some(true) if !refuses => self.facts.update(fact, |fact| fact.status = Status::Confirmed),
-                None if agrees && is_only_one => self.facts.update(fact, |fact| fact.status = Status::Confirmed),
-                Some(false) if fact.kind != Kind::Amount && question.act == DialogueAct::Closed => {
-                    self.facts.supersede(fact)
-                }
-                _ => {}
-            }
-        }
-        if let Some(proposal) = question.proposal.take().filter(|_| agrees || refuses) {
-            self.record_decision(input, &proposal, agrees);
-        }
-    }
-
-    /// Records a proposal and its answer as one value, so that the question is never shown without the answer.
-    fn record_decision(&mut self, input: Input<'_>, proposal: &str, agrees: bool) {
-        let [yes, no] = &input.line.language.rules.answers;
-        let (label, answer, opposite) = if agrees { ("accepted", yes, no) } else { ("declined", no, yes) };
-        self.facts.supersede(&input.fact(Kind::Decision, truncated_before(proposal, opposite)));
-        let decision = input.fact(Kind::Decision, truncated_before(proposal, answer));
-        self.record_statement(Fact { label: Some(label.to_owned()), ..decision });
+        self.record_answer(input, reply, found);
     }
 }
 

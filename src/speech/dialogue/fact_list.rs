@@ -61,7 +61,7 @@ impl FactList {
         self.update(fact, |fact| fact.status = Status::Superseded);
     }
 
-    /// Puts `new` in the place of `old`, whose label and owner it inherits.
+    /// Puts `new` in the place of `old`, whose label, owner and purpose it inherits.
     pub fn replace(&mut self, old: &Fact, mut new: Fact) {
         if old.value == new.value {
             return self.update(old, |fact| fact.uncertain = new.uncertain);
@@ -69,6 +69,7 @@ impl FactList {
         self.supersede(old);
         new.label = new.label.or_else(|| old.label.clone());
         new.owner = old.owner;
+        (new.purpose, new.context) = (old.purpose.clone(), old.context.clone());
         self.add(new);
     }
 }
@@ -76,7 +77,11 @@ impl FactList {
 fn importance(fact: &Fact) -> u8 {
     match (fact.kind, fact.source) {
         _ if !fact.stands() => 0,
-        (Kind::Date | Kind::Time | Kind::Amount | Kind::Person, Source::Agent) if fact.status != Status::Confirmed => 1,
+        (Kind::Date | Kind::Time | Kind::Amount | Kind::Person | Kind::Place, Source::Agent)
+            if fact.status != Status::Confirmed =>
+        {
+            1
+        }
         (Kind::Problem | Kind::Preference | Kind::Decision, _) => 2,
         (Kind::Date | Kind::Time | Kind::Amount, _) | (Kind::Address | Kind::Phone | Kind::Postcode, Source::Agent) => {
             3
@@ -94,7 +99,11 @@ pub fn truncated(text: &str) -> String {
 
 /// Like [`truncated`], but appends an ending that is never cut.
 pub fn truncated_before(text: &str, ending: &str) -> String {
-    let room = TEXT_BYTES_MAX - ending.len();
+    truncated_to(text, TEXT_BYTES_MAX - ending.len()) + ending
+}
+
+/// The start of a text in at most `room` bytes.
+pub fn truncated_to(text: &str, room: usize) -> String {
     // Cleaning leaves runs of white space.
     let text = &*text
         .split(|c: char| c == ' ' || c.is_ascii_control())
@@ -102,8 +111,8 @@ pub fn truncated_before(text: &str, ending: &str) -> String {
         .collect::<Vec<_>>()
         .join(" ");
     if text.len() <= room {
-        return format!("{text}{ending}");
+        return text.to_owned();
     }
     let head = text.get(..text.floor_char_boundary(room - '…'.len_utf8())).unwrap_or_default();
-    format!("{}…{ending}", head.rsplit_once(' ').map_or(head, |(words, _)| words))
+    format!("{}…", head.rsplit_once(' ').map_or(head, |(words, _)| words))
 }

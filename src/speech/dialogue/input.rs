@@ -4,7 +4,7 @@ use super::fact_list::truncated;
 use crate::speech::cue::Cues;
 use crate::speech::find::Candidate;
 use crate::speech::words::Line;
-use crate::speech::{Fact, Kind, Setting, Source, Speaker};
+use crate::speech::{Fact, Kind, Owner, Setting, Source, Speaker};
 
 /// One message after masking, with its tokens and cues.
 #[derive(Clone, Copy)]
@@ -36,6 +36,7 @@ impl Input<'_> {
             label: candidate.label.as_deref().map(truncated),
             said: truncated(self.line.said(candidate.span.clone())),
             uncertain: candidate.uncertain,
+            owner: if candidate.kind == Kind::Name { Owner::Caller } else { Owner::Unknown },
             ..self.fact(candidate.kind, truncated(&candidate.value))
         }
     }

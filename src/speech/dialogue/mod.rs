@@ -6,6 +6,7 @@ mod attempts;
 mod caller;
 mod completion;
 mod correction;
+mod decisions;
 mod fact_list;
 mod input;
 mod names;
@@ -13,10 +14,12 @@ mod national_id;
 mod owner;
 mod possession;
 mod privacy;
+mod purpose;
 mod question;
 mod read_back;
 mod restore;
 mod statements;
+mod status;
 mod third_party;
 mod tone;
 mod unfinished;
@@ -33,6 +36,7 @@ use self::fact_list::FactList;
 use self::input::{Input, Parsed};
 use self::privacy::PrivacyContext;
 use self::question::Question;
+use self::status::Negotiation;
 use self::unfinished::Unfinished;
 use super::clean::{Cleaned, Echoes, clean};
 use super::cue::Slot;
@@ -64,6 +68,7 @@ struct State {
     /// What the agent said last.
     question: Question,
     privacy_context: PrivacyContext,
+    negotiation: Negotiation,
     attempts: Attempts,
     unfinished: Option<Unfinished>,
     agent_pieces: Option<AgentPieces>,
@@ -116,6 +121,13 @@ impl Dialogue {
         let Reading { masked, with_secret, overwrites, .. } = hidden;
         let cleaned = cleaned.map(|cleaned| cleaned.text);
         Reading { masked, cleaned, with_secret, overwrites, moment, outline, ..reading }
+    }
+
+    /// Takes in a tool call that succeeded, which confirms the values among its JSON arguments.
+    pub(crate) fn hear_tool_success(&mut self, tool: &str, arguments: &str) {
+        let state = Arc::make_mut(&mut self.state);
+        state.confirm_arguments(tool, arguments);
+        self.shown = national_id::reclassify(state.facts.all(), self.shown.as_deref().unwrap_or_default());
     }
 
     /// Every fact so far, oldest first, superseded ones included. A fact that has not changed keeps its `Arc`.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::possession::is_named_owner;
 use super::{Input, State};
 use crate::speech::Kind;
 use crate::speech::cue::{Cue, SOMEONE_ELSE, Slot};
@@ -18,12 +19,22 @@ impl State {
         let asks_again = line.has(Tag::Again) && !is_of_other;
         for slot in slots {
             let mut cues = asking.iter().flat_map(|sentence| input.cues.within(sentence));
-            let Some(cue) = cues.find(|cue| cue.slot.kind == slot.kind) else { continue };
+            let Some(cue) = cues.find(|cue| cue.slot.kind == slot.kind) else {
+                // "Comment s'appelle-t-il ?" asks for a name without a cue, and in the third person.
+                if slot.kind == Kind::Name
+                    && line
+                        .all(Tag::Named)
+                        .any(|named| line.within(named.start, &[Tag::Asks]) && line.gap(named.end).is_tight())
+                {
+                    slot.kind = Kind::Person;
+                }
+                continue;
+            };
             let whose = whose(line, cue);
             if whose == Some(Qualifier::Caller) {
                 continue;
             }
-            let is_others = whose == Some(Qualifier::Other);
+            let is_others = whose == Some(Qualifier::Other) || is_named_owner(line, cue.span.start.wrapping_sub(1));
             match slot.kind {
                 Kind::Name if is_others || (!asks_again && self.knows_whole_name()) => {
                     (slot.kind, slot.label) = (Kind::Person, None);
@@ -117,8 +128,13 @@ pub fn party_named(input: Input<'_>, sentence: &Range<usize>) -> Option<&'static
     line.hits(sentence.clone(), Tag::Party).find(is_named).map(|party| party.value)
 }
 
-/// Attributes a name to the party that was asked about, unless the caller says that they are that party.
-pub fn attribute_names(line: &Line<'_>, found: &mut [Candidate], slots: &[Slot]) {
+/// Attributes names and birth dates. A name goes to the party asked about, unless the caller says that they are that party.
+pub fn attribute_names(line: &Line<'_>, found: &mut [Candidate], slots: &[Slot], is_opening: bool) {
+    for birth in found.iter_mut().filter(|value| value.kind == Kind::BirthDate) {
+        if line.hits(line.back(birth.span.start, 5), Tag::Owner).any(|hit| hit.is(Qualifier::Other)) {
+            (birth.kind, birth.label) = (Kind::Date, Some(format!("birth of {SOMEONE_ELSE}")));
+        }
+    }
     let asks_own = slots.iter().any(|slot| slot.kind == Kind::Name);
     let asked = slots.iter().find(|slot| slot.kind == Kind::Person && !asks_own);
     let is_name = |value: &Candidate| matches!(value.kind, Kind::Name | Kind::Person);
@@ -134,9 +150,19 @@ pub fn attribute_names(line: &Line<'_>, found: &mut [Candidate], slots: &[Slot])
         let holds_contract = intro == Some(Qualifier::Booking)
             && !asks_own
             && line.hits(before, Tag::Topic).any(|topic| label::is_held(topic.value));
+        // "…, it's Martin Ashby" introduces a caller who has not been named, if nobody else is mentioned.
+        let is_introduction = is_opening
+            && name.label.is_none()
+            && name.value.contains(' ')
+            && line.follows(name.span.start, Tag::Intro)
+            && intro == Some(Qualifier::Weak)
+            && !line.has(Tag::Role)
+            && !line.has(Tag::Title)
+            && (line.gap(name.span.end).is_break() || line.is(name.span.end, Tag::And));
         (name.kind, name.label) = match (name.kind, asked) {
             (Kind::Person, Some(_)) if is_self => (Kind::Name, None),
             (Kind::Person, Some(slot)) => (Kind::Person, name.label.take().or_else(|| slot.label.clone())),
+            (Kind::Person, None) if is_introduction => (Kind::Name, None),
             _ if is_self || is_introduced => continue,
             (Kind::Name, Some(slot)) => (Kind::Person, slot.label.clone()),
             (Kind::Name, None) if holds_contract => (Kind::Person, Some(label::HOLDER.to_owned())),

@@ -25,6 +25,14 @@ pub struct Question {
     pub offered: Vec<Fact>,
     /// What the agent offers to do.
     pub proposal: Option<String>,
+    /// The proposal is a choice between alternatives, which a yes does not settle.
+    pub has_alternatives: bool,
+    /// Its last question, without the values in it.
+    pub text: String,
+    /// Its last question asks the caller to accept what it has just said.
+    pub seeks_approval: bool,
+    /// The message holds a greeting or another courtesy, and asks nothing.
+    pub greets: bool,
     pub checks_identity: bool,
     /// Its only question is whether to transfer the caller to a human.
     pub offers_human: bool,

@@ -86,7 +86,8 @@ impl State {
             self.recent.contains(&fact.message)
                 && !has_other_label
                 && normalized_levenshtein(&head(&fact.value), &head(&value.value)) >= VALUE_LIKENESS
-                && (!may_be_own || (only_repeats(input) && !input.line.has(Tag::Proposal)))
+                && (!may_be_own
+                    || (only_repeats(input) && !input.line.has(Tag::Proposal) && !input.line.has(Tag::Status)))
         };
         of_kind().find(is_misheard).map(|fact| ReadBack::new(fact, &value.value, false))
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::fact_list::truncated;
 use super::national_id::is_national_id;
+use super::purpose::is_content;
 use super::question::DialogueAct;
 use super::{Input, State};
 use crate::speech::find::{self, Candidate};
@@ -21,12 +22,16 @@ const EARLY_TURNS: u32 = 4;
 const STATEMENTS_MAX: usize = 6;
 /// How many words may come before the cue in a statement's value.
 const LEAD_TOKENS_MAX: usize = 12;
+const PLACE_TOKENS_MAX: usize = 7;
 
 impl State {
     pub(super) fn record_statements(&mut self, input: Input<'_>, found: &[Candidate]) {
         let line = input.line;
-        let explains = input.speaker == Speaker::Caller && self.question.act == DialogueAct::Open;
-        if !explains && !TAGS.iter().any(|&tag| line.has(tag)) {
+        // A greeting invites the reason for the call even if it asks nothing.
+        let is_greeted = self.caller_turns < 2 && self.question.greets;
+        let explains = input.speaker == Speaker::Caller && (self.question.act == DialogueAct::Open || is_greeted);
+        let may_promise = input.speaker == Speaker::Agent && (line.has(Tag::Offset) || !found.is_empty());
+        if !explains && !may_promise && !TAGS.iter().any(|&tag| line.has(tag)) {
             return;
         }
         let clauses = clauses(line);
@@ -34,13 +39,16 @@ impl State {
         for (nth, clause) in clauses.iter().enumerate() {
             let statement = match input.speaker {
                 Speaker::Caller => self.of_caller(input, clause),
-                Speaker::Agent => of_agent(line, clause),
+                Speaker::Agent => of_agent(line, clause).or_else(|| dated_promise(input, clause, found)),
             };
             let Some((kind, cue)) = statement.filter(|_| count < STATEMENTS_MAX) else { continue };
             // "Je vous appelle" says nothing without the "parce que" after it.
             let is_bare = kind == Kind::Reason && line.skip(cue, Tag::Reason) + 1 >= clause.end;
             let end = clauses.get(nth + 1).filter(|_| is_bare).unwrap_or(clause).end;
-            let mut fact = input.fact(kind, value(line, clause.start..end, cue, found));
+            if kind == Kind::Reason && is_preamble(line, clause.start..end, found) {
+                continue;
+            }
+            let mut fact = input.fact(kind, statement_text(line, clause.start..end, cue, found));
             match kind {
                 Kind::Commitment => fact.due = due(input, clause, found),
                 Kind::Preference => fact.label = preference_topic(line, clause).map(str::to_owned),
@@ -51,7 +59,7 @@ impl State {
             count += 1;
         }
         // The first thing of substance said to "how can I help?" is the reason, whatever its words.
-        if explains && self.count(Kind::Reason) == 0 {
+        if explains && self.count(Kind::Reason) == 0 && !line.has(Tag::Hold) && !line.has(Tag::Correction) {
             let has_substance = |clause: &&Range<usize>| {
                 let is_talk = |at| {
                     line.within(
@@ -63,9 +71,12 @@ impl State {
                     .filter(|&at| !is_talk(at) && !line.is(at, Tag::Stop) && line.word(at).len() > 2)
                     .count()
                     >= 2
+                    && !is_preamble(line, (*clause).clone(), found)
             };
             if let Some(clause) = clauses.iter().find(has_substance) {
-                self.record_statement(input.fact(Kind::Reason, value(line, clause.clone(), clause.start, found)));
+                self.record_statement(
+                    input.fact(Kind::Reason, statement_text(line, clause.clone(), clause.start, found)),
+                );
             }
         }
     }
@@ -79,6 +90,35 @@ impl State {
             }
             None if !fact.value.is_empty() => self.facts.add(fact),
             _ => {}
+        }
+    }
+
+    /// Records the names that the agent introduces: "the place is called the blue heron".
+    pub(super) fn record_places(&mut self, input: Input<'_>, found: &[Candidate]) {
+        let line = input.line;
+        for cue in line.all(Tag::Status).filter(|hit| hit.is(Qualifier::Place)).take(STATEMENTS_MAX) {
+            let start = line.skip_all(cue.end, &[Tag::Filler]);
+            // Without punctuation, the name ends where a new clause seems to begin.
+            let is_over = |at: usize| {
+                let opens_clause = [Tag::Lead, Tag::Subject, Tag::Request, Tag::Proposal, Tag::Clause, Tag::Filler];
+                let is_link = line.is_any(at, &[Tag::The, Tag::Of, Tag::Particle]) || line.gap(at).is_tight();
+                line.gap(at).is_break()
+                    || line.is_any(at, &opens_clause) && !line.gap(at).is_tight()
+                    || (line.is_alone(at, Tag::Stop) && !is_link && !line.is_proper(at))
+            };
+            let end = (start + 1..start + PLACE_TOKENS_MAX).find(|&at| is_over(at)).unwrap_or(start + PLACE_TOKENS_MAX);
+            let end = (start..end).rfind(|&at| !line.is_alone(at, Tag::Stop)).map_or(start, |last| last + 1);
+            let is_value = found.iter().any(|value| value.span.contains(&start) && value.kind != Kind::Person);
+            let is_person = line.has_in(line.back(cue.start, 3), Tag::Role);
+            if !is_value && !is_person && (start..end).any(|at| is_content(line, at)) {
+                let name = truncated(line.said(start..end));
+                if let Some(person) = self.facts.latest(|fact| {
+                    fact.kind == Kind::Person && fact.message == Some(input.index) && name.contains(&fact.said)
+                }) {
+                    self.facts.supersede(&person);
+                }
+                self.record_statement(input.fact(Kind::Place, name));
+            }
         }
     }
 
@@ -122,13 +162,11 @@ impl State {
         stated.or(problem.map(|hit| (Kind::Problem, hit.start)))
     }
 
-    /// Supersedes the preference or the decision that this one changes.
+    /// Supersedes the preference that this one changes.
     fn supersede_changed(&mut self, input: Input<'_>, new: &Fact, clause: &Range<usize>) {
         let line = input.line;
         let changes_mind = line.has(Tag::Correction);
-        if new.kind != Kind::Preference
-            && !(new.kind == Kind::Decision && changes_mind && input.speaker == Speaker::Caller)
-        {
+        if new.kind != Kind::Preference {
             return;
         }
         let cue_end = line.hits(clause.clone(), Tag::Preference).next().map_or(clause.start, |hit| hit.end);
@@ -136,7 +174,7 @@ impl State {
         let is_changed = |old: &Fact| {
             let is_rival = old.kind == new.kind && old.source == new.source && old.value != new.value;
             let shares_words = || keywords(&old.value, &input.setting.locale).iter().any(|word| words.contains(word));
-            let is_alike = old.kind == Kind::Preference && old.label == new.label;
+            let is_alike = old.label == new.label;
             match (&old.label, &new.label) {
                 (Some(old), Some(new)) => is_rival && old == new,
                 _ => is_rival && changes_mind && (is_alike || self.recent.contains(&old.message) || shares_words()),
@@ -160,6 +198,34 @@ fn of_agent(line: &Line<'_>, clause: &Range<usize>) -> Option<(Kind, usize)> {
         .or_else(|| cue(Tag::Done).map(|hit| (Kind::Decision, hit.start)))
 }
 
+/// A clause in the future tense that has a due date, whatever its verb: "the loss adjuster will visit on Monday".
+fn dated_promise(input: Input<'_>, clause: &Range<usize>, found: &[Candidate]) -> Option<(Kind, usize)> {
+    let line = input.line;
+    let is_future = |&at: &usize| {
+        let has_ending = line.language.rules.future_endings.iter().any(|ending| line.word(at).ends_with(ending));
+        // "It will be £20 on Monday" describes, and promises nothing.
+        match line.hit(at, Tag::Status).filter(|hit| hit.is(Qualifier::Future)) {
+            Some(auxiliary) => {
+                !line.within(at, &[Tag::Is, Tag::Lead, Tag::Request]) && !line.is(auxiliary.end, Tag::Negation)
+            }
+            None => has_ending && line.word(at).len() > 4 && !line.is_proper(at) && !line.is(at + 1, Tag::Negation),
+        }
+    };
+    let is_open = line.is_question(clause) || line.has_in(clause.clone(), Tag::Proposal);
+    let verb = clause.clone().find(is_future).filter(|_| !is_open)?;
+    due(input, clause, found).map(|_| (Kind::Commitment, verb))
+}
+
+/// Whether a clause only announces a request: "j'aurais voulu vous poser une question".
+fn is_preamble(line: &Line<'_>, mut clause: Range<usize>, found: &[Candidate]) -> bool {
+    let says_more = |at| {
+        is_content(line, at)
+            && !line.within(at, &[Tag::Reason, Tag::Status, Tag::Intro])
+            && found.iter().all(|value| value.kind != Kind::Name || !value.span.contains(&at))
+    };
+    line.has_status(clause.clone(), Qualifier::Preamble) && !clause.any(says_more)
+}
+
 pub fn is_negated(line: &Line<'_>, at: usize) -> bool {
     let before = line.back(at, 2);
     before
@@ -168,7 +234,7 @@ pub fn is_negated(line: &Line<'_>, at: usize) -> bool {
 }
 
 /// The words of a statement, without the greeting and the name that may open it.
-fn value(line: &Line<'_>, mut clause: Range<usize>, cue: usize, found: &[Candidate]) -> String {
+pub fn statement_text(line: &Line<'_>, mut clause: Range<usize>, cue: usize, found: &[Candidate]) -> String {
     // A statement is stored, so it stops short of a national id, in whatever words that was said.
     for id in found.iter().filter(|id| id.kind == Kind::Identifier) {
         let is_inside = id.span.start < clause.end && clause.start < id.span.end;

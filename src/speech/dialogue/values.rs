@@ -148,7 +148,7 @@ fn retraction(line: &Line<'_>, before: Option<&Candidate>, new: &Candidate) -> R
 }
 
 /// Whether the value is said only to be ruled out: "pas le 14", "instead of Monday".
-fn is_rejected(line: &Line<'_>, candidate: &Candidate) -> bool {
+pub fn is_rejected(line: &Line<'_>, candidate: &Candidate) -> bool {
     let start = candidate.span.start;
     let article = line
         .hit_before(start, Tag::The)

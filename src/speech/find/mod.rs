@@ -20,7 +20,7 @@ pub use postcode::guesses as postcode_guesses;
 use super::cue::{Cue, Cues, Slot};
 use super::locale::Conventions;
 use super::words::{Line, Mode, Qualifier, Run, Tag};
-use super::{Kind, Setting, Speaker};
+use super::{Fact, Kind, Setting, Speaker};
 
 /// No message gives more values than this.
 const CANDIDATES_MAX: usize = 32;
@@ -38,6 +38,11 @@ pub struct Candidate {
 impl Candidate {
     pub fn new(kind: Kind, value: impl Into<String>, span: Range<usize>) -> Self {
         Self { kind, value: value.into(), label: None, span, uncertain: false }
+    }
+
+    /// A known fact's value, for comparison with those of a message.
+    pub fn of(fact: &Fact) -> Self {
+        Self::new(fact.kind, fact.value.as_str(), 0..0).uncertain_if(fact.uncertain)
     }
 
     fn labelled(self, label: Option<String>) -> Self {

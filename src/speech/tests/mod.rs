@@ -3,6 +3,7 @@
 mod cards;
 mod conversation;
 mod labelled;
+mod meaning;
 mod owners;
 mod privacy;
 mod properties;

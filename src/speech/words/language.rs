@@ -26,6 +26,10 @@ pub struct Rules {
     pub stemmer: Option<Algorithm>,
     /// Yes and no, as they are appended to a question in a decision.
     pub answers: [String; 2],
+    /// The purpose given to the total of an order or a bill.
+    pub total: String,
+    /// The future-tense endings of verbs, in a language that does not use an auxiliary.
+    pub future_endings: Vec<String>,
     /// A modifier comes before its noun, as in "company name" and "next Friday".
     pub modifier_before_noun: bool,
     /// The token after a person that ties what follows to them, as the "s" of "my wife's".
@@ -64,6 +68,13 @@ pub struct Rules {
     pub card_number_keys: Vec<String>,
     /// How the key of a card's security code ends, in the same form.
     pub card_code_keys: Vec<String>,
+}
+
+impl Rules {
+    /// What stands between a question and its answer: "? " or " ? ".
+    pub fn question_mark(&self) -> &str {
+        self.answers[0].trim_end_matches(char::is_alphabetic)
+    }
 }
 
 impl Language {

@@ -73,9 +73,9 @@ pub enum Qualifier {
     Myself,
     /// The name on a booking follows.
     Booking,
-    /// A first name follows.
+    /// A first name follows, or the first option is meant.
     First,
-    /// A last name follows, or the last digits of a card.
+    /// A last name or the last digits of a card follow, or the last option is meant.
     Last,
     /// A particle that is written in lower case.
     Small,
@@ -129,4 +129,36 @@ pub enum Qualifier {
     Dollar,
     /// A dictated space.
     Space,
+    /// What was asked for cannot be had.
+    Unavailable,
+    /// The agent puts a value forward.
+    Offer,
+    /// The agent asks whether a value suits the caller.
+    Suits,
+    /// It separates two options.
+    Or,
+    /// The caller asks for a value to be changed.
+    Move,
+    /// The value after it is a limit: "before", "by".
+    Bound,
+    /// What follows is a further one, and not the same again.
+    Another,
+    /// The amount after it is the total.
+    Total,
+    /// The second option.
+    Second,
+    /// The earliest, smallest or cheapest option.
+    Least,
+    /// The latest, largest or dearest option.
+    Most,
+    /// An auxiliary of the future, which makes a promise of a clause with a date.
+    Future,
+    /// It announces a request without saying what it is.
+    Preamble,
+    /// The name of a place or a product follows.
+    Place,
+    /// The agent gives a value in place of an earlier one: "now", "corrected".
+    Revised,
+    /// The caller rules out the value beside it.
+    Refuses,
 }

@@ -153,6 +153,8 @@ pub enum Tag {
     /// Whose a number or an address is: the `speaker`'s, the `listener`'s, an `other`'s, a `former` or a `current` one.
     /// A `link` may stand before the value, and `self` says that the person asked about is the caller.
     Owner,
+    /// Like `Owner`, for a postal address.
+    Home,
     /// A party to a contract or a case, who may or may not be the caller; the value is the label.
     Party,
     /// What comes before the person for whom the caller calls; `sure` if it alone says that there is one.
@@ -216,6 +218,8 @@ pub enum Tag {
     /// A phrase that makes a promise; `agent` if only the agent uses it.
     Commitment,
     Preference,
+    /// A phrase that tells where a value or a request stands; `weak` for an apology, which may introduce a refusal.
+    Status,
     /// What opens a clause.
     Clause,
 

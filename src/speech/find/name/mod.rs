@@ -242,7 +242,10 @@ fn introduced(scan: &Scan<'_>, intro: Hit) -> Option<Candidate> {
     let start = line.skip_all(title_start, &[Tag::Title]);
     let has_title = start > title_start && line.word(title_start).len() > 1;
     let span = words(scan, start, if is_sure || has_title { Trust::Full } else { Trust::Some })?;
-    let (awaited, is_unusual) = (is_awaited(scan), span.clone().any(|at| !line.is_ordinary(at)));
+    // In "Paul Martin, c'est breton" the question has been answered before the "c'est".
+    let opening = line.skip_all(0, &[Tag::Filler, Tag::Yes, Tag::Courtesy]);
+    let is_answered = opening + 1 < intro.start && line.is(opening, Tag::FirstName);
+    let (awaited, is_unusual) = (is_awaited(scan) && !is_answered, span.clone().any(|at| !line.is_ordinary(at)));
     let is_titled = has_title && (is_unusual || line.is_proper(start) || is_known(line, start));
     let looks_so = is_titled || is_evident(line, &span, false) || (span.len() > 1 && is_set_in_capitals(line, &span));
     // "My school's name is", like "my son's name is", does not introduce the caller.

@@ -206,6 +206,8 @@ impl<'a> Line<'a> {
             | Party.bit()
             | Behalf.bit()
             | Artefact.bit()
+            | Home.bit()
+            | Status.bit()
             | Marker.bit()
             | Holiday.bit();
         self.marks.get(at).is_some_and(|marks| marks.covers & !ALSO_PROPER != 0)
@@ -274,6 +276,16 @@ impl<'a> Line<'a> {
     /// The phrases with this tag in the whole line.
     pub fn all(&self, tag: Tag) -> impl Iterator<Item = Hit> {
         self.hits(0..self.len(), tag)
+    }
+
+    /// The phrases of the `status` section with this qualifier that start in the span.
+    pub fn statuses(&self, span: Range<usize>, qualifier: Qualifier) -> impl Iterator<Item = Hit> {
+        let end = if self.has(Tag::Status) { span.end.min(self.len()) } else { 0 };
+        (span.start..end).filter_map(move |at| self.hits_at(at, Tag::Status).find(|hit| hit.is(qualifier)))
+    }
+
+    pub fn has_status(&self, span: Range<usize>, qualifier: Qualifier) -> bool {
+        self.statuses(span, qualifier).next().is_some()
     }
 
     pub fn has_in(&self, span: Range<usize>, tag: Tag) -> bool {
