@@ -426,7 +426,7 @@ impl History {
         let (Some(fields), stored) = (&mut self.fields, &self.messages[index]) else { return };
         let message = &stored.message;
         if let Some(speaker) = message.role.speaker().filter(|_| message.delivery != Delivery::Withdrawn) {
-            let utterance = Utterance::new(index as u32, speaker, &message.text);
+            let utterance = Utterance::new(index as u32, speaker, stored.spoken());
             fields.read(&utterance, [facts_before, self.dialogue.facts()], &self.setting);
         }
         let actions = stored.actions.iter().map(|action| &self.actions[*action]);

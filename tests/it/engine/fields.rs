@@ -135,6 +135,7 @@ fn a_later_change_and_the_agents_restatement_replace_the_value() {
             ("a table for two | For two, certainly. | actually make it three", json!({"guests": 3})),
             ("a table for two at 8 pm | Two at 8 pm. | actually make it three", json!({"time": "20:00", "guests": 3})),
             ("a table for two at 8 pm | Two at 8 pm. | actually make it nine", json!({"time": "21:00", "guests": 2})),
+            ("a table at 7 pm | <think>I've moved you to 9 pm.</think> Certainly.", json!({"time": "19:00"})),
             ("a table at seven thirty | 7:30 pm, certainly.", json!({"time": "19:30"})),
             ("a table at 7 pm | I've moved you to 7:15 pm.", json!({"time": "19:15"})),
             ("a table at 7 pm | Certainly. The kitchen closes at 10 pm.", json!({"time": "19:00"})),
