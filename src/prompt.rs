@@ -25,7 +25,7 @@ pub struct Prompt {
 pub struct Message {
     /// Who speaks.
     pub role: Role,
-    /// The part of the prompt that it belongs to.
+    /// The part of the prompt that it belongs to. If it joins several, the conversation's, or else the first.
     pub layer: Layer,
     /// The text. Empty only beside tool calls, or in a tool's empty result.
     pub text: Arc<str>,
@@ -39,6 +39,8 @@ pub struct Message {
     pub reasoning: Option<Arc<Reasoning>>,
     /// The images, audio and files of a user message. The text has a marker for each.
     pub attachments: Vec<Attachment>,
+    /// If it joins texts of several layers, the layer of each and the byte at which it starts. See [`Self::sections`].
+    pub parts: Vec<(Layer, usize)>,
 }
 
 impl Message {
@@ -53,7 +55,19 @@ impl Message {
             failed: false,
             reasoning: None,
             attachments: Vec::new(),
+            parts: Vec::new(),
         }
+    }
+
+    /// Its text, layer by layer.
+    pub fn sections(&self) -> Vec<(Layer, &str)> {
+        if self.parts.is_empty() {
+            return vec![(self.layer, &self.text)];
+        }
+        // One line break stands between two parts.
+        let ends = self.parts.iter().skip(1).map(|(_, start)| start.saturating_sub(1)).chain([self.text.len()]);
+        let section = |(&(layer, start), end)| (layer, self.text.get(start..end).unwrap_or_default());
+        self.parts.iter().zip(ends).map(section).collect()
     }
 }
 

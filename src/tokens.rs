@@ -36,6 +36,15 @@ pub fn count(text: &str) -> u32 {
     (1..text.len()).filter(is_cut).chain([text.len()]).map(word_count).fold(0, u32::saturating_add)
 }
 
+/// How many more tokens two texts take when they are joined by a separator than when they are apart.
+pub(crate) fn joining(first: &str, separator: &str, second: &str) -> i32 {
+    // Only the words on either side of the joint can be cut differently.
+    let is_cut = |text: &str, at: usize| text.as_bytes()[at] == b' ' && text.as_bytes()[at - 1].is_ascii_graphic();
+    let end = &first[(1..first.len()).rfind(|at| is_cut(first, *at)).unwrap_or(0)..];
+    let start = &second[..(1..second.len()).find(|at| is_cut(second, *at)).unwrap_or(second.len())];
+    count(&[end, separator, start].concat()).wrapping_sub(count(end) + count(start)) as i32
+}
+
 fn count_whole(text: &str) -> u32 {
     // The tokenizer fails on huge runs of one character. The byte length is then used, which is an upper bound.
     let tokens = tiktoken_rs::o200k_base_singleton().count(text, &HashSet::new()).unwrap_or(text.len());
@@ -67,6 +76,12 @@ mod tests {
         #[test]
         fn counting_word_by_word_is_exact(text in "( |  |'s|the|[A-Cst0-9é東•/.,'\"\n\r\t\u{a0}\u{301}]){0,60}") {
             prop_assert_eq!(count(&text), count_whole(&text));
+        }
+
+        #[test]
+        fn the_cost_of_a_joint_is_exact(a in "[ a-cé<>/.?\n]{0,12}", b in "[ a-cé<>/.?\n]{0,12}") {
+            let apart = (count(&a) + count(&b)) as i32;
+            prop_assert_eq!(apart + joining(&a, "\n", &b), count(&format!("{a}\n{b}")) as i32);
         }
     }
 

@@ -87,7 +87,7 @@ pub struct Frame {
 impl Frame {
     pub fn new(tag: &str, heading: &str) -> Self {
         Self {
-            opening: Counted::new(format!("<callmem:{tag}>\n{heading}\n")),
+            opening: Counted::new(format!("<callmem:{tag}>\n{heading}").trim_end().to_owned() + "\n"),
             closing: Counted::new(format!("</callmem:{tag}>")),
         }
     }

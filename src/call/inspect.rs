@@ -82,6 +82,6 @@ impl Call {
 
     /// The whole call so far in a few lines, for whoever takes it over.
     pub fn brief(&self) -> Summary {
-        self.summarise_until(self.history.len(), false, BRIEF_TOKENS)
+        self.summarise_for_person(BRIEF_TOKENS)
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::block::Counted;
 use super::edit::{Edit, EditAuthor};
 use super::history::{Context, Understanding};
-use super::{Call, FieldSchema, Instruction, Message, Pin, Update};
+use super::{Annotation, Call, FieldSchema, Instruction, Message, Pin, Update};
 use crate::prompt::Tool;
 use crate::speech::Fact;
 use crate::summary::Summary;
@@ -39,6 +39,8 @@ pub enum Entry {
     Swapped,
     /// The call has lost its earlier messages.
     Resumed,
+    /// Lines were added to the prompt, which repeats them until the next compaction.
+    Annotation(Annotation),
     /// The schema of the fields was set.
     FieldSchema(Arc<FieldSchema>),
     /// The memory was corrected.
@@ -139,6 +141,7 @@ impl Call {
         entries
             .extend(self.compactions.applied().iter().flat_map(|each| [Entry::Prepared(each.clone()), Entry::Swapped]));
         entries.extend(self.compactions.prepared().cloned().map(Entry::Prepared));
+        entries.extend(self.annotations.iter().map(|(annotation, _)| Entry::Annotation(annotation.clone())));
         entries
     }
 
@@ -192,7 +195,6 @@ impl Call {
                 self.compactions.set_prepared(compacted);
             }
             Entry::Prepared(_) => {}
-            Entry::Swapped => self.compactions.swap(),
             Entry::Edit(edit) => {
                 if let (EditAuthor::Platform, super::EditOp::Retire { fact, .. }) = (edit.author, &edit.op) {
                     self.memory.remove_fact(fact);
@@ -200,6 +202,11 @@ impl Call {
                 self.history.add_edit(edit);
             }
             Entry::Understood(from, understandings) => self.history.set_understandings(from, understandings),
+            Entry::Swapped => {
+                self.compactions.swap();
+                self.annotations.compact(self.compactions.current().evicted, self.history.latest_caller());
+            }
+            Entry::Annotation(annotation) => self.annotations.add(annotation),
             Entry::Resumed => self.resumed = true,
             Entry::FieldSchema(schema) => self.history.set_field_schema(schema),
         }
@@ -221,6 +228,7 @@ impl Call {
     /// Discards what was made from the message at `index`, which has changed.
     fn invalidate(&mut self, index: usize) {
         self.compactions.invalidate(index);
+        self.annotations.invalidate(index);
         self.memory.invalidate(index);
     }
 }

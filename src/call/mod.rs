@@ -44,6 +44,7 @@ pub use outcome::{
     Compaction, Cut, CutCause, Level, Outcome, Sensitivity, Signal, SignalKind, Step, SummaryJob, Tokens, Warning,
 };
 pub use policy::{FACT_BYTES_MAX, Limits, MemoryPosition, NAME_BYTES_MAX, Policy, Strategy, ToolRules};
+pub use prompt::annotations::Annotation;
 pub use prompt::pinned::{Instruction, Pin};
 pub(crate) use redaction::PaymentMask;
 pub use redaction::without_card_data;
@@ -75,6 +76,7 @@ pub struct Call {
     /// The ids of erased messages: sending them again must not bring them back.
     forgotten_ids: HashSet<Arc<str>>,
     compactions: compaction::Compactions,
+    annotations: prompt::annotations::Annotations,
     unsaved: Changes,
 }
 
@@ -99,6 +101,7 @@ impl Call {
             resumed: false,
             forgotten_ids: HashSet::new(),
             compactions: compaction::Compactions::default(),
+            annotations: Default::default(),
             unsaved: Changes::default(),
         }
     }

@@ -14,8 +14,8 @@ pub struct Outcome {
     pub prompt: Prompt,
     /// What it costs.
     pub tokens: Tokens,
-    /// The share of the window that the prompt and the reply's reserve take. Recalled turns only ever use spare room,
-    /// and are left out.
+    /// The share of the window that the prompt and the reply's reserve take. Recalled turns count only in the inline
+    /// layout, where they stay.
     pub fill: f64,
     /// What was left out to make it fit.
     pub cuts: Vec<Cut>,
@@ -63,6 +63,19 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    pub(super) fn of_layer(&mut self, layer: Layer) -> &mut u32 {
+        match layer {
+            Layer::Instructions => &mut self.instructions,
+            Layer::Profile => &mut self.profile,
+            Layer::Summary => &mut self.summary,
+            Layer::History => &mut self.history,
+            Layer::Memory => &mut self.memory,
+            Layer::Recalled => &mut self.recalled,
+            Layer::Retrieved => &mut self.retrieved,
+            Layer::Turn => &mut self.turn,
+        }
+    }
+
     /// The whole prompt.
     pub fn total(&self) -> u32 {
         let blocks = self.profile + self.summary + self.memory + self.recalled + self.retrieved;

@@ -99,10 +99,13 @@ impl Strategy {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MemoryPosition {
-    /// Just before the latest caller message, where a new fact does not invalidate the provider's cache.
+    /// Before the history, as of the last compaction, with notes on later turns. Between compactions a prompt only
+    /// grows, and its roles alternate.
     #[default]
+    Inline,
+    /// Rewritten on every turn, just before the latest caller message.
     End,
-    /// Before the summary and the history.
+    /// Rewritten on every turn, before the summary and the history.
     Start,
 }
 

@@ -25,7 +25,11 @@ impl Call {
 
     fn outcome(&mut self, signals: Vec<Signal>, budget: Budget, level: Option<Level>) -> Outcome {
         let sensitivity = self.sensitivity(level);
-        let (layout, compaction, summary_job) = self.compact(budget, sensitivity.level);
+        let (mut layout, compaction, summary_job) = self.compact(budget, sensitivity.level);
+        let spare = budget.window.saturating_sub(layout.used_tokens());
+        if self.is_inline() && self.annotate(budget, &layout.blocks(), Some(spare)) {
+            layout = self.layout(budget);
+        }
 
         let near_trigger = layout.irreducible() + budget.percent_of_window(10)
             > budget.percent_of_window(self.policy.compact_at_percent);
@@ -35,9 +39,10 @@ impl Call {
                 .then_some(Warning::WindowTooSmall),
         ];
         let (prompt, tokens, cuts) = self.assemble(layout);
+        let passing = if self.is_inline() { 0 } else { tokens.recalled };
         Outcome {
             prompt,
-            fill: f64::from(tokens.total() - tokens.recalled + tokens.reply) / f64::from(tokens.window),
+            fill: f64::from(tokens.total() - passing + tokens.reply) / f64::from(tokens.window),
             tokens,
             cuts,
             compaction,
@@ -56,7 +61,11 @@ impl Call {
             let masked = self.masked_copy().outcome(Vec::new(), budget, None);
             return Ok((masked.prompt, masked.tokens));
         }
-        let layout = self.layout(budget);
+        let mut layout = self.layout(budget);
+        // A profile may have opened since the turn was answered.
+        if self.is_inline() && self.annotate(budget, &[], None) {
+            layout = self.layout(budget);
+        }
         let (prompt, tokens, _) = self.assemble(layout);
         Ok((prompt, tokens))
     }

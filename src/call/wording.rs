@@ -1,11 +1,12 @@
 //! What callmem itself writes in a prompt, in the call's language, so that it never draws the model into another.
 
+use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use serde::Deserialize;
 
 use super::block::Frame;
-use crate::speech::{Locale, Translated};
+use crate::speech::{Kind, Locale, Translated};
 
 /// One language's headings and markers: see `speech/languages/en/prompt.toml`.
 #[derive(Debug, Default, Deserialize)]
@@ -28,6 +29,18 @@ pub struct Wording {
     pub agent: String,
     pub in_progress: String,
     pub awaiting_tool: String,
+    pub extracts: String,
+    pub connected: String,
+    pub from_platform: String,
+    pub someone_elses: String,
+    pub former: String,
+    pub offered: String,
+    pub confirmed: String,
+    pub unconfirmed: String,
+    pub removed: String,
+    pub uncertain: String,
+    pub due: String,
+    kinds: HashMap<Kind, String>,
     pub silence: String,
     pub interrupted: String,
     pub pending: String,
@@ -53,6 +66,8 @@ pub struct Frames {
     pub memory: Frame,
     pub recalled: Frame,
     pub retrieved: Frame,
+    pub note: Frame,
+    pub notice: Frame,
 }
 
 static WORDINGS: Translated<Wording> = Translated::new(|files| files.prompt);
@@ -60,6 +75,11 @@ static WORDINGS: Translated<Wording> = Translated::new(|files| files.prompt);
 impl Wording {
     pub fn of(locale: &Locale) -> &'static Self {
         WORDINGS.of(locale)
+    }
+
+    /// The word for a kind of fact.
+    pub fn kind(&self, kind: Kind) -> &str {
+        self.kinds.get(&kind).map_or(kind.into(), String::as_str)
     }
 
     pub fn frames(&self) -> &Frames {
@@ -70,6 +90,8 @@ impl Wording {
             memory: Frame::new("memory", &self.memory),
             recalled: Frame::new("recalled", &self.recalled),
             retrieved: Frame::new("retrieved", &self.retrieved),
+            note: Frame::new("note", ""),
+            notice: Frame::new("platform", ""),
         })
     }
 }
@@ -81,5 +103,6 @@ mod tests {
     #[test]
     fn every_language_has_every_key() {
         WORDINGS.assert_valid();
+        assert!(WORDINGS.all().all(|wording| wording.kinds.len() == <Kind as strum::IntoEnumIterator>::iter().count()));
     }
 }

@@ -161,9 +161,12 @@ impl Walkthrough {
 
     fn layers(&mut self, response: &proto::AddTurnResponse, layers: &[Layer]) -> std::io::Result<()> {
         let messages = response.prompt.iter().flat_map(|prompt| &prompt.messages);
-        let lines =
-            messages.filter(|message| layers.contains(&message.layer())).flat_map(|message| message.text.lines());
-        lines.into_iter().try_for_each(|line| writeln!(self.out, "  {line}"))
+        let texts = messages.flat_map(|message| match message.parts.as_slice() {
+            [] => vec![(message.layer(), &message.text)],
+            parts => parts.iter().map(|part| (part.layer(), &part.text)).collect(),
+        });
+        let mut lines = texts.filter(|(layer, _)| layers.contains(layer)).flat_map(|(_, text)| text.lines());
+        lines.try_for_each(|line| writeln!(self.out, "  {line}"))
     }
 
     async fn profile(&mut self) -> anyhow::Result<()> {

@@ -15,6 +15,7 @@ mod cue;
 mod dialogue;
 mod fact;
 mod find;
+pub(crate) mod gist;
 mod languages;
 mod locale;
 mod luhn;

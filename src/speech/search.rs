@@ -100,7 +100,7 @@ pub(super) fn keywords_in(line: &Line<'_>, span: Range<usize>) -> Vec<u32> {
     keywords
 }
 
-fn keyword(line: &Line<'_>, at: usize) -> Option<u32> {
+pub(super) fn keyword(line: &Line<'_>, at: usize) -> Option<u32> {
     if let Some(number) = line.number_over(at) {
         return (number.start == at && !number.is_article(line)).then(|| {
             let mut digits = String::new();

@@ -222,9 +222,9 @@ fn shapes(prompt: &Prompt) -> impl Iterator<Item = u32> {
     let empty = narrow(prompt.tools.len());
     std::iter::once(empty).chain(prompt.messages.iter().scan(empty, move |hash, message| {
         let arguments: usize = message.tool_calls.iter().map(|call| call.arguments.len()).sum();
-        let profile = if message.layer == Layer::Profile { message.text.as_bytes() } else { &[] };
+        let profile = message.sections().into_iter().filter(|(layer, _)| *layer == Layer::Profile);
         let sized = mix(*hash, narrow(message.text.len() + arguments));
-        *hash = profile.iter().fold(sized, |hash, byte| mix(hash, u32::from(*byte)));
+        *hash = profile.flat_map(|(_, text)| text.bytes()).fold(sized, |hash, byte| mix(hash, u32::from(byte)));
         Some(*hash)
     }))
 }

@@ -120,7 +120,8 @@ def test_each_turn_reuses_the_prefix_of_the_last(server):
 
     cached = [cached for cached, _ in usages]
     assert cached[2:] == sorted(set(cached[2:])), "the cached prefix grows with the history"
-    assert usages[-1][0] > usages[-1][1] / 2
+    for (_, previous_total), (read, _) in zip(usages, usages[1:]):
+        assert read >= previous_total - 8, "all of the last prompt is read from the cache, but for the reply's priming"
     recorded = server.rpc("GetCall", {"callId": "c"})["call"]["usage"]
     assert (recorded["cachedTokens"], recorded["inputTokens"]) == tuple(map(sum, zip(*usages, strict=True)))
 
@@ -139,7 +140,8 @@ def summarise_a_call(server, call_id, words):
     wait_for(lambda: turn()["compaction"]["step"] != "COMPACTION_STEP_RUNNING")
     prompt = turn()["prompt"]["messages"]
     assert "4471992035" in json.dumps(prompt)
-    (summary,) = (message["text"] for message in prompt if message["layer"] == "LAYER_SUMMARY")
+    parts = [part for message in prompt for part in message.get("parts") or [message]]
+    (summary,) = (part["text"] for part in parts if part["layer"] == "LAYER_SUMMARY")
     return summary
 
 

@@ -18,12 +18,16 @@ pub fn call(
     let action = |action: &Action| json!({ "name": action.call.name, "status": action.status, "ids": action.ids() });
     let said =
         |message: &Message| json!({ "role": message.role, "text": message.text, "tool_calls": message.tool_calls });
-    let sent = |message: &prompt::Message| json!({ "role": message.role, "layer": message.layer, "text": message.text, "tool_calls": message.tool_calls });
+    // A message that joins several layers is shown as one entry for each.
+    let sent = |message: &prompt::Message| -> Vec<Value> {
+        let section = |(layer, text)| json!({ "role": message.role, "layer": layer, "text": text, "tool_calls": message.tool_calls });
+        message.sections().into_iter().map(section).collect()
+    };
     let prompt = prompt.map(|(prompt, is_exact)| {
         json!({
             "exact": is_exact,
             "tools": prompt.tools,
-            "messages": prompt.messages.iter().map(|message| sent(message)).collect::<Vec<_>>(),
+            "messages": prompt.messages.iter().flat_map(|message| sent(message)).collect::<Vec<_>>(),
             "openai": openai::messages(prompt),
         })
     });

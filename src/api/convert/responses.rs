@@ -201,6 +201,10 @@ impl From<&prompt::Message> for proto::PromptMessage {
             prompt::Role::Assistant => proto::Role::Agent,
             prompt::Role::Tool => proto::Role::Tool,
         };
+        let part = |(layer, text): (prompt::Layer, &str)| proto::PromptPart {
+            layer: number::<proto::Layer>(layer),
+            text: text.to_owned(),
+        };
         Self {
             role: role.into(),
             text: message.text.to_string(),
@@ -208,6 +212,11 @@ impl From<&prompt::Message> for proto::PromptMessage {
             tool_call_id: message.tool_call_id.as_deref().unwrap_or_default().to_owned(),
             failed: message.failed,
             layer: number::<proto::Layer>(message.layer),
+            parts: if message.parts.is_empty() {
+                Vec::new()
+            } else {
+                message.sections().into_iter().map(part).collect()
+            },
         }
     }
 }

@@ -3,10 +3,12 @@
 //! `timing` decides when to compact and holds the reasons to delay. `plan` decides where to cut, `summariser` writes a
 //! summary without a model, and `state` tracks a compaction from its request until it is swapped in.
 
+mod extract;
 mod plan;
 mod state;
 mod summariser;
 mod timing;
+mod weigh;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
@@ -20,11 +22,32 @@ use super::journal::{Compacted, Entry};
 use super::memory;
 use super::prompt::budget::Budget;
 use super::prompt::layout::Layout;
-use super::{Call, Compaction, Level, Step, SummaryJob};
+use super::{Call, Compaction, Level, Step, Strategy, SummaryJob};
 use crate::summary::{Summary, SummaryRequest};
 
 /// A model's summary is rejected if it exceeds its budget by this factor. Below that, its last lines are cut.
 const OVERRUN_FACTOR_MAX: u32 = 2;
+
+/// How large a summary may be.
+#[derive(Clone, Copy)]
+struct Sizing {
+    /// The most of the shared budget that it leaves to the memory, in per cent.
+    memory_percent_max: u32,
+    /// The most that it takes of the speech that it replaces, in per cent.
+    speech_percent_max: u32,
+}
+
+const EXTRACTS: Sizing = Sizing { memory_percent_max: 70, speech_percent_max: 33 };
+
+/// A model's notes hold most values themselves.
+const NOTES: Sizing = Sizing { memory_percent_max: 20, speech_percent_max: 55 };
+
+/// What a summary may take however little was said.
+const SUMMARY_TOKENS_MIN: u32 = 80;
+
+/// The share of the room under the trigger that stays for the latest turns, in per cent. Each compaction costs the
+/// provider's cache, so they are deep and seldom.
+const RECENT_PERCENT: u32 = 15;
 
 /// What became of a model's summary.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
@@ -45,7 +68,7 @@ impl Call {
             return Verdict::Stale;
         }
         let fits = |summary: &Summary| {
-            let tokens: u32 = memory::summary::lines(summary, &[], self.wording).iter().map(|line| line.tokens).sum();
+            let tokens: u32 = memory::summary::lines(summary, self.wording).iter().map(|line| line.tokens).sum();
             (1..=coverage.tokens_max * OVERRUN_FACTOR_MAX).contains(&tokens)
         };
         let Some(summary) = summary.filter(fits) else {
@@ -119,36 +142,46 @@ impl Call {
         }
     }
 
-    /// Plans a compaction that ends halfway between the irreducible size and the trigger. Fails if it would free too
-    /// little.
+    /// Plans a compaction that keeps only the latest turns. Fails if it would free too little.
     fn plan_compaction(&self, layout: &Layout, forced: bool) -> Result<Plan, Step> {
         let budget = layout.budget;
-        let summary_max = if self.policy.strategy.summarises() { budget.summary() } else { 0 };
+        let blocks_max = if self.policy.strategy == Strategy::SlidingWindow { 0 } else { budget.shared() };
         let above_irreducible = |percent| budget.percent_of_window(percent).saturating_sub(layout.irreducible());
         let to_trigger = above_irreducible(self.policy.compact_at_percent);
+        let below_trigger = to_trigger.saturating_sub(blocks_max);
         let targets = Targets {
-            ideal: (to_trigger / 2).saturating_sub(summary_max),
-            below_trigger: to_trigger.saturating_sub(summary_max),
-            within_window: forced.then(|| above_irreducible(100).saturating_sub(summary_max)),
+            ideal: (to_trigger * RECENT_PERCENT / 100).min(below_trigger / 3),
+            below_trigger,
+            // In the middle of a dictation or a read-back, the previous turn is part of this one.
+            recent_max: if self.sensitivity(None).level == Level::High { below_trigger } else { below_trigger / 4 },
+            within_window: forced.then(|| above_irreducible(100).saturating_sub(blocks_max)),
         };
         let Compacted { evicted, stubbed, .. } = self.compactions.current();
         let start = Plan { evicted, stubbed, tokens: 0, evicted_tokens: 0 };
         let plan = plan(layout.exchanges.clone(), start, &targets, &self.history, self.wording);
 
-        let summary_growth =
-            self.summary_tokens_max(plan, budget).min(summary_max).saturating_sub(layout.summary_tokens());
-        let gain = (layout.conversation_tokens() - plan.tokens).saturating_sub(summary_growth);
-        if timing::frees_enough(layout, gain, self.history.tool_loop_start().is_some()) {
+        let growth = (plan.evicted_tokens / 2).min(blocks_max.saturating_sub(layout.shared_tokens()));
+        let gain = (layout.conversation_tokens() - plan.tokens).saturating_sub(growth);
+        if timing::frees_enough(layout, &self.policy, gain, self.history.tool_loop_start().is_some()) {
             Ok(plan)
         } else {
             Err(Step::Futile)
         }
     }
 
-    /// A summary may grow by at most a third of the evicted tokens, so that the compaction always frees room.
-    fn summary_tokens_max(&self, plan: Plan, budget: Budget) -> u32 {
-        let lines = self.compactions.summary_line_tokens();
-        budget.summary().min(self.wording.frames().summary.tokens() + lines + plan.evicted_tokens / 3)
+    /// What a summary's lines may take: the budget that it shares with the memory, less the memory's essential lines.
+    /// It is also kept well under the size of what it replaces, so that the compaction frees room.
+    fn summary_tokens_max(&self, plan: Plan, budget: Budget, sizing: Sizing) -> u32 {
+        let frames = self.wording.frames();
+        let essential = if self.policy.strategy.selects() { self.essential_memory_tokens(plan.evicted) } else { 0 };
+        let memory = if essential == 0 { 0 } else { essential + frames.memory.tokens() };
+        let left = budget.shared() - memory.min(budget.shared() * sizing.memory_percent_max / 100);
+        let evicted = &self.history.messages()[..plan.evicted];
+        let spoken = evicted.iter().filter(|stored| stored.message.role.speaker().is_some());
+        let of_speech = spoken.map(|stored| stored.shown.tokens).sum::<u32>() / 100 * sizing.speech_percent_max
+            + SUMMARY_TOKENS_MIN;
+        let grown = self.compactions.summary_line_tokens() + plan.evicted_tokens / 3 * 2;
+        left.saturating_sub(frames.summary.tokens()).min(grown).min(of_speech)
     }
 
     fn needs_summary(&self, plan: Plan) -> bool {
@@ -157,9 +190,11 @@ impl Call {
 
     fn prepare(&mut self, plan: Plan, budget: Budget) {
         let summary = if self.needs_summary(plan) {
-            let tokens_max =
-                self.summary_tokens_max(plan, budget).saturating_sub(self.wording.frames().summary.tokens());
-            Some(Arc::new(self.summarise_until(plan.evicted, self.policy.strategy.selects(), tokens_max)))
+            let tokens_max = self.summary_tokens_max(plan, budget, EXTRACTS);
+            let with_memory = self.policy.strategy.selects();
+            let (summary, quoted) = self.with_summariser(plan.evicted, with_memory, |it| it.summarise(tokens_max));
+            self.compactions.note_quoted(plan.evicted, quoted);
+            Some(Arc::new(summary))
         } else {
             self.compactions.current().summary
         };
@@ -170,7 +205,7 @@ impl Call {
         if !self.policy.model_summaries || self.compactions.has_model_failed() || !self.needs_summary(plan) {
             return None;
         }
-        let tokens_max = self.summary_tokens_max(plan, budget).saturating_sub(self.wording.frames().summary.tokens());
+        let tokens_max = self.summary_tokens_max(plan, budget, NOTES);
         let request = SummaryRequest {
             locale: self.setting.locale.clone(),
             previous: self.compactions.current().summary.as_deref().cloned(),
@@ -186,9 +221,14 @@ impl Call {
         Some(SummaryJob { coverage, request })
     }
 
-    /// Extends the summary in force up to `end` with the built-in summariser. `with_memory` says that the reader also
-    /// sees the memory block.
-    pub(super) fn summarise_until(&self, end: usize, with_memory: bool, tokens_max: u32) -> Summary {
+    /// The whole call so far, for a person to read.
+    pub(super) fn summarise_for_person(&self, tokens_max: u32) -> Summary {
+        self.with_summariser(self.history.len(), false, |summariser| summariser.brief(tokens_max))
+    }
+
+    /// Runs the built-in summariser on the messages before `end`. `with_memory` says that the reader also sees the
+    /// memory block.
+    fn with_summariser<T>(&self, end: usize, with_memory: bool, run: impl FnOnce(&Summariser<'_>) -> T) -> T {
         let current = self.compactions.current();
         let summariser = Summariser {
             history: &self.history,
@@ -196,11 +236,11 @@ impl Call {
             previous: current.summary.as_deref(),
             facts: &self.all_facts().collect::<Vec<_>>(),
             with_memory,
-            memory: &self.memory,
+            quoted: self.compactions.quoted(),
             locale: &self.setting.locale,
             wording: self.wording,
         };
-        summariser.summarise(tokens_max)
+        run(&summariser)
     }
 
     /// The positions before `end` that the summary in force does not cover.

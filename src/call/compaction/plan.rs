@@ -21,7 +21,9 @@ pub struct Plan {
 pub struct Targets {
     /// Older turns are evicted to reach this size.
     pub ideal: u32,
-    /// Everything before the current turn may be evicted to reach this size.
+    /// The previous turn is evicted too to reach this size.
+    pub recent_max: u32,
+    /// The previous turn's tool results are stubbed to reach this size.
     pub below_trigger: u32,
     /// Earlier steps of the current tool loop may be evicted to reach this size. It is only set for a forced
     /// compaction.
@@ -58,7 +60,7 @@ pub fn plan(
         (Operation::Stub, last_turn, Some(0)),
         (Operation::Evict, last_turn, Some(targets.ideal)),
         (Operation::Stub, this_turn, Some(targets.below_trigger)),
-        (Operation::Evict, this_turn, Some(targets.below_trigger)),
+        (Operation::Evict, this_turn, Some(targets.recent_max)),
         (Operation::Stub, newest, targets.within_window),
         (Operation::Evict, newest, targets.within_window),
     ];

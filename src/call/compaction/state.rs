@@ -30,6 +30,8 @@ pub struct Compactions {
     lines: Option<Vec<Counted>>,
     requested: Option<Coverage>,
     model_failed: bool,
+    /// The end of the latest built-in summary, and the positions of the messages that it quotes. A reload loses them.
+    quoted: Option<(usize, Vec<usize>)>,
 }
 
 impl Compactions {
@@ -74,6 +76,17 @@ impl Compactions {
     /// What those lines cost, or zero if they have not been rendered.
     pub fn summary_line_tokens(&self) -> u32 {
         self.lines.iter().flatten().map(|line| line.tokens).sum()
+    }
+
+    /// The positions of the messages that the summary in force quotes, if they are known.
+    pub fn quoted(&self) -> Option<&[usize]> {
+        let (evicted, quoted) = self.quoted.as_ref()?;
+        (*evicted == self.applied.last()?.evicted).then_some(quoted)
+    }
+
+    /// Notes which messages a summary of those before `evicted` quotes.
+    pub fn note_quoted(&mut self, evicted: usize, quoted: Option<Vec<usize>>) {
+        self.quoted = quoted.map(|quoted| (evicted, quoted));
     }
 
     /// Notes that a model has been asked for a summary.

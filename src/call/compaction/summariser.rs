@@ -3,61 +3,134 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-
+use super::extract::{Extractor, Quote};
 use crate::call::block::one_line;
 use crate::call::history::{Action, History, StoredMessage};
-use crate::call::memory::summary::{heading, item, lines};
-use crate::call::memory::{Memory, details, precedes};
+use crate::call::memory::precedes;
+use crate::call::memory::summary::lines;
 use crate::call::wording::Wording;
 use crate::call::{ActionStatus, Role};
-use crate::speech::{self, Fact, Kind, Locale};
+use crate::speech::{self, Fact, Kind, Locale, Speaker};
 use crate::summary::Summary;
 
-/// A quoted sentence is cut at this size.
+/// A quoted question is cut at this size.
 const SENTENCE_BYTES_MAX: usize = 240;
 
-/// An answer with fewer keywords than this means nothing without its question.
-const ANSWER_KEYWORDS_MIN: usize = 3;
-
-/// How many items each section keeps, apart from `information`.
+/// How many items each section of a brief keeps, apart from `information`.
 const SECTION_ITEMS_MAX: usize = 6;
+
+/// How many of the messages that an earlier summary passed over get another chance. It bounds a compaction's cost.
+const RECONSIDERED_MAX: usize = 160;
+
+/// What the name of its speaker adds to a quote.
+const TOKENS_PER_LABEL: u32 = 4;
 
 /// The messages to summarise, and their context.
 pub struct Summariser<'a> {
     pub history: &'a History,
+    /// The messages that `previous` does not cover.
     pub range: Range<usize>,
     pub previous: Option<&'a Summary>,
-    /// All the facts of the call, including superseded ones.
+    /// The positions of the messages that `previous` quotes, if they are known.
+    pub quoted: Option<&'a [usize]>,
+    /// All the facts of the call, including those that no longer stand.
     pub facts: &'a [&'a Arc<Fact>],
     /// The reader also sees the memory block, so the summary does not repeat what it holds.
     pub with_memory: bool,
-    pub memory: &'a Memory,
     pub locale: &'a Locale,
     pub wording: &'a Wording,
 }
 
 impl Summariser<'_> {
-    /// Merges the previous summary and the messages in `range` into a summary of about `tokens_max` at most.
-    pub fn summarise(&self, tokens_max: u32) -> Summary {
-        let mut summary = Summary {
-            reason: self
-                .values(Kind::Reason)
-                .next()
-                .or_else(|| self.previous.map(|each| each.reason.clone()))
-                .unwrap_or_default(),
-            information: Vec::new(),
+    /// The summary for a prompt, whose lines take `tokens_max` at most, and the positions of the messages it quotes.
+    ///
+    /// It is chosen afresh from the messages, so building on an earlier one loses nothing. A model's notes are kept.
+    pub fn summarise(&self, tokens_max: u32) -> (Summary, Option<Vec<usize>>) {
+        let actions = if self.with_memory { Vec::new() } else { self.actions() };
+        if let Some(notes) = self.notes() {
+            return (self.extend(notes.clone(), tokens_max), None);
+        }
+        let mut summary = Summary { status: self.wording.extracts.clone(), actions, ..Summary::default() };
+        let mut quotes = self.extractor(true).choose(tokens_max.saturating_sub(self.cost(&summary)), 0);
+        // The cost of a line is only known once it is written.
+        loop {
+            summary.information = exchanges(&quotes);
+            let excess = self.cost(&summary).saturating_sub(tokens_max) as usize;
+            let Some(last) = quotes.iter().map(|quote| quote.rank).max().filter(|_| excess > 0) else { break };
+            quotes.retain(|quote| quote.rank + excess / 32 < last);
+        }
+        let mut quoted: Vec<_> =
+            quotes.iter().flat_map(|quote| [quote.message.saturating_sub(1), quote.message]).collect();
+        quoted.sort_unstable();
+        quoted.dedup();
+        (summary, Some(quoted))
+    }
+
+    /// The summary for a person, in sections.
+    pub fn brief(&self, tokens_max: u32) -> Summary {
+        let notes = self.notes().cloned().unwrap_or_default();
+        let summary = Summary {
+            reason: self.values(Kind::Reason).next().unwrap_or(notes.reason),
+            information: notes.information,
             actions: self.actions(),
             decisions: latest(self.values(Kind::Decision).collect()),
             commitments: latest(self.values(Kind::Commitment).collect()),
             open_questions: self.open_questions(),
             status: self.status().clone(),
         };
-        let shown = if self.with_memory { self.facts } else { &[] };
-        let spent: u32 = lines(&summary, shown, self.wording).iter().map(|line| line.tokens).sum();
-        summary.information =
-            self.information(tokens_max.saturating_sub(spent + heading(&self.wording.information).tokens));
+        self.extend(summary, tokens_max)
+    }
+
+    /// The previous summary, unless it is made of extracts.
+    fn notes(&self) -> Option<&Summary> {
+        self.previous.filter(|previous| previous.status != self.wording.extracts)
+    }
+
+    fn extractor(&self, terse: bool) -> Extractor {
+        let first = if self.notes().is_some() { self.range.start } else { 0 };
+        let recent = self.quoted.map_or(first, |_| self.range.start.saturating_sub(RECONSIDERED_MAX).max(first));
+        let older = self.quoted.unwrap_or_default().iter().copied().filter(|index| (first..recent).contains(index));
+        let positions: Vec<_> = older.chain(recent..self.range.end).collect();
+        Extractor::new(self.history, &positions, self.facts, self.with_memory, terse, self.locale)
+    }
+
+    /// Adds quotes, each under its speaker's name. They may take a quarter of the budget from older `information`.
+    fn extend(&self, summary: Summary, tokens_max: u32) -> Summary {
+        let mut summary = self.shorten(summary, tokens_max - tokens_max / 4);
+        let mut extractor = self.extractor(false);
+        let sections = [&summary.information, &summary.decisions, &summary.commitments];
+        for text in sections.into_iter().flatten().chain([&summary.reason]) {
+            extractor.cover(speech::keywords(text, self.locale));
+        }
+        let quotes =
+            extractor.choose(tokens_max.saturating_sub(self.cost(&summary) + TOKENS_PER_LABEL), TOKENS_PER_LABEL);
+        let labelled = |message: &[Quote]| format!("{}: {}", self.author(message[0].speaker), joined(message));
+        summary.information.extend(quotes.chunk_by(|a, b| a.message == b.message).map(labelled));
         summary
+    }
+
+    /// Drops `information` until the summary fits: first the oldest quotes that were added to notes, then the rest.
+    fn shorten(&self, mut summary: Summary, tokens_max: u32) -> Summary {
+        let is_quote = |text: &String| {
+            [&self.wording.caller, &self.wording.agent]
+                .iter()
+                .any(|name| text.strip_prefix(*name).is_some_and(|rest| rest.starts_with(':')))
+        };
+        while !summary.information.is_empty() && self.cost(&summary) > tokens_max {
+            let at = summary.information.iter().position(is_quote).unwrap_or(summary.information.len() / 2);
+            summary.information.remove(at);
+        }
+        summary
+    }
+
+    fn cost(&self, summary: &Summary) -> u32 {
+        // The line that introduces extracts is only shown with some.
+        let heading = if summary.information.is_empty() { crate::tokens::count(&summary.status) + 1 } else { 0 };
+        heading + lines(summary, self.wording).iter().map(|line| line.tokens).sum::<u32>()
+    }
+
+    fn author(&self, speaker: Speaker) -> &str {
+        if speaker == Speaker::Caller { &self.wording.caller } else { &self.wording.agent }
     }
 
     fn values(&self, kind: Kind) -> impl Iterator<Item = String> {
@@ -68,9 +141,6 @@ impl Summariser<'_> {
     }
 
     fn actions(&self) -> Vec<String> {
-        if self.with_memory {
-            return Vec::new();
-        }
         let covered = self.history.actions().iter().filter(|action| action.message < self.range.end);
         let done: Vec<_> = covered.filter(|action| action.status == ActionStatus::Done).collect();
         let describe =
@@ -99,103 +169,39 @@ impl Summariser<'_> {
         if waiting { &self.wording.awaiting_tool } else { &self.wording.in_progress }
     }
 
-    /// Picks the sentences with the most new information for their length, and returns them in their original order.
-    fn information(&self, tokens_max: u32) -> Vec<String> {
-        let earlier = self.previous.into_iter().flat_map(|summary| &summary.information);
-        let earlier = earlier.map(|text| self.candidate(text.clone(), self.keywords(text)));
-        let outdated: Vec<_> = self.facts.iter().filter(|fact| !fact.stands() && fact.said.len() > 3).collect();
-        let current = |each: &Candidate| !outdated.iter().any(|fact| each.text.contains(&fact.said));
-        let mut candidates: Vec<_> = earlier.chain(self.sentences()).filter(current).collect();
-
-        let mut covered: FxHashSet<u32> =
-            [&self.wording.caller, &self.wording.agent].into_iter().flat_map(|word| self.keywords(word)).collect();
-        if self.with_memory {
-            for fact in self.facts.iter().filter(|fact| fact.stands()) {
-                covered.extend(self.memory.keywords(fact, self.locale).iter());
-            }
-        }
-        let mut order: Vec<_> = (0..candidates.len()).map(|at| (candidates[at].score(&covered), at)).collect();
-        order.sort_by(|a, b| b.0.total_cmp(&a.0));
-
-        let mut left = tokens_max;
-        for (score, at) in order {
-            let candidate = &mut candidates[at];
-            // A sentence is skipped if those already chosen cover most of it.
-            if left > 4 && score > 0.0 && candidate.score(&covered) > score / 2.0 {
-                let tokens = item(&candidate.text).tokens;
-                candidate.chosen = tokens <= left;
-                if candidate.chosen {
-                    left -= tokens;
-                    covered.extend(&candidate.keywords);
-                }
-            }
-        }
-        // The texts are cloned, because collecting in place would keep the large allocation alive with the summary.
-        candidates.iter().filter(|candidate| candidate.chosen).map(|candidate| candidate.text.clone()).collect()
-    }
-
-    fn sentences(&self) -> Vec<Candidate> {
-        let mut quotes = Vec::new();
-        for index in self.range.clone() {
-            let stored = &self.history[index];
-            if !stored.was_heard() || stored.courtesy || stored.message.role.speaker().is_none() {
-                continue;
-            }
-            let (text, outline) = (stored.spoken(), self.history.outline(index));
-            let quote = |words: &str, keywords: Vec<u32>| {
-                let is_clipped = words.len() > SENTENCE_BYTES_MAX;
-                self.candidate(
-                    self.quote(stored, words),
-                    if is_clipped { self.keywords(clip(words)) } else { keywords },
-                )
-            };
-            let is_bare = |(_, asks_fact): &(&str, bool)| {
-                outline.keywords().len() < ANSWER_KEYWORDS_MIN || (*asks_fact && text.len() < 80)
-            };
-            if let Some((question, _)) = self.history.question_before(index).filter(is_bare) {
-                let keywords = [&self.history.question_keywords(index), outline.keywords()].concat();
-                quotes.push(quote(&format!("({}) {text}", clip(question)), keywords));
-                continue;
-            }
-            let statements =
-                outline.sentences().filter(|span| stored.is_caller() || !text[span.clone()].ends_with('?'));
-            quotes.extend(statements.map(|span| quote(&text[span.clone()], outline.keywords_in(span).to_vec())));
-        }
-        quotes
-    }
-
     fn quote(&self, stored: &StoredMessage, words: &str) -> String {
         let author = if stored.is_caller() { &self.wording.caller } else { &self.wording.agent };
         format!("{author}: {}", one_line(clip(words)))
     }
-
-    fn keywords(&self, text: &str) -> Vec<u32> {
-        speech::keywords(text, self.locale)
-    }
-
-    fn candidate(&self, text: String, mut keywords: Vec<u32>) -> Candidate {
-        keywords.sort_unstable();
-        keywords.dedup();
-        let details = details(text.split_once(' ').map_or("", |(_, words)| words));
-        // An agent's sentence without a number or a name scores nothing, because the model can say it again.
-        let of_author = if text.starts_with(&self.wording.agent) { 0.2 * details.min(2.0) } else { 1.0 };
-        let weight = of_author * (1.0 + 0.4 * details) / (text.len() as f32 + 80.0);
-        Candidate { text, keywords, weight, chosen: false }
-    }
 }
 
-struct Candidate {
-    text: String,
-    keywords: Vec<u32>,
-    weight: f32,
-    chosen: bool,
+/// One line for the agent's words and the caller's that follow them. The caller's are in quotes.
+fn exchanges(quotes: &[Quote]) -> Vec<String> {
+    let written = |message: &[Quote]| match message[0].speaker {
+        Speaker::Caller => format!("\"{}\"", joined(message)),
+        Speaker::Agent => joined(message),
+    };
+    // A caller's words stand on the line of the agent's only if they answer them.
+    let same_line =
+        |a: &Quote, b: &Quote| a.message == b.message || (b.speaker == Speaker::Caller && a.message + 1 == b.message);
+    let line = |line: &[Quote]| line.chunk_by(|a, b| a.message == b.message).map(written).collect::<Vec<_>>().join(" ");
+    quotes.chunk_by(same_line).map(line).collect()
 }
 
-impl Candidate {
-    fn score(&self, covered: &FxHashSet<u32>) -> f32 {
-        // The first new word does not count, because one word alone is rarely new information.
-        self.weight * self.keywords.iter().filter(|keyword| !covered.contains(keyword)).count().saturating_sub(1) as f32
+/// The quotes of one message, with an ellipsis where the caller's words were left out.
+fn joined(quotes: &[Quote]) -> String {
+    let mut text = String::new();
+    for quote in quotes {
+        text.push_str(match quote.speaker {
+            _ if text.is_empty() => "",
+            _ if text.ends_with('?') => " ",
+            Speaker::Agent => ". ",
+            Speaker::Caller if quote.continues => ", ",
+            Speaker::Caller => "… ",
+        });
+        text.push_str(&quote.text);
     }
+    text
 }
 
 fn clip(text: &str) -> &str {

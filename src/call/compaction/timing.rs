@@ -64,12 +64,12 @@ impl From<Moment> for Sensitivity {
 
 /// Whether the prompt is full enough to be compacted at the next quiet moment.
 pub fn is_due(layout: &Layout, policy: &Policy) -> bool {
-    reaches(layout, policy.compact_at_percent)
+    reaches(layout, policy, policy.compact_at_percent)
 }
 
 /// Whether the prompt is so full that it must be compacted now.
 pub fn is_forced(layout: &Layout, policy: &Policy) -> bool {
-    reaches(layout, policy.force_at_percent)
+    reaches(layout, policy, policy.force_at_percent)
 }
 
 /// Whether a compaction that is due should wait for a quieter moment.
@@ -77,19 +77,27 @@ pub fn should_defer(layout: &Layout, policy: &Policy, level: Level) -> bool {
     match level {
         Level::Low => false,
         // Waiting all the way to the forcing threshold risks reaching it in the middle of a dictation.
-        Level::Normal => !reaches(layout, policy.compact_at_percent.midpoint(policy.force_at_percent)),
+        Level::Normal => !reaches(layout, policy, policy.compact_at_percent.midpoint(policy.force_at_percent)),
         Level::High => true,
     }
 }
 
 /// Whether freeing `gain` tokens justifies a compaction.
-pub fn frees_enough(layout: &Layout, gain: u32, in_tool_loop: bool) -> bool {
+pub fn frees_enough(layout: &Layout, policy: &Policy, gain: u32, in_tool_loop: bool) -> bool {
     let budget = layout.budget;
     // Truncating an overflowing tool loop instead would lose results that the memory does not show yet.
     let overflows = in_tool_loop && layout.used_tokens() > budget.window && gain > 0;
-    overflows || gain >= budget.percent_of_window(GAIN_PERCENT_MIN).min(budget.room / 2)
+    // Until it is nearly forced, a compaction must also free as much as it makes the provider read again. A model's
+    // summary is not held back like this, because it needs time to arrive.
+    let nearly_forced = policy.compact_at_percent.midpoint(policy.force_at_percent).midpoint(policy.force_at_percent);
+    let pays = policy.model_summaries || reaches(layout, policy, nearly_forced) || gain >= layout.shared_tokens();
+    overflows || (pays && gain >= budget.percent_of_window(GAIN_PERCENT_MIN).min(budget.room / 2))
 }
 
-fn reaches(layout: &Layout, percent: u32) -> bool {
-    layout.used_tokens() >= layout.budget.percent_of_window(percent)
+/// What callmem adds never causes the first compaction of a call whose plain history would be under the trigger, unless
+/// it overflows the window.
+fn reaches(layout: &Layout, policy: &Policy, percent: u32) -> bool {
+    let (used, budget) = (layout.used_tokens(), layout.budget);
+    let is_short = layout.plain_tokens < budget.percent_of_window(policy.compact_at_percent) && used <= budget.window;
+    !is_short && used >= budget.percent_of_window(percent)
 }

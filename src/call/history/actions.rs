@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::digest::{Digest, Priority, plain};
 use crate::call::block::{Counted, escape};
@@ -52,6 +52,8 @@ pub struct Action {
 pub struct Lines {
     pub brief: Counted,
     pub full: Counted,
+    /// The call took few arguments, and returned no id and no date.
+    pub is_minor: bool,
 }
 
 impl Action {
@@ -145,22 +147,25 @@ impl Action {
             let was_given = |value: &str| given().any(|arguments| arguments.contains(&format!("\"{value}\"")));
             let returned = Digest::of(&self.output).without(was_given);
             let took = Digest::of(&self.call.arguments).to_json(Priority::TopLevel, ARGUMENT_BYTES);
-            let call = format!(
-                "{}({})",
-                self.call.name,
-                took.values().map(plain).collect::<Vec<_>>().join(", ").replace('"', "")
-            );
-            let line = |down_to, bytes_max| {
-                let mut line = json!({ <&str>::from(self.status): call });
-                let values = returned.to_json(down_to, bytes_max);
-                if !values.is_empty() {
-                    line["returned"] = values.into();
-                }
-                Counted::line(&line.to_string())
+            // An id or a word explains itself, but a number does not.
+            let argument = |(key, value): (&String, &Value)| match value {
+                Value::Number(_) | Value::Bool(_) => format!("{key}={value}"),
+                value => unquoted(value),
             };
-            Lines { brief: line(Priority::Date, BRIEF_BYTES), full: line(Priority::Nested, DIGEST_BYTES) }
+            let call = format!("{}({})", self.call.name, took.iter().map(argument).collect::<Vec<_>>().join(", "));
+            let line = |down_to, bytes_max| {
+                let values = returned.to_json(down_to, bytes_max);
+                let values: Vec<_> = values.iter().map(|(key, value)| format!("{key}={}", unquoted(value))).collect();
+                Counted::line(format!("{call} {}: {}", self.status, values.join(", ")).trim_end_matches([':', ' ']))
+            };
+            let is_minor = took.len() <= 3 && returned.to_json(Priority::Date, BRIEF_BYTES).is_empty();
+            Lines { is_minor, brief: line(Priority::Date, BRIEF_BYTES), full: line(Priority::Nested, DIGEST_BYTES) }
         })
     }
+}
+
+fn unquoted(value: &Value) -> String {
+    plain(value).replace('"', "")
 }
 
 /// Returns a result's status and the text to show. Empty and failed results are labelled, because a model would

@@ -3,27 +3,22 @@
 //! Facts found in speech belong to the history, because an amendment can change them. Other facts are held here.
 
 mod detail;
+pub mod line;
 mod recall;
 mod render;
 pub mod summary;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-pub use detail::details;
 use recall::Index;
-use render::{EvictedAction, FactLines};
+pub use render::Scope;
 
-use super::ToolRules;
-use super::block::{Counted, Frame};
-use super::history::{Action, History};
-use crate::speech::{Fact, Kind, Locale, Source};
+use crate::speech::{Fact, Kind, Source};
 
-/// The facts added from outside the dialogue, and the caches from which the memory and recall blocks are built.
+/// The facts added from outside the dialogue, and the index that recall searches.
 #[derive(Debug, Clone, Default)]
 pub struct Memory {
     added_facts: Vec<Arc<Fact>>,
-    lines: FactLines,
     index: Arc<Index>,
 }
 
@@ -61,38 +56,6 @@ impl Memory {
             self.index = Arc::default();
         }
     }
-
-    /// Returns the memory block and the number of tokens that did not fit in it. Messages before `evicted` have left
-    /// the prompt.
-    pub fn render(
-        &mut self,
-        history: &History,
-        rules: &ToolRules,
-        evicted: usize,
-        frame: &Frame,
-        tokens_max: u32,
-    ) -> (Option<Counted>, u32) {
-        // Facts that arrive during a tool loop are left out, so that the block stays the same until the loop ends.
-        let frozen_at = history.tool_loop_start().map_or(usize::MAX, |start| start.max(evicted));
-        let facts = self.added_facts.iter().chain(history.facts());
-        let facts: Vec<_> = facts.filter(|fact| fact.stands() && precedes(fact, frozen_at)).collect();
-
-        let has_left =
-            |action: &Action| action.result.unwrap_or(action.message) < evicted && history.is_in_effect(action);
-        let all = history.actions();
-        let describe = |(position, action)| EvictedAction {
-            action,
-            earlier: &all[..position],
-            irreversible: rules.is_irreversible(&action.call.name),
-        };
-        let actions: Vec<_> = all.iter().enumerate().filter(|(_, action)| has_left(action)).map(describe).collect();
-        self.lines.render(&facts, &actions, evicted, frame, tokens_max)
-    }
-
-    /// The keywords of the words in which a fact was said.
-    pub fn keywords(&self, fact: &Arc<Fact>, locale: &Locale) -> Cow<'_, [u32]> {
-        self.lines.keywords(fact, locale)
-    }
 }
 
 /// Whether a fact comes from a message before `end`, or from no message.
@@ -105,4 +68,9 @@ pub fn precedes(fact: &Fact, end: usize) -> bool {
 fn replaces(new: &Fact, existing: &Fact) -> bool {
     let same_slot = (new.source, new.kind, &new.label) == (existing.source, existing.kind, &existing.label);
     same_slot && (new.source == Source::Host || new.kind == Kind::Sentiment || new.value == existing.value)
+}
+
+/// Whether prompts show a fact. The model judges the caller's mood better than rules do.
+pub fn is_told(fact: &Fact) -> bool {
+    fact.kind != Kind::Sentiment || fact.source == Source::Host
 }

@@ -1,16 +1,14 @@
-//! Renders the memory block: one JSON object per line, within a budget. It chooses which facts to show and never
-//! deletes any.
+//! Chooses the lines of the memory block: fields, facts and actions that neither the summary nor the history shows.
+//! Nothing is deleted: what does not fit is only not shown.
 
-use std::borrow::Cow;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use serde_json::{Map, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::call::ActionStatus;
-use crate::call::block::{Counted, Frame};
-use crate::call::history::Action;
-use crate::speech::{self, Fact, Kind, Locale, Source, Status};
+use super::{is_told, line, precedes};
+use crate::call::block::Counted;
+use crate::call::{ActionStatus, Call, EditAuthor, FieldValue};
+use crate::speech::{self, Fact, Kind, Locale, Owner, Source};
 
 /// After every this many facts of one kind, the next ones rank lower, so that no kind crowds out the others.
 const PER_RANK: usize = 3;
@@ -18,126 +16,184 @@ const PER_RANK: usize = 3;
 /// The rank of a completed action that is not irreversible, on the same scale as [`rank`].
 const ACTION_RANK: usize = 1;
 
+/// The lowest rank for which the summary leaves room.
+const ESSENTIAL_RANK: usize = 2;
+
 /// The most ordinary actions that are considered, taken from both ends of the call.
 const ACTIONS_MAX: usize = 48;
 
-/// A cache of the lines of recently shown facts, so that each is rendered and counted once.
-#[derive(Debug, Clone, Default)]
-pub struct FactLines(FxHashMap<usize, CachedLine>);
-
-#[derive(Debug, Clone)]
-struct CachedLine {
-    fact: Arc<Fact>,
-    line: Counted,
-    keywords: OnceLock<Box<[u32]>>,
+/// Which part of the call the block stands for.
+#[derive(Clone, Copy)]
+pub struct Scope {
+    /// Messages before this position have left the prompt.
+    pub evicted: usize,
+    /// Values from this position on are left out.
+    pub end: usize,
 }
 
-/// An action that has left the prompt.
-pub struct EvictedAction<'a> {
-    pub action: &'a Action,
-    pub earlier: &'a [Action],
-    pub irreversible: bool,
-}
-
-struct Candidate<'a> {
+struct Candidate {
     rank: usize,
-    line: &'a Counted,
-    fuller: Option<&'a Counted>,
+    line: Counted,
+    fuller: Option<Counted>,
 }
 
-impl FactLines {
-    /// Returns the block and the number of tokens that did not fit. Messages before `evicted` have left the prompt.
-    pub fn render(
-        &mut self,
-        facts: &[&Arc<Fact>],
-        actions: &[EvictedAction<'_>],
-        evicted: usize,
-        frame: &Frame,
+impl Call {
+    /// The lines that fit in `tokens_max`, and the number of tokens that did not.
+    pub(in crate::call) fn memory_lines(
+        &self,
+        scope: Scope,
+        summary: &[Counted],
         tokens_max: u32,
-    ) -> (Option<Counted>, u32) {
-        self.refresh(facts);
-        let mut candidates = self.fact_candidates(facts, evicted);
-        candidates.extend(action_candidates(actions));
+    ) -> (Vec<Counted>, u32) {
+        let candidates = self.memory_candidates(scope, summary);
         // Within a rank, the latest comes first.
-        let key = |(position, candidate): (u32, &Candidate<'_>)| (candidate.rank as u64) << 32 | u64::from(!position);
-        let mut keys: Vec<_> = (0..).zip(&candidates).map(key).collect();
-        keys.sort_unstable();
-        let by_rank = || keys.iter().map(|key| !(*key as u32) as usize);
+        let mut order: Vec<_> = (0..candidates.len()).rev().collect();
+        order.sort_by_key(|at| candidates[*at].rank);
 
-        let mut left = tokens_max.saturating_sub(frame.tokens());
+        let mut left = tokens_max;
         let mut take = |tokens: u32| left.checked_sub(tokens).inspect(|rest| left = *rest).is_some();
-        let mut shown = vec![None; candidates.len()];
-        let mut left_out = 0;
-        for at in by_rank() {
-            shown[at] = Some(candidates[at].line).filter(|line| take(line.tokens));
+        let (mut shown, mut left_out) = (vec![None; candidates.len()], 0);
+        for &at in &order {
+            shown[at] = Some(&candidates[at].line).filter(|line| take(line.tokens));
             left_out += if shown[at].is_none() { candidates[at].line.tokens } else { 0 };
         }
-        for at in by_rank() {
-            if let (Some(line), Some(fuller)) = (shown[at], candidates[at].fuller)
+        for &at in &order {
+            if let (Some(line), Some(fuller)) = (shown[at], &candidates[at].fuller)
                 && take(fuller.tokens.saturating_sub(line.tokens))
             {
                 shown[at] = Some(fuller);
             }
         }
-        (frame.around(shown.into_iter().flatten()), left_out)
+        (shown.into_iter().flatten().cloned().collect(), left_out)
     }
 
-    /// The keywords of a fact as it was said.
-    pub fn keywords(&self, fact: &Arc<Fact>, locale: &Locale) -> Cow<'_, [u32]> {
-        let read = |fact: &Fact| speech::keywords(if fact.said.is_empty() { &fact.value } else { &fact.said }, locale);
-        match self.0.get(&key(fact)) {
-            Some(shown) => Cow::Borrowed(shown.keywords.get_or_init(|| read(&shown.fact).into())),
-            None => Cow::Owned(read(fact)),
-        }
+    /// What the essential lines would cost once the messages before `evicted` have left.
+    pub(in crate::call) fn essential_memory_tokens(&self, evicted: usize) -> u32 {
+        let candidates = self.memory_candidates(Scope { evicted, end: evicted }, &[]);
+        candidates.iter().filter(|each| each.rank <= ESSENTIAL_RANK).map(|each| each.line.tokens).sum()
     }
 
-    fn refresh(&mut self, facts: &[&Arc<Fact>]) {
-        for fact in facts {
-            self.0.entry(key(fact)).or_insert_with(|| CachedLine {
-                fact: Arc::clone(fact),
-                line: line(fact),
-                keywords: OnceLock::new(),
-            });
-        }
-        if self.0.len() > facts.len() + 8 {
-            self.0 = facts.iter().filter_map(|fact| self.0.remove_entry(&key(fact))).collect();
-        }
-    }
+    fn memory_candidates(&self, scope: Scope, summary: &[Counted]) -> Vec<Candidate> {
+        let mut fields = self.fields();
+        fields.retain(|field| {
+            field.source == Source::Host || field.message.is_none_or(|index| (index as usize) < scope.end)
+        });
+        // A field that only rules have filled is a guess, so it gives way to the words, and says what it is.
+        let is_sure = |field: &FieldValue| {
+            matches!(field.source, Source::Tool | Source::Host)
+                || self.history.field_edit(&field.path, Some(field)).is_some()
+        };
+        let in_fields: Vec<_> = fields.iter().filter(|field| is_sure(field)).map(line::field_text).collect();
+        let candidate = |field: &FieldValue| Candidate {
+            rank: if is_sure(field) { 0 } else { ESSENTIAL_RANK + 1 },
+            line: line::field(field, Some(self.wording.unconfirmed.as_str()).filter(|_| !is_sure(field))),
+            fuller: None,
+        };
+        let mut candidates: Vec<_> = fields.iter().map(candidate).collect();
 
-    fn fact_candidates(&self, facts: &[&Arc<Fact>], evicted: usize) -> Vec<Candidate<'_>> {
+        let actions = self.action_candidates(scope.evicted);
+        let is_read_out = |fact: &Fact| {
+            fact.source == Source::Agent
+                && fact.kind == Kind::Identifier
+                && actions.iter().any(|action| action.rank <= ESSENTIAL_RANK && action.line.text.contains(&fact.value))
+        };
+        let summary = Shown::new(summary, &self.setting.locale);
+        let is_lacking = |fact: &&Fact| {
+            let adds_to_field = fact.uncertain || matches!(fact.owner, Owner::Other | Owner::Former);
+            fact.message.is_none()
+                || ((adds_to_field || !in_fields.contains(&fact.value)) && !is_read_out(fact) && !summary.has(fact))
+        };
+        let mut facts: Vec<_> =
+            self.facts().filter(|fact| precedes(fact, scope.end) && is_told(fact)).filter(is_lacking).collect();
+        let mut seen = FxHashSet::default();
+        facts.retain(|fact| seen.insert((&fact.value, &fact.purpose)) || fact.message.is_none());
         let group = |fact: &Fact| (fact.kind, fact.source == Source::Agent);
         // For each group: how many facts it has, and how many of them have been seen.
         let mut groups = FxHashMap::<_, (usize, usize)>::default();
         facts.iter().for_each(|fact| groups.entry(group(fact)).or_default().0 += 1);
-        let each = facts.iter().filter_map(|fact| {
+        for fact in facts {
             let (count, seen) = groups.entry(group(fact)).or_default();
-            let place = from_both_ends(*seen, *count);
+            let rank = rank(fact, from_both_ends(*seen, *count), !precedes(fact, scope.evicted));
             *seen += 1;
-            let rank = rank(fact, place, fact.message.is_some_and(|index| index as usize >= evicted));
-            Some(Candidate { rank, line: &self.0.get(&key(fact))?.line, fuller: None })
-        });
-        each.collect()
+            candidates.push(Candidate { rank, line: line::fact(fact, self.wording), fuller: None });
+        }
+        let corrections = self.platform_corrections().into_iter().filter(|(fact, _)| !precedes(fact, scope.evicted));
+        candidates.extend(corrections.map(|(_, line)| Candidate { rank: 0, line, fuller: None }));
+        candidates.extend(actions);
+        candidates
+    }
+
+    /// The values heard in the call that the platform has since described or removed, each with a line that says so.
+    pub(in crate::call) fn platform_corrections(&self) -> Vec<(Arc<Fact>, Counted)> {
+        let edits = || self.history.edits().iter().filter(|edit| edit.author == EditAuthor::Platform);
+        if edits().next().is_none() {
+            return Vec::new();
+        }
+        let is_edited = |fact: &Arc<Fact>| edits().any(|edit| edit.op.target().is_some_and(|name| name.names(fact)));
+        let described = self.history.facts().filter(|fact| fact.stands() && is_edited(fact));
+        let described = described.map(|fact| (fact.clone(), line::fact(fact, self.wording)));
+        let removed = self.history.retired_values().into_iter().filter(is_edited);
+        described.chain(removed.map(|fact| (fact.clone(), line::removed(&fact, self.wording)))).collect()
+    }
+
+    fn action_candidates(&self, evicted: usize) -> Vec<Candidate> {
+        let all = self.history.actions();
+        let has_left =
+            |at: &usize| all[*at].result.unwrap_or(all[*at].message) < evicted && self.history.is_in_effect(&all[*at]);
+        let left: Vec<_> = (0..all.len()).filter(has_left).collect();
+        let candidate = |(position, &at): (usize, &usize)| {
+            let (action, place) = (&all[at], from_both_ends(position, left.len()));
+            let rank = match action.status {
+                ActionStatus::Pending => 0,
+                ActionStatus::Done if self.policy.tools.is_irreversible(&action.call.name) => 0,
+                _ if place >= ACTIONS_MAX => return None,
+                ActionStatus::Done => ACTION_RANK,
+                ActionStatus::Failed => ACTION_RANK + 3,
+            };
+            let lines = action.lines(&all[..at]);
+            // A look-up that gave no id or date has told the agent something that it has since said.
+            let rank = if rank > 0 && lines.is_minor { rank + 2 } else { rank };
+            Some(Candidate {
+                rank: rank + place / (2 * PER_RANK),
+                line: lines.brief.clone(),
+                fuller: Some(lines.full.clone()),
+            })
+        };
+        left.iter().enumerate().filter_map(candidate).collect()
     }
 }
 
-/// The cache holds the `Arc`, so its address cannot pass to another fact.
-fn key(fact: &Arc<Fact>) -> usize {
-    Arc::as_ptr(fact) as usize
+/// What a summary says, in the forms needed to look a fact up in it.
+struct Shown<'a> {
+    lines: &'a [Counted],
+    /// For each line, its letters and digits, and its keywords.
+    forms: Vec<(String, Vec<u32>)>,
+    locale: &'a Locale,
 }
 
-fn action_candidates<'a>(actions: &[EvictedAction<'a>]) -> impl Iterator<Item = Candidate<'a>> {
-    actions.iter().enumerate().filter_map(move |(position, evicted)| {
-        let place = from_both_ends(position, actions.len());
-        let rank = match evicted.action.status {
-            ActionStatus::Pending => 0,
-            ActionStatus::Done if evicted.irreversible => 0,
-            _ if place >= ACTIONS_MAX => return None,
-            ActionStatus::Done => ACTION_RANK,
-            ActionStatus::Failed => ACTION_RANK + 3,
-        };
-        let lines = evicted.action.lines(evicted.earlier);
-        Some(Candidate { rank: rank + place / (2 * PER_RANK), line: &lines.brief, fuller: Some(&lines.full) })
-    })
+impl<'a> Shown<'a> {
+    fn new(lines: &'a [Counted], locale: &'a Locale) -> Self {
+        let forms = lines.iter().map(|each| (line::bare(&each.text), speech::keywords(&each.text, locale))).collect();
+        Self { lines, forms, locale }
+    }
+
+    fn has(&self, fact: &Fact) -> bool {
+        if self.lines.is_empty() {
+            return false;
+        }
+        if !fact.kind.is_statement() && !matches!(fact.kind, Kind::Date | Kind::Time | Kind::Amount) {
+            // A short value is found by chance, and a mention says neither that a name is the caller's nor how sure it is.
+            let needs_line = fact.uncertain || fact.kind == Kind::Name || fact.value.len() < 5;
+            return !needs_line && self.forms.iter().any(|(bare, _)| line::spells(bare, fact));
+        }
+        let words = if fact.kind.is_statement() || fact.said.is_empty() { &fact.value } else { &fact.said };
+        let keywords = speech::keywords(words, self.locale);
+        let needed = if fact.kind.is_statement() { (keywords.len() * 3).div_ceil(5) } else { keywords.len() }.max(1);
+        let figure = fact.value.split(' ').next().filter(|_| !fact.kind.is_statement()).unwrap_or(&fact.value);
+        self.lines.iter().zip(&self.forms).any(|(line, (_, shown))| {
+            line.text.contains(figure) || keywords.iter().filter(|keyword| shown.contains(keyword)).count() >= needed
+        })
+    }
 }
 
 /// Orders items as newest, oldest, second newest and so on, because a call's opening matters as much as its end.
@@ -145,37 +201,22 @@ fn from_both_ends(position: usize, count: usize) -> usize {
     (2 * (count - 1 - position)).min(2 * position + 1)
 }
 
-/// A lower rank is shown first, starting with identity and commitments. `place` is the fact's order among those of its
-/// kind.
+/// A lower rank is shown first, starting with what cannot be worked out again. `place` is the fact's order among those
+/// of its kind.
 fn rank(fact: &Fact, place: usize, is_in_history: bool) -> usize {
     let of_kind = match fact.kind {
-        Kind::Name | Kind::Identifier | Kind::Commitment => 0,
-        Kind::Reason
-        | Kind::BirthDate
-        | Kind::Phone
-        | Kind::Email
-        | Kind::Address
-        | Kind::Postcode
-        | Kind::Iban
-        | Kind::NationalId => 1,
-        Kind::Person | Kind::Amount | Kind::Decision => 2,
-        Kind::Problem | Kind::Date | Kind::Time | Kind::Preference | Kind::Sentiment | Kind::Place => 3,
+        _ if fact.message.is_none() => 0,
+        Kind::Name | Kind::Identifier | Kind::NationalId => 0,
+        Kind::BirthDate | Kind::Phone | Kind::Email | Kind::Address | Kind::Postcode | Kind::Iban => 1,
+        Kind::Person | Kind::Place if fact.label.is_some() || fact.purpose.is_some() => 2,
+        Kind::Person | Kind::Place => 3,
+        Kind::Commitment | Kind::Preference | Kind::Reason | Kind::Amount => 3,
+        Kind::Decision | Kind::Problem | Kind::Date | Kind::Time => 4,
+        Kind::Sentiment => 5,
     };
     // Facts from the agent rank lower, because it reads out options of which the caller keeps one. So do facts that the
     // model can still read in the history.
     let is_offered = fact.source == Source::Agent && fact.kind != Kind::Commitment;
     let among_its_kind = if is_offered { 1 + place } else { place / PER_RANK };
     of_kind + among_its_kind + if is_in_history && of_kind > 0 { 2 } else { 0 }
-}
-
-fn line(fact: &Fact) -> Counted {
-    let mut object = Map::new();
-    let mut put = |key: &str, value: Option<Value>| object.extend(value.map(|value| (key.to_owned(), value)));
-    put(fact.kind.into(), Some(fact.value.as_str().into()));
-    put("label", fact.label.as_deref().map(Value::from));
-    put("due", fact.due.map(|due| due.to_string().into()));
-    put("from", (fact.source != Source::Caller).then(|| <&str>::from(fact.source).into()));
-    put("confirmed", (fact.status == Status::Confirmed).then_some(true.into()));
-    put("uncertain", fact.uncertain.then_some(true.into()));
-    Counted::line(&Value::Object(object).to_string())
 }

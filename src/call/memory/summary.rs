@@ -1,25 +1,22 @@
 //! Renders a summary as the lines of its prompt block.
 
-use std::sync::Arc;
-
 use crate::call::block::Counted;
 use crate::call::wording::Wording;
-use crate::speech::Fact;
 use crate::summary::Summary;
 
-pub fn heading(name: &str) -> Counted {
-    Counted::line(&format!("{name}:"))
-}
-
-pub fn item(text: &str) -> Counted {
-    Counted::line(&format!("- {text}"))
-}
-
-/// A summary's lines, most important first. Items that equal the value of a fact in `shown` are left out.
-pub fn lines(summary: &Summary, shown: &[&Arc<Fact>], wording: &Wording) -> Vec<Counted> {
-    let is_new = |text: &&String| !text.trim().is_empty() && !shown.iter().any(|fact| fact.value == **text);
-    let single =
-        |name: &str, text: &String| Some(text).filter(is_new).map(|text| Counted::line(&format!("{name}: {text}")));
+/// A summary's lines, most important first.
+pub fn lines(summary: &Summary, wording: &Wording) -> Vec<Counted> {
+    let is_said = |text: &&String| !text.trim().is_empty();
+    let single = |name: &str, text| Some(text).filter(is_said).map(|text| Counted::line(&format!("{name}: {text}")));
+    let section = |name: &str, items: &[String]| {
+        let items: Vec<_> = items.iter().filter(is_said).map(|text| Counted::line(&format!("- {text}"))).collect();
+        (!items.is_empty()).then(|| Counted::line(&format!("{name}:"))).into_iter().chain(items)
+    };
+    if summary.status == wording.extracts {
+        let heading = (!summary.information.is_empty()).then_some(&summary.status);
+        let extracts = heading.into_iter().chain(&summary.information).map(|text| Counted::line(text));
+        return extracts.chain(section(&wording.actions, &summary.actions)).collect();
+    }
     let mut lines = Vec::from_iter(single(&wording.reason, &summary.reason));
     lines.extend(single(&wording.status, &summary.status));
     for (name, items) in [
@@ -29,9 +26,7 @@ pub fn lines(summary: &Summary, shown: &[&Arc<Fact>], wording: &Wording) -> Vec<
         (&wording.open_questions, &summary.open_questions),
         (&wording.information, &summary.information),
     ] {
-        let items: Vec<_> = items.iter().filter(is_new).map(|text| item(text)).collect();
-        lines.extend((!items.is_empty()).then(|| heading(name)));
-        lines.extend(items);
+        lines.extend(section(name, items));
     }
     lines
 }

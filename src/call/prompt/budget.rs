@@ -1,5 +1,5 @@
-//! How the window is divided. Each block gets a share of the room left after the pinned part. The shares add up to 70
-//! %, which leaves at least 30 % for the conversation.
+//! How the window is divided. Each block gets a share of the room left after the pinned part. The shares leave at least
+//! a quarter of it for the conversation.
 
 use crate::call::{Error, Policy};
 use crate::tokens;
@@ -13,6 +13,8 @@ pub struct Budget {
     pub reply: u32,
     /// What is left of the window for the blocks and the conversation.
     pub room: u32,
+    /// The size at which a compaction is due.
+    trigger: u32,
 }
 
 impl Budget {
@@ -20,7 +22,7 @@ impl Budget {
         let reply = policy.reply_tokens.min(window / 2);
         let usable = (window - reply).saturating_sub(tokens::PER_REQUEST);
         match usable.checked_sub(pinned_tokens).filter(|room| *room >= ROOM_TOKENS_MIN) {
-            Some(room) => Ok(Self { window, reply, room }),
+            Some(room) => Ok(Self { window, reply, room, trigger: share(window, policy.compact_at_percent) }),
             None => Err(Error::PinnedTooLarge {
                 pinned_tokens,
                 pinned_tokens_max: usable.saturating_sub(ROOM_TOKENS_MIN),
@@ -42,21 +44,31 @@ impl Budget {
         share(self.room, 14).min(600)
     }
 
-    pub fn summary(&self) -> u32 {
-        share(self.room, 12).min(1200)
+    /// What the memory and the summary share. It leaves the conversation room to grow between two compactions.
+    pub fn shared(&self) -> u32 {
+        let under_trigger = self.trigger.saturating_sub(self.fixed());
+        // A call's essentials need about the same room in any window, so the share falls as the window grows.
+        let wanted = share(under_trigger, 62).min(400 + share(under_trigger, 30));
+        wanted.clamp(share(self.room, 24), share(self.room, 44)).min(3000)
+    }
+
+    /// What they may take when a model's summary runs over, or when the room has shrunk since they were written.
+    pub fn shared_at_most(&self) -> u32 {
+        self.shared() + self.shared() / 4
     }
 
     pub fn notices(&self) -> u32 {
         share(self.room, 6).min(600)
     }
 
-    pub fn memory(&self) -> u32 {
-        share(self.room, 38).min(2400)
+    /// The most that one note on a turn may take.
+    pub fn note(&self) -> u32 {
+        share(self.room, 12).min(600)
     }
 
     /// The most that recalled turns may take from the spare room. It is larger when the caller refers back.
     pub fn recalled(&self, refers_back: bool) -> u32 {
-        if refers_back { share(self.room, 40).min(1200) } else { share(self.room, 20).min(400) }
+        if refers_back { share(self.room, 22).min(600) } else { share(self.room, 12).min(300) }
     }
 
     /// How much retrieved text counts towards a compaction: one huge passage must not evict the whole history.

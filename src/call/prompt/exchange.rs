@@ -18,6 +18,8 @@ pub struct Exchange {
     /// The position of its first message.
     pub index: usize,
     pub parts: Vec<Part>,
+    /// The blocks that callmem added to a caller's message.
+    pub notes: Vec<(Layer, Counted)>,
 }
 
 /// One prompt message, and what it costs.
@@ -49,7 +51,7 @@ impl Part {
 
 impl Exchange {
     pub fn tokens(&self) -> u32 {
-        self.parts.iter().map(Part::tokens).sum()
+        self.parts.iter().map(Part::tokens).chain(self.notes.iter().map(|(_, note)| note.tokens)).sum()
     }
 
     /// Shrinks its results to stubs where that saves anything, and returns how many it shrank.
@@ -64,6 +66,12 @@ impl Exchange {
         }
         stubbed
     }
+}
+
+/// A system notice as text for a user message. No caller can write its tags, since they are escaped in speech.
+pub fn quoted_notice(notice: &StoredMessage, wording: &Wording) -> Counted {
+    let block = wording.frames().notice.around([&Counted::paragraph(&notice.shown.text)]).unwrap_or_default();
+    Counted { tokens: block.tokens.saturating_sub(tokens::PER_MESSAGE), ..block }
 }
 
 pub fn total(exchanges: &[Exchange]) -> u32 {
@@ -81,6 +89,8 @@ pub struct View<'a> {
     /// The latest caller message, which is shown even after it was evicted.
     pub latest_caller: Option<usize>,
     pub drops_courtesy: bool,
+    /// System notices take the user's role, because strict chat templates refuse a late system message.
+    pub quotes_notices: bool,
 }
 
 impl View<'_> {
@@ -144,6 +154,9 @@ impl View<'_> {
         let stored = &self.history[index];
         let mut first = match stored.message.role {
             Role::Tool => Part::new(prompt::Role::Assistant, &Counted::default()),
+            role if role.is_operator() && self.quotes_notices => {
+                Part::new(prompt::Role::User, &quoted_notice(stored, self.wording))
+            }
             role => Part::new(role.in_prompt(), self.history.text_for_answer(index)),
         };
         // Audio is dropped during a payment, because the digits in it cannot be masked.
@@ -158,7 +171,7 @@ impl View<'_> {
             first.call_tokens += action.call_tokens;
         }
         let parts = std::iter::once(first).chain(actions.iter().map(|action| self.result(*action))).collect();
-        let mut exchange = Exchange { index, parts };
+        let mut exchange = Exchange { index, parts, notes: Vec::new() };
         if index < self.stubbed {
             exchange.stub(self.history, self.wording);
         }

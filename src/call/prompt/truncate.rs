@@ -7,7 +7,7 @@ use crate::call::ActionStatus;
 use crate::call::block::{Counted, escape};
 use crate::call::history::{History, TOKENS_PER_CALL};
 use crate::call::wording::Wording;
-use crate::prompt::Role;
+use crate::prompt::{Layer, Role};
 use crate::tokens;
 
 /// A text truncated below this size is useless.
@@ -15,6 +15,12 @@ const TEXT_TOKENS_MIN: u32 = 16;
 
 /// Shrinks `turn` to `room` tokens. Its first exchange is the caller's message, if the caller has spoken.
 pub fn truncate_turn(turn: &mut Vec<Exchange>, room: u32, history: &History, wording: &Wording) {
+    turn.iter_mut().for_each(|exchange| exchange.notes.retain(|(layer, _)| *layer != Layer::Recalled));
+    if total(turn) > room
+        && turn.iter().flat_map(|exchange| &exchange.notes).map(|(_, note)| note.tokens).sum::<u32>() > room / 4
+    {
+        turn.iter_mut().for_each(|exchange| exchange.notes.clear());
+    }
     let older = turn.len().saturating_sub(1);
     let mut tokens = total(turn);
     for exchange in &mut turn[..older] {

@@ -35,6 +35,7 @@ macro_rules! folder {
                 embed!($code, "privacy.txt"),
                 embed!($code, "statements.txt"),
                 embed!($code, "slots.txt"),
+                embed!($code, "gist.txt"),
                 embed!($code, "cards.txt"),
                 embed!($code, "health.txt"),
                 embed!($code, "common.txt"),

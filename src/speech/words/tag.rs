@@ -222,6 +222,8 @@ pub enum Tag {
     Status,
     /// What opens a clause.
     Clause,
+    /// How a phrase cuts or weighs a clause for the built-in summary: see `gist.txt`.
+    Gist,
 
     /// What bears on a field of a form; the value is its class.
     Marker,

@@ -14,7 +14,14 @@ async fn read(client: &Client, path: &str) -> (u16, Value) {
 }
 
 fn texts(prompt: &Value) -> Vec<&Value> {
-    prompt["messages"].as_array().unwrap().iter().map(|message| &message["text"]).collect()
+    let messages = prompt["messages"].as_array().unwrap().iter();
+    let parts = messages.flat_map(|message| {
+        message["parts"]
+            .as_array()
+            .filter(|parts| !parts.is_empty())
+            .map_or(std::slice::from_ref(message), Vec::as_slice)
+    });
+    parts.map(|part| &part["text"]).collect()
 }
 
 #[tokio::test]

@@ -125,7 +125,8 @@ fn a_notice_in_mid_call_is_kept_and_is_not_the_instructions() {
     let outcome = (0..3).map(|_| compact(&mut call)).last().unwrap();
     assert_eq!(layer(&outcome, Layer::Instructions), INSTRUCTIONS);
     let notices: Vec<_> = outcome.prompt.messages.iter().filter(|message| message.text.contains("Lyon line")).collect();
-    assert_eq!((notices.len(), notices[0].role), (1, prompt::Role::System));
+    assert_eq!((notices.len(), notices[0].role), (1, prompt::Role::User));
+    assert!(layer(&outcome, Layer::Summary).contains("<callmem:platform>\nThe Lyon line"));
     assert!(!layer(&outcome, Layer::History).contains(&marker(0)), "the turns before it were compacted");
 }
 
@@ -142,8 +143,9 @@ fn every_evicted_message_reaches_the_summariser_and_a_second_summary_builds_on_t
     let outcome = play(&mut call, Turn::default());
     let given: Vec<_> =
         first.request.transcript.iter().chain(&second.request.transcript).map(|line| &*line.text).collect();
-    let shown = outcome.prompt.messages.iter().filter(|message| matches!(message.layer, Layer::History | Layer::Turn));
-    let accounted: Vec<_> = given.into_iter().chain(shown.map(|message| &*message.text)).collect();
+    let sections = outcome.prompt.messages.iter().flat_map(|message| message.sections());
+    let shown = sections.filter(|(layer, _)| matches!(layer, Layer::History | Layer::Turn));
+    let accounted: Vec<_> = given.into_iter().chain(shown.map(|(_, text)| text)).collect();
     assert_eq!(accounted, call.messages().map(|message| &*message.text).collect::<Vec<_>>());
 }
 
@@ -255,7 +257,7 @@ fn the_four_strategies_are_two_switches() {
         (Strategy::Selective, false, true),
         (Strategy::Hybrid, true, true),
     ] {
-        let mut call = instructed(Policy { strategy, ..Policy::new(1500) });
+        let mut call = instructed(Policy { strategy, memory_position: MemoryPosition::End, ..Policy::new(1500) });
         play(
             &mut call,
             vec![

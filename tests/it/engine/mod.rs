@@ -3,6 +3,7 @@
 mod compaction;
 mod edits;
 mod fields;
+mod layout;
 mod memory;
 mod recall;
 mod refusals;
@@ -102,8 +103,19 @@ fn text(prompt: &Prompt) -> String {
 }
 
 fn layer(outcome: &Outcome, layer: Layer) -> String {
-    let messages = outcome.prompt.messages.iter().filter(|message| message.layer == layer).cloned().collect();
-    text(&Prompt { messages, ..Prompt::default() })
+    let sections = outcome.prompt.messages.iter().flat_map(|message| message.sections());
+    sections.filter(|(each, _)| *each == layer).map(|(_, text)| text).collect::<Vec<_>>().join("\n")
+}
+
+/// What a strict chat template requires: one leading system message, then the user's, and no role twice in a row.
+fn assert_alternates(prompt: &Prompt) {
+    let roles: Vec<_> = prompt.messages.iter().map(|message| message.role).collect();
+    assert!(
+        roles[0] == prompt::Role::System && roles.get(1).is_none_or(|role| *role == prompt::Role::User),
+        "{roles:?}"
+    );
+    assert!(!roles[1..].contains(&prompt::Role::System), "{roles:?}");
+    assert!(roles.windows(2).all(|pair| pair[0] != pair[1] || pair[0] == prompt::Role::Tool), "{roles:?}");
 }
 
 fn values(call: &Call, kind: Kind) -> Vec<&str> {

@@ -113,6 +113,6 @@ fn what_nobody_said_is_neither_summarised_nor_recalled() {
     );
     (0..2).for_each(|_| drop(compact(&mut call)));
     let shown = preview(&call, "I see.", "Has anyone handed in the umbrella?");
-    assert!(shown.contains(UMBRELLA), "{shown}");
+    assert!(shown.contains(UMBRELLA.trim_end_matches('.')), "{shown}");
     assert!(["Quill", "7781", "Speaker", "coughs"].iter().all(|noise| !shown.contains(noise)), "{shown}");
 }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use callmem::call::{ActionStatus, Delivery, MemoryPosition, Pin, Strategy, SummaryJob, Verdict};
+use callmem::call::{ActionStatus, CutCause, Delivery, Entry, MemoryPosition, Pin, Strategy, SummaryJob, Verdict};
 use callmem::llm::{self, Api, Options};
 use callmem::prompt::Tool;
 use callmem::speech::Fact;
@@ -57,7 +57,7 @@ fn the_invariants_hold_after_every_step_of_random_calls() {
     }
     // A simulation that never reaches the hard cases proves nothing.
     for event in
-        ["forced", "applied", "deferred", "accepted", "stale", "rejected", "overflow", "rewrite", "late result"]
+        ["forced", "applied", "deferred", "accepted", "stale", "rejected", "overflow", "rewrite", "late result", "grew"]
     {
         assert!(seeds.clone().count() < 12 || seen.contains_key(event), "no seed led to `{event}`: {seen:?}");
     }
@@ -77,6 +77,9 @@ struct Simulation {
     jobs: Vec<SummaryJob>,
     /// Words that must never be shown: those that were cut off, and those of summaries that were refused.
     banned: Vec<String>,
+    /// The last prompt, if the next one has no reason to change any of it.
+    lasting: Option<String>,
+    message_count: usize,
     counter: usize,
     events: Vec<&'static str>,
 }
@@ -91,7 +94,10 @@ impl Simulation {
                 .collect::<Vec<_>>()
                 .choose(&mut rng)
                 .unwrap(),
-            memory_position: if rng.random_bool(0.2) { MemoryPosition::Start } else { MemoryPosition::End },
+            memory_position: *[MemoryPosition::Start, MemoryPosition::End]
+                .choose(&mut rng)
+                .filter(|_| seed % 4 == 3)
+                .unwrap_or(&MemoryPosition::Inline),
             model_summaries: rng.random_bool(0.6),
             ..Policy::new(rng.random_range(300..1800))
         };
@@ -115,6 +121,8 @@ impl Simulation {
             results_delivered: 0,
             jobs,
             banned,
+            lasting: None,
+            message_count: 0,
             counter: 0,
             events,
         }
@@ -122,7 +130,9 @@ impl Simulation {
 
     fn run(mut self) -> Vec<&'static str> {
         for _ in 0..STEPS {
-            let mut turn = match self.rng.random_range(0..20) {
+            // A summary must often arrive before a forced compaction overtakes it.
+            let choices = if self.jobs.is_empty() { 20 } else { 32 };
+            let mut turn = match self.rng.random_range(0..choices) {
                 0..=8 => vec![self.speech(Role::Agent), self.speech(Role::Caller)].into(),
                 9..=10 => vec![self.tool_calls()].into(),
                 11..=13 => self.results().into(),
@@ -251,6 +261,7 @@ impl Simulation {
         self.events.push(outcome.compaction.step.into());
         self.events.extend(outcome.cuts.iter().map(|cut| <&str>::from(cut.cause)));
         self.jobs.extend(outcome.summary_job.clone());
+        self.assert_the_prompt_only_grows(&outcome);
         self.save();
 
         self.assert_fits_and_is_accepted(&outcome);
@@ -279,8 +290,37 @@ impl Simulation {
         }
     }
 
+    /// Only a compaction, an amendment, new instructions, an overflow, retrieved text or a late result may change what
+    /// the last prompt held.
+    fn assert_the_prompt_only_grows(&mut self, outcome: &Outcome) {
+        if self.policy.memory_position != MemoryPosition::Inline {
+            return;
+        }
+        assert_alternates(&outcome.prompt);
+        let changes = self.call.clone().take_changes();
+        let count = std::mem::replace(&mut self.message_count, self.call.messages().len());
+        let rewrites = |entry: &Entry| match entry {
+            Entry::Message(index, message) => *index < count || message.role == Role::Tool,
+            entry => matches!(entry, Entry::Swapped | Entry::Instructions(_) | Entry::Retrieved(_)),
+        };
+        let is_whole = outcome.cuts.iter().all(|cut| cut.cause != CutCause::Overflow);
+        let shown = text(&outcome.prompt);
+        if let Some(last) =
+            self.lasting.take().filter(|_| is_whole && !changes.rewrite && !changes.entries.iter().any(rewrites))
+        {
+            assert!(shown.starts_with(&last), "{last}\n\nbecame\n\n{shown}");
+            self.events.push("grew");
+        }
+        // A compaction forced in a tool loop may evict the caller's words, which are then shown until they speak again.
+        let latest_caller = self.call.messages().rposition(|message| message.role == Role::Caller);
+        let is_evicted =
+            |entry: &Entry| matches!(entry, Entry::Prepared(it) if latest_caller.is_some_and(|at| at < it.evicted));
+        let is_whole = is_whole && !self.call.snapshot().iter().any(is_evicted);
+        self.lasting = (is_whole && outcome.tokens.retrieved == 0).then_some(shown);
+    }
+
     fn assert_pinned_text_is_whole(&self, outcome: &Outcome) {
-        assert_eq!(*outcome.prompt.messages[0].text, self.instructions);
+        assert!(outcome.prompt.messages[0].text.starts_with(&self.instructions));
         assert!(layer(outcome, Layer::Instructions).contains(PIN));
     }
 

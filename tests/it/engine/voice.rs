@@ -1,6 +1,6 @@
 //! Barge-in, revised transcripts, late results and speculative turns.
 
-use callmem::call::{ActionStatus, Delivery};
+use callmem::call::{ActionStatus, Delivery, MemoryPosition};
 
 use super::*;
 
@@ -69,7 +69,7 @@ fn a_booking_and_its_id_outlive_an_interruption_and_compactions() {
     assert_eq!(&*spoken.text, "I am booking", "speech sent with a tool call survives beside it");
 
     let memory = layer(&(0..4).map(|_| compact(&mut call)).last().unwrap(), Layer::Memory);
-    assert!(memory.contains(r#"{"done":"book_seat(TG8841)","returned":{"booking":"QXWZRT"}}"#), "{memory}");
+    assert!(memory.contains("book_seat(TG8841) done: booking=QXWZRT"), "{memory}");
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_turn_during_a_tool_call_sees_it_pending_and_the_late_result_appears_once() 
         play(&mut call, vec![caller("Book it."), calling("", &[("t", "book_seat", "{}")])]);
         assert!(text(&play(&mut call, vec![caller("Are you still there?")]).prompt).contains("still running"));
         if let Some(outcome) = (0..compactions).map(|_| compact(&mut call)).last() {
-            assert!(layer(&outcome, Layer::Memory).contains(r#"{"pending":"book_seat()"}"#));
+            assert!(layer(&outcome, Layer::Memory).contains("book_seat() pending"));
         }
         let result = || vec![Message::tool_result("t", r#"{"booking":"QXWZRT"}"#)];
         let outcome = play(&mut call, result());
@@ -114,8 +114,8 @@ fn a_revised_transcript_leaves_only_its_own_facts() {
 }
 
 #[test]
-fn silence_is_answered_and_then_forgotten() {
-    let mut call = call(1500);
+fn silence_is_answered_and_then_forgotten_where_the_prompt_is_rewritten() {
+    let mut call = instructed(Policy { memory_position: MemoryPosition::End, ..Policy::new(1500) });
     assert!(text(&play(&mut call, vec![agent("Hello?"), caller(" ")]).prompt).ends_with("[silence]"));
     assert!(!text(&play(&mut call, chatter(0)).prompt).contains("[silence]"));
 }

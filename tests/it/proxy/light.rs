@@ -142,11 +142,17 @@ async fn every_evicted_message_is_summarised_once_and_a_second_summary_builds_on
         (&Value::Null, &json!("a flooded dwelling"))
     );
     let prompt = rig.add(json!([])).await["prompt"]["messages"].take();
-    let in_prompt =
-        prompt.as_array().unwrap().iter().filter(|it| it["layer"] == "LAYER_HISTORY" || it["layer"] == "LAYER_TURN");
+    let messages = prompt.as_array().unwrap().iter();
+    let parts = messages.flat_map(|it| {
+        it["parts"].as_array().filter(|parts| !parts.is_empty()).map_or(std::slice::from_ref(it), Vec::as_slice)
+    });
+    let in_prompt = parts.filter(|it| it["layer"] == "LAYER_HISTORY" || it["layer"] == "LAYER_TURN");
+    // The caller's messages follow one another, so the prompt joins them.
+    let in_prompt: Vec<_> =
+        in_prompt.flat_map(|it| it["text"].as_str().unwrap().lines()).map(|text| json!({"text": text})).collect();
     let lines = given.iter().flat_map(|record| record["transcript"].as_array().unwrap());
     let named = |line: &Value| line["text"].as_str().unwrap().split(' ').nth(8).unwrap().to_owned();
-    assert_eq!(Vec::from_iter(lines.chain(in_prompt).map(named)), Vec::from_iter((1..=rig.turns).map(room)));
+    assert_eq!(Vec::from_iter(lines.chain(&in_prompt).map(named)), Vec::from_iter((1..=rig.turns).map(room)));
 }
 
 #[tokio::test]

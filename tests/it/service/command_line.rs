@@ -12,7 +12,7 @@ fn the_demo_shows_a_compaction_a_profile_a_returning_caller_and_an_erasure() {
     for part in [
         "the compaction waits",
         "compacted from",
-        r#"{"identifier":"HB00472916""#,
+        ": HB00472916",
         "name: Martine Guillemot",
         "Her name gives enough",
         "Martine Guillemot",

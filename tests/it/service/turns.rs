@@ -58,7 +58,7 @@ async fn a_stream_answers_each_turn_in_order_and_outlives_a_refusal() {
     };
     let answers: Vec<_> =
         stream.into_inner().map(|response| describe(response.unwrap().result.unwrap())).collect().await;
-    assert_eq!(answers, ["one", "3 messages[0].role: is required", "one three"]);
+    assert_eq!(answers, ["one", "3 messages[0].role: is required", "one\nthree"]);
 }
 
 #[tokio::test]
