@@ -36,7 +36,7 @@ pub fn characters(fact: &Fact, setting: &Setting) -> Option<String> {
 }
 
 impl State {
-    /// Reads the bare number of "sorry, I meant 456780" as a value of the kind that it corrects, and adds it to `found`.
+    /// Reads the bare number of "sorry, I meant 456780" as a value of the kind that it corrects, into `found`.
     pub(super) fn find_restated(&self, input: Input<'_>, found: &mut Vec<Candidate>) {
         let line = input.line;
         let Some(number) = line.numbers.iter().rfind(|number| !number.is_article(line)) else { return };

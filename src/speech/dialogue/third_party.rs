@@ -140,7 +140,7 @@ fn is_possessor(line: &Line<'_>, name: &Range<usize>) -> bool {
         || line.follows(name.start, Tag::Role) && line.is(name.start, Tag::Of)
 }
 
-/// What the person just named is to the caller: "Claire Fontaine, c'est ma mère", but not "…, ma mère a eu un accident".
+/// What the person just named is to the caller: "Claire, c'est ma mère", but not "Claire, ma mère est tombée".
 fn role_after(line: &Line<'_>, name: &Range<usize>) -> Option<Hit> {
     let link = line.skip_all(name.end, &[Tag::Filler, Tag::Is, Tag::Lead, Tag::Pronoun, Tag::Subject]);
     let possessive = line.hit(link, Tag::Whose).filter(|whose| whose.is(Qualifier::Speaker))?;

@@ -313,7 +313,8 @@ pub fn without_remark<'a>(old: &str, new: &'a str) -> Option<&'a str> {
     (is_remarked && remark.len() <= REMARK_CHARS_MAX && 4 * changes.len() <= old.len()).then_some(value)
 }
 
-/// Drops the characters that are said again in other words: "H B, H comme Henri, B comme Bernard", "31542, three one five four two".
+/// Drops the characters that are said again in other words: "H B, H comme Henri, B comme Bernard", or
+/// "31542, three one five four two".
 fn drop_restatements(line: &Line<'_>, groups: &mut Vec<Group>) {
     let is_letters = |group: &Group| group.text.bytes().all(|byte| byte.is_ascii_alphabetic());
     let is_explained = |group: &Group| {

@@ -157,7 +157,7 @@ pub enum Tag {
     Home,
     /// A party to a contract or a case, who may or may not be the caller; the value is the label.
     Party,
-    /// What comes before the person for whom the caller calls; `sure` if it alone says that there is one.
+    /// What comes before the person for whom the caller calls; `sure` if it needs nobody after it.
     Behalf,
     /// What may stand between a possessive and a field without making it another: "your *full* postcode".
     Whole,

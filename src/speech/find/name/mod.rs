@@ -271,7 +271,9 @@ fn introduced(scan: &Scan<'_>, intro: Hit) -> Option<Candidate> {
             // "C'est le docteur Vasseur qui m'envoie" is about someone else.
             let is_subject = line.hit(span.end, Tag::Clause).is_some_and(|clause| clause.is(Qualifier::Relative));
             let is_introduction = may_introduce(scan) && looks_so && follows_greeting(scan, intro.start);
-            !is_subject && !follows_role && (is_introduction || (awaited && (looks_so || is_unusual)))
+            // In "Solène Guivarch, c'est breton" the answer has been given.
+            let is_remark = scan.found.iter().any(|name| name.kind == Kind::Person && name.label.is_none());
+            !is_subject && !follows_role && (is_introduction || (awaited && (looks_so || (is_unusual && !is_remark))))
         }
     };
     let name = own(scan, span);
