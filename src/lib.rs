@@ -30,6 +30,7 @@ pub mod profile;
 pub mod prompt;
 pub mod proto;
 pub mod replay;
+pub mod review;
 pub mod service;
 mod similarity;
 pub mod speech;

@@ -23,6 +23,14 @@ pub struct Summary {
     pub status: String,
 }
 
+impl Summary {
+    /// Every entry of every section.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &String> {
+        let lists = [&self.information, &self.actions, &self.decisions, &self.commitments, &self.open_questions];
+        lists.into_iter().flatten().chain([&self.reason, &self.status])
+    }
+}
+
 /// The part of a call to summarise. It holds no card data and no secret.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SummaryRequest {

@@ -22,6 +22,7 @@ mod outcome;
 mod policy;
 mod prompt;
 mod redaction;
+mod review;
 mod tool_vocabulary;
 mod turn;
 mod wording;

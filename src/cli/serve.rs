@@ -34,6 +34,12 @@ pub struct Serve {
     upstream_url: Option<String>,
     #[command(flatten)]
     embeddings: EmbeddingFlag,
+    /// The model that edits the default agent's memory and writes its summaries: one on that server, or in [models]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    light_model: Option<String>,
+    /// The environment variable that holds that server's key for the light model [default: the key of the call's own requests]
+    #[arg(long, value_name = "VARIABLE", requires_all = ["light_model", "upstream_url"])]
+    light_key_env: Option<String>,
 }
 
 impl Serve {
@@ -46,6 +52,7 @@ impl Serve {
         let agent = settings.agent_mut(config::DEFAULT);
         agent.window_tokens = self.window.or(agent.window_tokens);
         self.upstream_url.iter().for_each(|url| settings.answer_from(url));
+        self.light_model.iter().for_each(|name| settings.use_light_model(name, self.light_key_env.as_deref()));
         let config = settings.check()?;
         config.check_secrets()?;
 

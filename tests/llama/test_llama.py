@@ -11,6 +11,7 @@ import subprocess
 import time
 from collections import Counter
 from contextlib import suppress
+from itertools import pairwise
 
 import httpx
 import openai
@@ -27,12 +28,11 @@ OPENING = ["Hello, my name is Alice Morgan and I have a leak.", "My contract num
 ROOMS = ["kitchen", "hall", "bathroom", "cellar", "study", "landing", "garage", "porch", "attic", "pantry"]
 DAMAGE = [f"The water came through the ceiling of the {room} and ran down the wall onto the floor." for room in ROOMS]
 # Without bounds on its schema, so small a model rambles until it is cut off.
-LISTS = ["information", "actions", "decisions", "commitments", "open_questions"]
 BOUNDS = "\n".join(
-    [f"{name}.maxLength = 60" for name in ["reason", "status"]]
-    + [f"{name} = {{ maxItems = 1, items.maxLength = 40 }}" for name in LISTS]
+    ["reason.maxLength = 60", "notes = { maxItems = 3, items.maxLength = 60 }"]
+    + [f"{name}.maxItems = 1" for name in ["retire", "describe"]]
+    + ["describe.items.properties.purpose.maxLength = 30", "add.maxItems = 0"]
 )
-INVENTED = "holds a value that the call does not"
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +80,10 @@ def server(llama, tmp_path):
         locale = "en-GB"
         window_tokens = 2000
         compact_at_percent = 40
+        [agents.roomy]
+        model = "smol"
+        locale = "en-GB"
+        window_tokens = 2000
         [limits]
         write_deadline_ms = 30000
         load_deadline_ms = 30000
@@ -102,10 +106,10 @@ def wait_for(condition):
         time.sleep(0.2)
 
 
-def test_each_turn_reuses_the_prefix_of_the_last(server):
+def test_between_compactions_the_server_reads_each_earlier_prompt_from_its_cache(server):
     http = httpx.Client(trust_env=False, verify=False)
     client = openai.OpenAI(
-        base_url=f"{server.url}/v1", api_key="-", default_headers={"x-call-id": "c"}, http_client=http
+        base_url=f"{server.url}/v1", api_key="-", default_headers={"x-call-id": "c", "x-agent": "roomy"}, http_client=http
     )
     history, usages = [{"role": "system", "content": INSTRUCTIONS}], []
     for said in OPENING + DAMAGE[:8]:
@@ -118,10 +122,9 @@ def test_each_turn_reuses_the_prefix_of_the_last(server):
         usages.append((chunks[-1].usage.prompt_tokens_details.cached_tokens, chunks[-1].usage.prompt_tokens))
     print("\ncached / prompt tokens by turn:", ", ".join(f"{cached}/{total}" for cached, total in usages))
 
-    cached = [cached for cached, _ in usages]
-    assert cached[2:] == sorted(set(cached[2:])), "the cached prefix grows with the history"
-    for (_, previous_total), (read, _) in zip(usages, usages[1:]):
-        assert read >= previous_total - 8, "all of the last prompt is read from the cache, but for the reply's priming"
+    # Only the template's last few tokens, which open the reply, may be read again.
+    for (_, previous), (cached, _) in pairwise(usages):
+        assert cached >= previous - 8, "a prompt did not begin with the whole of the one before"
     recorded = server.rpc("GetCall", {"callId": "c"})["call"]["usage"]
     assert (recorded["cachedTokens"], recorded["inputTokens"]) == tuple(map(sum, zip(*usages, strict=True)))
 
@@ -145,13 +148,14 @@ def summarise_a_call(server, call_id, words):
     return summary
 
 
-def test_values_that_the_summariser_invents_are_rejected(server):
-    for number in range(len(ROOMS)):
+def test_no_value_that_the_editor_invents_reaches_the_prompt_or_the_memory(server):
+    calls = 3
+    for number in range(calls):
         words = OPENING + (DAMAGE[number:] + DAMAGE[:number]) * 5
         summary = summarise_a_call(server, f"c{number}", words)
-        assert all(digits in "4471992035" for digits in re.findall(r"\d+", summary)), summary
-        if INVENTED in server.log:
-            break
+        assert all(digits in "4471992035" for digits in re.findall(r"\d{3,}", summary)), summary
+        facts = server.rpc("GetCall", {"callId": f"c{number}"})["call"]["facts"]
+        assert all(digits == "4471992035" for fact in facts for digits in re.findall(r"\d+", fact["value"])), facts
     causes = Counter(re.findall(r'the light model failed.*cause\W+([^"\n]+)', server.log))
-    print(f"\n{number + 1} summaries, {number + 1 - causes.total()} accepted, rejected: {dict(causes)}")
-    assert INVENTED in server.log
+    print(f"\n{calls} calls, replies rejected: {dict(causes)}")
+    assert not any("schema" in cause or "finish" in cause or "window" in cause for cause in causes)

@@ -2,6 +2,7 @@
 
 mod changes;
 mod check;
+mod outline;
 mod patch;
 mod schema;
 mod tools;

@@ -97,7 +97,7 @@ impl History {
     }
 
     /// The facts that the rules found, without the promises that may never have been heard.
-    pub(super) fn heard_facts(&self) -> impl Iterator<Item = &Arc<Fact>> + Clone {
+    pub fn heard_facts(&self) -> impl Iterator<Item = &Arc<Fact>> + Clone {
         self.dialogue.facts().iter().filter(|fact| {
             let source = || self.messages.get(fact.message? as usize);
             // The context of the agent's date or time may quote the promise.

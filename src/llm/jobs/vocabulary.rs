@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use crate::speech::Translated;
+use crate::speech::{Locale, Translated};
 
 static VOCABULARIES: Translated<Vocabulary> = Translated::new(|files| files.grounding);
 
@@ -22,10 +22,30 @@ pub struct Vocabulary {
     /// Numbers and months that are also ordinary words.
     pub ambiguous: Vec<String>,
     pub numbers: HashMap<String, u32>,
+    /// Words that repeat the next digit, and how many times it is then written.
+    pub repeats: HashMap<String, usize>,
+    /// Words that join the parts of one number.
+    pub joiners: Vec<String>,
+    /// The tens that other tens are built on, as in "quatre-vingt-dix".
+    pub bases: Vec<String>,
+    /// Words that make a number beside them a time: on the hour, half past, a quarter past, and counted backwards.
+    pub hours: Vec<String>,
+    pub halves: Vec<String>,
+    pub quarters: Vec<String>,
+    pub before_the_hour: Vec<String>,
+    /// Words of an error report.
+    pub errors: Vec<String>,
+    /// Phrases with which a call is about to end.
+    pub farewells: Vec<String>,
 }
 
 pub fn languages() -> impl Iterator<Item = &'static Vocabulary> {
     VOCABULARIES.all()
+}
+
+/// The vocabulary of the call's language.
+pub fn of(locale: &Locale) -> &'static Vocabulary {
+    VOCABULARIES.of(locale)
 }
 
 /// Whether some language has `word` in this list.

@@ -28,7 +28,7 @@ pub use caller::{AnsweredBy, CallerContext};
 pub use committer::{Committer, WritePolicy};
 pub use history::PreviousCall;
 pub use inspector::{Inspection, Inspector};
-pub use job_handles::DraftSlot;
+pub use job_handles::{Draft, DraftSlot};
 pub use journal_writer::JournalWriter;
 pub use key::{CallKey, check_id};
 pub use live::LiveCall;

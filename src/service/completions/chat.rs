@@ -32,6 +32,7 @@ impl Completions {
         self.calls.start_if_absent(tenant, &mut lock, new)?;
         let make_turn = |live: &mut LiveCall| {
             self.merge_caller(&key, live, new)?;
+            live.jobs_mut().set_client_key(generation.api_key.clone());
             let window_tokens = self.window_for(live.agent(), &generation.options);
             Ok(Turn { window_tokens, ..with_memory_tools(without_erased_messages(turn, live), live) })
         };

@@ -3,8 +3,8 @@
 //! A job belongs to one in-memory copy of a call, and is cancelled when that copy is dropped. It never reopens or ends
 //! a call.
 
-mod enrichment;
 mod record;
+mod review;
 mod summary;
 
 use std::sync::Arc;
@@ -15,10 +15,11 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::calls::{CallCache, CallKey, CallTelemetry, JournalWriter, LiveCall, Loader};
-use crate::call::{Call, Outcome};
+use crate::call::Outcome;
 use crate::config::Config;
-use crate::llm::jobs::JobError;
+use crate::llm::jobs::{Editor, JobError};
 use crate::llm::{Gateway, Route};
+use crate::review::Review;
 use crate::store::CallState;
 use crate::telemetry::Purpose;
 
@@ -45,8 +46,6 @@ struct Job {
     shared: Arc<Shared>,
     key: CallKey,
     route: Route,
-    /// The values of the call's facts. The model may write them, even though the caller said them in other words.
-    known_values: Vec<String>,
     cancelled: CancellationToken,
 }
 
@@ -66,29 +65,35 @@ impl Jobs {
 
     /// Starts the jobs that a turn makes necessary. They wait until the turn has released the call's lock.
     pub fn start_after_turn(&self, key: &CallKey, live: &mut LiveCall, outcome: &mut Outcome) {
-        self.start_summary(key, live, outcome);
-        self.start_enrichment(key, live);
+        if live.agent().light_model.is_some() {
+            self.start_summary(key, live, outcome);
+            self.start_review(key, live, outcome.sensitivity.level);
+        }
     }
 
     /// Prepares a job. Returns `None` if the agent has no light model, or if the call is blind.
     fn new_job(&self, key: &CallKey, live: &mut LiveCall) -> Option<Job> {
         let model = live.agent().light_model.clone().filter(|_| !live.call().is_blind())?;
+        // A client's key goes only to the provider that it was meant for, and never replaces the operator's.
+        let is_same_provider = live.agent().models.first().is_some_and(|first| first.provider == model.provider);
+        let provider = model.provider.as_ref().and_then(|name| self.0.config.providers.get(name));
+        let takes_clients_key = is_same_provider && provider.is_some_and(|provider| !provider.has_key());
+        let api_key = live.jobs_mut().client_key().filter(|_| takes_clients_key);
         let observer = Some(self.0.telemetry.observer(key, live, Purpose::Job));
         Some(Job {
             shared: self.0.clone(),
             key: key.clone(),
-            route: Route { models: vec![model], observer, ..Route::default() },
-            known_values: fact_values(live.call()),
+            route: Route { models: vec![model], observer, api_key, ..Route::default() },
             cancelled: self.0.stopping.child_token(),
         })
     }
 }
 
-fn fact_values(call: &Call) -> Vec<String> {
-    call.facts().map(|fact| fact.value.clone()).collect()
-}
-
 impl Job {
+    fn editor<'a>(&'a self, review: &'a Review) -> Editor<'a> {
+        Editor { gateway: &self.shared.gateway, route: &self.route, review }
+    }
+
     /// Awaits `work`. Returns `None` if it fails or times out, or if the job is cancelled or its call ends first.
     async fn run<T>(
         &self,

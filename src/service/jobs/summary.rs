@@ -1,8 +1,7 @@
-//! Has the light model summarise the turns that are about to leave the prompt.
+//! Has the light model write notes on the turns that are about to leave the prompt, and edit the memory.
 
 use super::Jobs;
 use crate::call::{Outcome, Step, SummaryJob};
-use crate::llm::jobs;
 use crate::service::calls::{CallKey, LiveCall};
 
 impl Jobs {
@@ -12,11 +11,16 @@ impl Jobs {
         }
         let Some(SummaryJob { coverage, request }) = outcome.summary_job.take() else { return };
         let Some(job) = self.new_job(key, live) else { return };
-        live.jobs_mut().begin_summary(job.cancelled.clone());
+        let review = live.call().review_for(&request);
+        let count = live.call().messages().len();
+        live.jobs_mut().begin_summary(job.cancelled.clone(), count);
         tokio::spawn(async move {
-            let work = jobs::summarise(&job.shared.gateway, &job.route, &request, &job.known_values);
-            let summary = job.run("summary", job.shared.config.limits.job_deadline(), work).await;
+            let editor = job.editor(&review);
+            let work = editor.summarise(request.tokens_max);
+            let (summary, operations) = job.run("summary", job.shared.config.limits.job_deadline(), work).await.unzip();
             job.apply_result(|live| {
+                // The edits come first, so that the memory that is swapped in with the notes has them.
+                live.apply_review(&review, operations.unwrap_or_default());
                 let verdict: &str = live.call_mut().summarised(coverage, summary).into();
                 tracing::debug!(verdict, "a summary came back");
             })

@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 use callmem::call::{ActionStatus, CutCause, Delivery, Entry, MemoryPosition, Pin, Strategy, SummaryJob, Verdict};
 use callmem::llm::{self, Api, Options};
 use callmem::prompt::Tool;
-use callmem::speech::Fact;
+use callmem::review::{Operation, Retirement, Review};
+use callmem::speech::{Fact, Owner, Source};
 use callmem::summary::Summary;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -18,6 +19,7 @@ use super::*;
 use crate::support::providers::validate;
 
 const STEPS: usize = 50;
+const NOTE: &str = "a seat by the window";
 const PIN: &str = "Do nothing until I confirm.";
 
 const CALLER_LINES: [&str; 12] = [
@@ -56,9 +58,20 @@ fn the_invariants_hold_after_every_step_of_random_calls() {
         events.into_iter().for_each(|event| *seen.entry(event).or_insert(0) += 1);
     }
     // A simulation that never reaches the hard cases proves nothing.
-    for event in
-        ["forced", "applied", "deferred", "accepted", "stale", "rejected", "overflow", "rewrite", "late result", "grew"]
-    {
+    for event in [
+        "forced",
+        "applied",
+        "deferred",
+        "accepted",
+        "stale",
+        "rejected",
+        "overflow",
+        "rewrite",
+        "late result",
+        "grew",
+        "edited",
+        "edit of an amended line",
+    ] {
         assert!(seeds.clone().count() < 12 || seen.contains_key(event), "no seed led to `{event}`: {seen:?}");
     }
 }
@@ -75,6 +88,7 @@ struct Simulation {
     awaited: Vec<Arc<str>>,
     results_delivered: usize,
     jobs: Vec<SummaryJob>,
+    reviews: Vec<Review>,
     /// Words that must never be shown: those that were cut off, and those of summaries that were refused.
     banned: Vec<String>,
     /// The last prompt, if the next one has no reason to change any of it.
@@ -120,6 +134,7 @@ impl Simulation {
             awaited,
             results_delivered: 0,
             jobs,
+            reviews: Vec::new(),
             banned,
             lasting: None,
             message_count: 0,
@@ -131,7 +146,7 @@ impl Simulation {
     fn run(mut self) -> Vec<&'static str> {
         for _ in 0..STEPS {
             // A summary must often arrive before a forced compaction overtakes it.
-            let choices = if self.jobs.is_empty() { 20 } else { 32 };
+            let choices = if self.jobs.is_empty() { 23 } else { 35 };
             let mut turn = match self.rng.random_range(0..choices) {
                 0..=8 => vec![self.speech(Role::Agent), self.speech(Role::Caller)].into(),
                 9..=10 => vec![self.tool_calls()].into(),
@@ -139,6 +154,7 @@ impl Simulation {
                 14..=15 => self.amendment().into(),
                 16 => vec![Message::new(Role::System, "The line is closed.").with_id(self.word())].into(),
                 17 => self.new_instructions(),
+                18..=20 => self.operations_arrive(),
                 _ => self.summary_arrives(),
             };
             if self.rng.random_bool(0.15) {
@@ -254,6 +270,45 @@ impl Simulation {
         Turn::default()
     }
 
+    /// A model's operations on any review so far, however late. Some name no fact, no line or no field.
+    fn operations_arrive(&mut self) -> Turn {
+        if self.reviews.is_empty() {
+            return Turn::default();
+        }
+        let review = self.reviews.remove(self.rng.random_range(0..self.reviews.len()));
+        let lines: Vec<_> = review.transcript.iter().chain(&review.later).collect();
+        let values = |call: &Call| Vec::from_iter(call.all_facts().map(|fact| fact.value.clone()));
+        let (before, now) = (values(&self.call), self.call.transcript(0));
+        for _ in 0..6 {
+            let amended = lines.iter().find(|line| !now.contains(line)).filter(|_| self.rng.random_bool(0.3));
+            let line = amended.or(lines.choose(&mut self.rng)).filter(|_| self.rng.random_bool(0.9));
+            let (fact, index) = (self.rng.random_range(0..=review.facts.len()), line.map_or(9999, |line| line.index));
+            let causes = [Retirement::Replaced, Retirement::Withdrawn, Retirement::Noise, Retirement::Done];
+            let note = Fact { message: Some(index), ..Fact::new(Kind::Preference, NOTE, Source::Caller) };
+            let operation = match self.rng.random_range(0..6) {
+                0..=1 => Operation::Describe { fact, purpose: Some("the ticket".into()), owner: Some(Owner::Other) },
+                2..=3 => Operation::Retire { fact, cause: *causes.choose(&mut self.rng).unwrap(), line: index },
+                4 => Operation::SetField { path: "undeclared".into(), value: "green".into(), line: index },
+                _ => Operation::Add(note),
+            };
+            let is_stale =
+                !matches!(operation, Operation::Describe { .. }) && line.is_none_or(|line| !now.contains(line));
+            let snapshot = self.call.snapshot();
+            if self.call.apply_review(&review, vec![operation]) == 0 {
+                assert_eq!(self.call.snapshot(), snapshot, "a refused operation changed the call");
+                self.events.extend((is_stale && line.is_some()).then_some("edit of an amended line"));
+            } else {
+                assert!(!is_stale, "an operation outlived the line that it cites");
+                self.events.push("edited");
+            }
+        }
+        assert!(
+            values(&self.call).iter().all(|value| before.contains(value) || value == NOTE),
+            "a model changed or invented a value"
+        );
+        Turn::default()
+    }
+
     fn step(&mut self, turn: Turn) {
         let previewed = self.call.clone().turn(turn.clone()).unwrap();
         let outcome = self.call.turn(turn.clone()).unwrap();
@@ -262,6 +317,10 @@ impl Simulation {
         self.events.extend(outcome.cuts.iter().map(|cut| <&str>::from(cut.cause)));
         self.jobs.extend(outcome.summary_job.clone());
         self.assert_the_prompt_only_grows(&outcome);
+        self.reviews.extend(outcome.summary_job.iter().map(|job| self.call.review_for(&job.request)));
+        if self.rng.random_bool(0.15) {
+            self.reviews.push(self.call.review(0));
+        }
         self.save();
 
         self.assert_fits_and_is_accepted(&outcome);

@@ -66,6 +66,9 @@ async fn only_values_that_the_call_contains_are_accepted() {
         "Rappeler au 06 12 34 56 78",
         "Remboursement de 120,5 €",
         "L'appelante attend. Aucune solution.",
+        "Rappel samedi 2 mai, visite à 2:30",
+        "Box x3, de 9h00-14h30",
+        "Visite mar. 10 mars",
         "Waiting for a technician on March 10",
         "The agent said \"je vous envoie un technicien\"",
     ];

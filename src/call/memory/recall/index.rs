@@ -225,7 +225,8 @@ pub fn meaning(texts: &[&str], embedder: &Embedder, locale: &Locale) -> Option<V
 /// Scores what a caller's words add to the facts in the memory. An answer scores more than an aside. An answer to a
 /// request for a fact scores most if no fact was extracted from it.
 fn detail(words: &str, index: usize, question: Option<(&str, bool)>, history: &History) -> f32 {
-    let understood = history.facts().filter(|fact| fact.message == Some(index as u32) && !fact.kind.is_statement());
+    let understood =
+        history.heard_facts().filter(|fact| fact.message == Some(index as u32) && !fact.kind.is_statement());
     let understood: f32 = understood.map(|fact| 1.0 + details(&fact.said)).sum();
     let asked = match question {
         Some((_, true)) if understood == 0.0 => 8.0,

@@ -1,13 +1,16 @@
 //! Builds the record that a call leaves when it ends.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::LiveCall;
 use crate::call;
-use crate::llm::jobs;
+use crate::llm::jobs::{self, Handover};
 use crate::profile::{self, CallRecord, EndedCall, FollowUp, Satisfaction};
+use crate::review::{Operation, Review};
+use crate::service::calls::DraftSlot;
 use crate::service::calls::caller::CallerContext;
 use crate::speech::{Fact, Kind, Source};
 
@@ -19,6 +22,27 @@ impl LiveCall {
 
     /// The record that the call would leave if it ended at this time.
     pub fn record(&self, call_id: &str, ended_at: Timestamp) -> CallRecord {
+        let drafted = self.current_draft().and_then(|slot| Some((&slot.review, slot.draft.get()?.as_ref()?)));
+        let Some((review, draft)) = drafted else { return self.record_of_memory(call_id, ended_at) };
+        // The edits go to a copy, because a write to the journal would postpone an idle time-out.
+        let mut edited = self.preview();
+        edited.apply_review(review, draft.operations.clone());
+        edited.with_handover(edited.record_of_memory(call_id, ended_at), draft.handover.clone())
+    }
+
+    /// The light model's draft of the record, if it covers all that has been said.
+    pub fn current_draft(&self) -> Option<&Arc<DraftSlot>> {
+        self.jobs.draft_for(&self.call)
+    }
+
+    /// Applies the light model's operations to the memory.
+    pub fn apply_review(&mut self, review: &Review, operations: Vec<Operation>) {
+        let asked = operations.len();
+        let applied = self.call.apply_review(review, operations);
+        tracing::debug!(asked, applied, "the light model edited the memory");
+    }
+
+    fn record_of_memory(&self, call_id: &str, ended_at: Timestamp) -> CallRecord {
         let action = |action: &call::Action| profile::Action {
             name: action.call.name.to_string(),
             status: action.status,
@@ -34,10 +58,7 @@ impl LiveCall {
             actions: self.call.actions().map(action).collect(),
             metadata: self.caller.metadata.clone(),
         };
-        self.with_draft(CallRecord {
-            fields: self.call.fields_to_record(),
-            ..CallRecord::build(ended, self.facts_to_record())
-        })
+        CallRecord { fields: self.call.fields_to_record(), ..CallRecord::build(ended, self.facts_to_record()) }
     }
 
     /// The call's facts. If the caller only gave their name before a transfer, that name is added.
@@ -47,40 +68,34 @@ impl LiveCall {
         self.previous_call_facts().filter(is_name).last().filter(|_| is_nameless).into_iter().chain(self.call.facts())
     }
 
-    /// Adds the light model's draft to the record that the rules built, without removing anything from it.
-    ///
-    /// A draft is ignored if more has been said since it was made.
-    fn with_draft(&self, mut record: CallRecord) -> CallRecord {
-        let current = self.jobs.draft_slot().filter(|slot| slot.transcript == self.call.transcript(0));
-        let Some(draft) = current.and_then(|slot| slot.draft.get()?.clone()) else { return record };
-
-        let stated = self.call.facts().find(|fact| fact.kind == Kind::Reason && fact.source != Source::Profile);
-        if !draft.reason.trim().is_empty() && stated.is_none_or(|fact| fact.source != Source::Host) {
-            record.facts.extend(stated.cloned());
-            record.reason = Some(draft.reason);
+    /// Puts the light model's handover in place of what the rules made of the call. What the platform set stays, and
+    /// so does a list for which the model gave nothing.
+    fn with_handover(&self, mut record: CallRecord, handover: Handover) -> CallRecord {
+        let from_host = |kind| self.call.facts().filter(move |fact| fact.kind == kind && fact.source == Source::Host);
+        if from_host(Kind::Reason).next().is_none() {
+            record.reason = handover.reason.or(record.reason);
         }
-        record.satisfaction = match draft.satisfaction {
+        record.satisfaction = match handover.satisfaction {
+            _ if from_host(Kind::Sentiment).next().is_some() => record.satisfaction,
             jobs::Satisfaction::Positive => Some(Satisfaction::Positive),
             jobs::Satisfaction::Neutral => Some(Satisfaction::Neutral),
             jobs::Satisfaction::Negative => Some(Satisfaction::Negative),
             jobs::Satisfaction::Unknown => record.satisfaction,
         };
-        for text in draft.decisions {
-            if is_new(&text, record.decisions.iter()) {
-                record.decisions.push(text);
-            }
+        if !handover.decisions.is_empty() {
+            record.decisions =
+                from_host(Kind::Decision).map(|fact| fact.value.clone()).chain(handover.decisions).collect();
         }
-        for text in draft.follow_ups {
-            if is_new(&text, record.follow_ups.iter().map(|follow_up| &follow_up.text)) {
-                let follow_up = FollowUp { id: String::new(), text, source: Source::Agent, due: None, closed_at: None };
-                record.follow_ups.push(follow_up);
-            }
+        if !handover.follow_ups.is_empty() {
+            record.follow_ups.retain(|follow_up| follow_up.source == Source::Host);
+            record.follow_ups.extend(handover.follow_ups.into_iter().map(|promise| FollowUp {
+                id: String::new(),
+                text: promise.text,
+                source: promise.by,
+                due: promise.due,
+                closed_at: None,
+            }));
         }
         record
     }
-}
-
-/// Whether a note says something that none of the existing ones says in other words.
-fn is_new<'a>(note: &str, mut existing: impl Iterator<Item = &'a String>) -> bool {
-    !note.trim().is_empty() && !existing.any(|text| crate::similarity::share_most_words(note, text, 4))
 }
