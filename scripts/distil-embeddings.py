@@ -56,7 +56,9 @@ class Bert:
     def embed(self, ids: NDArray[np.int64]) -> Floats:
         """The mean of the last layer, for each row of ids."""
         count, length = ids.shape
-        words, places, types = (self.weights[f"embeddings.{n}_embeddings.weight"] for n in ("word", "position", "token_type"))
+        words, places, types = (
+            self.weights[f"embeddings.{n}_embeddings.weight"] for n in ("word", "position", "token_type")
+        )
         x = self.norm("embeddings", words[ids] + places[:length] + types[0]).reshape(count * length, -1)
         for layer in (f"encoder.layer.{n}" for n in range(self.config["num_hidden_layers"])):
             attended = self.attend(f"{layer}.attention.self", x, length)
@@ -100,7 +102,9 @@ def main() -> None:
     parser.add_argument("model", help="a name on the hub, or a folder")
     parser.add_argument("out", type=Path, help="the folder to write")
     parser.add_argument("--dimensions", type=int, default=256)
-    parser.add_argument("--tokens", default=LATIN_WORD, metavar="REGEX", help="those to keep (default: French and English letters)")
+    parser.add_argument(
+        "--tokens", default=LATIN_WORD, metavar="REGEX", help="those to keep (default: French and English letters)"
+    )
     args = parser.parse_args()
 
     def file(name: str) -> Path:

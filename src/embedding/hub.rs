@@ -107,7 +107,9 @@ fn is_plain(part: &str) -> bool {
 async fn create_beside(path: &Path) -> anyhow::Result<(tempfile::TempPath, tokio::fs::File)> {
     let folder = path.parent().unwrap_or(path);
     tokio::fs::create_dir_all(folder).await.with_context(|| format!("cannot create {}", folder.display()))?;
-    let (file, partial) = tempfile::NamedTempFile::new_in(folder)?.into_parts();
+    // The usual permissions let another user run what was cached while an image was built.
+    let (file, partial) =
+        tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?.into_parts();
     Ok((partial, file.into()))
 }
 
