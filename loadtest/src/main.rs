@@ -32,6 +32,8 @@ enum Command {
     Memory(bench::memory::Memory),
     Soak(bench::memory::Soak),
     Profiles(bench::profiles::Profiles),
+    Search(bench::crm::Search),
+    Import(bench::crm::Import),
     #[command(hide = true)]
     Floor,
 }
@@ -50,6 +52,8 @@ fn main() -> Result<()> {
             Command::Memory(memory) => memory.run(&rig).await,
             Command::Soak(soak) => soak.run(&rig).await,
             Command::Profiles(profiles) => profiles.run(&rig).await,
+            Command::Search(search) => search.run(&rig).await,
+            Command::Import(import) => import.run(&rig).await,
             Command::Floor => floor::serve(&rig).await,
         }
     })

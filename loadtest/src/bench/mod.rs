@@ -1,5 +1,6 @@
 //! One module for each benchmark.
 
+pub mod crm;
 pub mod engine;
 pub mod memory;
 pub mod profiles;
