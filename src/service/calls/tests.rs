@@ -213,7 +213,8 @@ async fn a_write_that_reported_a_failure_is_stored_exactly_once() {
 
 #[tokio::test(start_paused = true)]
 async fn a_full_backlog_refuses_turns_until_the_store_catches_up() {
-    let replica = started(WriteLimits { backlog_entries: 3, ..NO_LIMITS }).await;
+    // Each of these turns journals its message, and what was understood of it.
+    let replica = started(WriteLimits { backlog_entries: 6, ..NO_LIMITS }).await;
     replica.script(&[Fault::Delay]);
     for text in ["apples", "pears", "plums"] {
         assert!(!replica.say(text).await.unwrap());

@@ -83,7 +83,7 @@ impl Jobs {
         Some(Job {
             shared: self.0.clone(),
             key: key.clone(),
-            route: Route { models: vec![model], observer, api_key, ..Route::default() },
+            route: Route { models: vec![model], observer, api_key },
             cancelled: self.0.stopping.child_token(),
         })
     }

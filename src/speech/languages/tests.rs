@@ -8,8 +8,7 @@ use crate::speech::words::Rules;
 
 #[test]
 fn every_file_in_the_directory_is_embedded() {
-    let wording =
-        |folder: &Folder| [folder.rules, folder.prompt, folder.profile, folder.notice, folder.export, folder.grounding];
+    let wording = |it: &Folder| [it.rules, it.prompt, it.profile, it.notice, it.export, it.memory_tools, it.grounding];
     let files = FOLDERS.iter().flat_map(|folder| folder.lexicon.iter().copied().chain(wording(folder)));
     let embedded: BTreeSet<_> = files.chain([NEUTRAL_RULES]).map(|file| file.path.into()).collect();
 
@@ -31,10 +30,10 @@ fn every_language_has_every_rule() {
 fn every_translation_has_the_placeholders_of_the_english_text() {
     let placeholders = |file: DataFile| {
         let table: toml::Table = toml::from_str(file.text).unwrap();
-        let count = |text: &toml::Value| ["{}", "{days}"].map(|mark| text.as_str().unwrap().matches(mark).count());
+        let count = |text: &toml::Value| ["{}", "{days}"].map(|mark| text.to_string().matches(mark).count());
         table.iter().map(|(key, text)| (key.clone(), count(text))).collect::<BTreeSet<_>>()
     };
-    let texts = |folder: &Folder| [folder.prompt, folder.profile, folder.notice];
+    let texts = |folder: &Folder| [folder.prompt, folder.profile, folder.notice, folder.memory_tools];
     for (file, english) in FOLDERS.iter().flat_map(|folder| texts(folder).into_iter().zip(texts(&FOLDERS[0]))) {
         assert_eq!(placeholders(file), placeholders(english), "{}", file.path);
     }

@@ -195,7 +195,9 @@ impl Call {
                 assert!(!answer["prompt"].to_string().contains("483920"), "{answer}");
             } else if self.served_by.len() == 1 && self.failures == 0 || is_durable && (self.agent() == 0 || !was_late)
             {
-                assert_eq!(&answer["prompt"], expected, "call {}, turn {turn}", self.number);
+                // A note goes on the turn that is being answered, so turns that arrive together get theirs later.
+                let view = |prompt: &Value| if was_late { without_notes(prompt) } else { prompt.clone() };
+                assert_eq!(view(&answer["prompt"]), view(expected), "call {}, turn {turn}", self.number);
                 self.counts.compared.fetch_add(1, Relaxed);
             }
             was_late |= !is_durable;
@@ -278,4 +280,12 @@ impl Call {
         tokio::time::sleep(4 * PAUSE).await;
         None
     }
+}
+
+fn without_notes(prompt: &Value) -> Value {
+    let bare = |message: &Value| {
+        let text = message["text"].as_str().and_then(|text| text.split("\n<callmem:note>").next());
+        json!([message["role"], text, message["toolCalls"]])
+    };
+    prompt["messages"].as_array().unwrap().iter().map(bare).collect()
 }

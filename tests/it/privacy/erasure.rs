@@ -91,7 +91,10 @@ async fn a_marker_is_nowhere_after_an_erasure_during_a_call(database: TestDataba
     const MARKER: &str = "Zanzibar";
     let traces = [MARKER, "zanzibar", "639981234", "C-4242"];
     let (summariser, config) = (StandIn::start(Api::Openai).await, tempfile::NamedTempFile::new().unwrap());
-    summariser.then(Script { stall_after: Some(0), ..Script::say(MARKER) });
+    // One request reviews the memory, and the other writes the summary.
+    for _ in 0..2 {
+        summariser.then(Script { stall_after: Some(0), ..Script::say(MARKER) });
+    }
     std::fs::write(&config, SUMMARISING.replace("URL", &summariser.url)).unwrap();
     let start = || ServerProcess::start(&database.location(), &["--config", config.path().to_str().unwrap()]);
     let server = start();
@@ -111,14 +114,14 @@ async fn a_marker_is_nowhere_after_an_erasure_during_a_call(database: TestDataba
             break;
         }
     }
-    until(|| summariser.seen().first().is_some_and(|request| has(&request.body, MARKER))).await;
+    until(|| summariser.seen().iter().filter(|request| has(&request.body, MARKER)).count() == 2).await;
     for trace in traces {
         assert!(backup_holds(&database, trace).await, "{trace} was never stored");
     }
 
     let receipt = server.dpo("EraseCaller", by_phone(PHONE)).await;
     assert_eq!(receipt["counts"], json!({"profiles": 1, "callRecords": 2, "liveCalls": 1}));
-    until(|| summariser.seen()[0].hung_up).await;
+    until(|| summariser.seen().iter().all(|request| request.hung_up)).await;
     let mut answers = vec![receipt, server.exchange("live", 0, name.0, name.1).await];
     answers.push(server.exchange("live", 1000, "Autre chose ?", "Non merci.").await);
     answers.push(server.rpc("GetCall", json!({"callId": "live"})).await);
@@ -143,7 +146,7 @@ async fn a_marker_is_nowhere_after_an_erasure_during_a_call(database: TestDataba
         assert!(!has(&logs, trace), "{trace} is in {logs}");
         assert!(!backup_holds(&database, trace).await, "{trace} is still stored");
     }
-    assert_eq!(summariser.seen().len(), 1);
+    assert_eq!(summariser.seen().len(), 2);
     let later = server.talk("later", customer("C-4242", PHONE), &[REASON]).await;
     assert!(!has(&later, MARKER) && server.hang_up("later").await.is_object());
 }
