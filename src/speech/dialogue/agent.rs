@@ -58,7 +58,8 @@ impl State {
             |slot: &Slot| if slot.label.as_deref() == Some(label::NATIONAL_ID) { Kind::NationalId } else { slot.kind };
         let asks = slots.iter().map(|slot| Ask { kind: kind(slot), label: slot.label.clone() }).collect();
         let offered = found.iter().map(|candidate| input.fact(candidate.kind, candidate.value.as_str())).collect();
-        let owners = asked_owners(input, &asking);
+        let mut owners = asked_owners(input, &asking);
+        self.imply_owners(input, &asking, &mut owners);
         let text = asking.last().map(|sentence| purpose::question(line, sentence, &mentioned)).unwrap_or_default();
         let asked = Question { slots, owners, read_back, offered, text, ..Question::default() };
         let is_another = self.question.answered && asking.iter().any(|sentence| asks_for_another(input, sentence));
@@ -96,6 +97,8 @@ impl Question {
     fn completed(mut self, line: &Line<'_>, asking: &[Range<usize>], previous: &Self, is_courtesy: bool) -> Self {
         let again = line.all(Tag::Again).max_by_key(|hit| hit.is(Qualifier::Spell));
         let waits = line.has(Tag::Hold) && asking.is_empty();
+        // "We can try again on Saturday" asks for nothing again.
+        let again = again.filter(|_| self.offered.is_empty() || !asking.is_empty());
         let leaves_question_open = again.is_some() || ((waits || is_courtesy) && !previous.answered);
         if self.slots.is_empty() && self.read_back.is_empty() && leaves_question_open {
             self.slots.clone_from(&previous.slots);

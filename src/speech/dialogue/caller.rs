@@ -61,7 +61,12 @@ impl State {
     fn take_values(&mut self, input: Input<'_>, found: &mut Vec<Candidate>, slots: &[Slot]) {
         let before = self.facts.clone();
         self.find_restated(input, found);
-        attribute_names(input.line, found, slots, self.context(input, slots).opening && slots.is_empty());
+        attribute_names(
+            input.line,
+            found,
+            slots,
+            self.context(input, slots).opening && slots.is_empty() && !self.calls_for_another,
+        );
         self.set_others_apart(input, found);
         let corrected = self.complete_part(input, found) || self.correct_part(input, found);
         if input.keypad && found.is_empty() && slots.is_empty() && !corrected {

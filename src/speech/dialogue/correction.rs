@@ -99,7 +99,11 @@ impl State {
         if !(disputes || has_hint || is_misheard || spells) {
             return false;
         }
-        let is_piece = |c: &Candidate| c.uncertain || matches!(c.kind, Kind::Identifier | Kind::Person);
+        // "Quarter to six" is a whole time, however doubtful its half of the day.
+        let is_piece = |c: &Candidate| {
+            (c.uncertain && (c.kind != Kind::Time || c.span.len() <= 2))
+                || matches!(c.kind, Kind::Identifier | Kind::Person)
+        };
         let edit = Edit::of(line, &|at| found.iter().all(|c| is_piece(c) || !c.span.contains(&at)));
         let runs = Run::all(line, Mode::Code, &|_| true);
         for (target, misheard) in self.targets(input, &edit) {

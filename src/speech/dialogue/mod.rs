@@ -3,6 +3,7 @@
 mod agent;
 mod agent_pieces;
 mod attempts;
+mod bargaining;
 mod caller;
 mod completion;
 mod correction;
@@ -11,6 +12,7 @@ mod fact_list;
 mod input;
 mod names;
 mod national_id;
+mod offers;
 mod owner;
 mod possession;
 mod privacy;
@@ -40,7 +42,7 @@ use self::status::Negotiation;
 use self::unfinished::Unfinished;
 use super::clean::{Cleaned, Echoes, clean};
 use super::cue::Slot;
-use super::find::Context;
+use super::find::{Context, Earlier};
 use super::mask::{Masker, Masking};
 use super::{Fact, Kind, Outline, PrivacyRequest, Reading, Setting, Speaker, Utterance};
 
@@ -143,7 +145,7 @@ impl Dialogue {
 
 impl State {
     /// What the finders need to know in order to read a caller's message.
-    fn context<'a>(&self, input: Input<'a>, slots: &'a [Slot]) -> Context<'a> {
+    fn context<'a>(&'a self, input: Input<'a>, slots: &'a [Slot]) -> Context<'a> {
         let is_named = || self.facts.current().any(|fact| fact.kind == Kind::Name);
         Context {
             setting: input.setting,
@@ -153,6 +155,7 @@ impl State {
             day_part: self.question.day_part,
             opening: self.caller_turns < OPENING_TURNS && !is_named(),
             spelling: self.question.spelling,
+            earlier: Earlier { facts: self.facts.all(), index: input.index },
         }
     }
 

@@ -7,7 +7,7 @@ use super::{Input, State};
 use crate::speech::Kind;
 use crate::speech::cue::{Cue, SOMEONE_ELSE, Slot};
 use crate::speech::find::Candidate;
-use crate::speech::words::{Hit, Line, Qualifier, Tag, label};
+use crate::speech::words::{Hit, Line, Qualifier, Tag, Term, label};
 
 impl State {
     /// Marks the slots that are about someone other than the caller.
@@ -141,7 +141,13 @@ pub fn attribute_names(line: &Line<'_>, found: &mut [Candidate], slots: &[Slot],
     let says_self = line.all(Tag::Owner).any(|hit| {
         hit.is(Qualifier::Myself) || (hit.is(Qualifier::Speaker) && hit.start == 0 && line.gap(hit.end).is_break())
     });
-    let is_self = says_self && !line.has(Tag::Role) && found.iter().filter(|value| is_name(value)).count() == 1;
+    let is_only_name = found.iter().filter(|value| is_name(value)).count() == 1;
+    let is_self = says_self && !line.has(Tag::Role) && is_only_name;
+    // "Who will drive?" "Me, Joanne Reed".
+    let opening = line.skip_all(0, &[Tag::Filler, Tag::Lead]);
+    let is_me = line
+        .hit(opening, Tag::Privacy)
+        .is_some_and(|me| me.is(Qualifier::Privacy(Term::Me)) && line.gap(me.end).is_break());
     for name in found.iter_mut().filter(|value| is_name(value)) {
         let before = line.back(name.span.start, 10);
         let intro = line.hits(before.clone(), Tag::Intro).last().map(|intro| intro.qualifier);
@@ -150,17 +156,11 @@ pub fn attribute_names(line: &Line<'_>, found: &mut [Candidate], slots: &[Slot],
         let holds_contract = intro == Some(Qualifier::Booking)
             && !asks_own
             && line.hits(before, Tag::Topic).any(|topic| label::is_held(topic.value));
-        // "…, it's Martin Ashby" introduces a caller who has not been named, if nobody else is mentioned.
-        let is_introduction = is_opening
-            && name.label.is_none()
-            && name.value.contains(' ')
-            && line.follows(name.span.start, Tag::Intro)
-            && intro == Some(Qualifier::Weak)
-            && !line.has(Tag::Role)
-            && !line.has(Tag::Title)
-            && (line.gap(name.span.end).is_break() || line.is(name.span.end, Tag::And));
+        let is_introduction = (is_opening || is_me)
+            && (is_only_name || is_me && name.span.start <= opening + 1)
+            && introduces_caller(line, name, is_me);
         (name.kind, name.label) = match (name.kind, asked) {
-            (Kind::Person, Some(_)) if is_self => (Kind::Name, None),
+            (Kind::Person, Some(_)) if is_self || (is_me && is_introduction) => (Kind::Name, None),
             (Kind::Person, Some(slot)) => (Kind::Person, name.label.take().or_else(|| slot.label.clone())),
             (Kind::Person, None) if is_introduction => (Kind::Name, None),
             _ if is_self || is_introduced => continue,
@@ -169,4 +169,26 @@ pub fn attribute_names(line: &Line<'_>, found: &mut [Candidate], slots: &[Slot],
             _ => continue,
         };
     }
+}
+
+/// Whether a full name is a clause of its own, as callers introduce themselves: "…. Nadia Cherif, contrat…", "it's Martin
+/// Ashby". Nobody else may have been mentioned before it, unless the message opens with "me".
+fn introduces_caller(line: &Line<'_>, name: &Candidate, is_me: bool) -> bool {
+    let Range { start, end } = name.span;
+    let is_announced = line.hit_before(start, Tag::Intro).is_some_and(|intro| intro.is(Qualifier::Weak));
+    let opens = is_announced
+        || line.gap(start).is_break()
+        || line.follows(start, Tag::Filler)
+        || line.follows(start, Tag::Courtesy);
+    let is_subject =
+        line.hit(end, Tag::Clause).is_some_and(|clause| clause.is(Qualifier::Relative)) || line.is_possessive(end);
+    let ends = line.gap(end).is_break()
+        || line.is_any(end, &[Tag::And, Tag::Filler, Tag::Reference])
+        || (is_announced && line.is(end, Tag::At));
+    let mentions_other = line.has_in(0..end, Tag::Role)
+        || line.has_in(0..start, Tag::Behalf) && line.has(Tag::Party)
+        || [Tag::Pronoun, Tag::Whose]
+            .into_iter()
+            .any(|tag| line.hits(line.back(start, 4), tag).any(|hit| hit.is(Qualifier::Other)));
+    name.label.is_none() && name.value.contains(' ') && opens && ends && !is_subject && (is_me || !mentions_other)
 }

@@ -8,7 +8,7 @@ use super::purpose::is_content;
 use super::{Input, State};
 use crate::speech::cue::{Cue, Slot};
 use crate::speech::find::Candidate;
-use crate::speech::words::{Gap, Hit, Line, Qualifier, Tag};
+use crate::speech::words::{Gap, Hit, Line, Qualifier, Tag, label};
 use crate::speech::{Fact, Kind, Owner, Source, Speaker};
 
 /// How many tokens around a value may tell whose it is.
@@ -49,6 +49,17 @@ pub fn asked_owners(input: Input<'_>, asking: &[Range<usize>]) -> Vec<(Kind, Own
     Kind::iter().filter(|kind| kind.has_owner()).filter_map(of_kind).collect()
 }
 
+/// Whether a question asks for a way to reach the caller without saying "your": "and a mobile number?", "where shall I
+/// send the label?"
+fn asks_for_contact(input: Input<'_>, sentence: &Range<usize>, kind: Kind) -> bool {
+    let line = input.line;
+    let mut cues =
+        input.cues.within(sentence).iter().filter(|cue| names(&cue.slot, kind) && cue.slot.kind != Kind::Address);
+    let is_any = |cue: &Cue| line.follows(cue.span.start, Tag::Article) && !is_qualified(line, cue);
+    let asks_where = line.hits(sentence.clone(), Tag::Owner).any(|hit| hit.is(Qualifier::Question));
+    is_contact(kind) && (cues.any(is_any) || asks_where)
+}
+
 /// Whether a question asks for the caller's own value without naming it: "et le vôtre ?"
 pub fn asks_for_theirs(line: &Line<'_>, sentence: &Range<usize>) -> bool {
     let is_pronoun =
@@ -62,6 +73,26 @@ impl State {
         let fact = self.facts.latest(|fact| fact.kind.has_owner() && self.recent.contains(&fact.message))?;
         let label = fact.label.clone().filter(|_| fact.kind == Kind::Identifier);
         Some(Slot { kind: fact.kind, label, vague: false })
+    }
+
+    /// Adds the owners that a question implies, to those that it names.
+    pub(super) fn imply_owners(&self, input: Input<'_>, asking: &[Range<usize>], owners: &mut Vec<(Kind, Owner)>) {
+        let is_of_other = |fact: &Fact| {
+            (fact.kind == Kind::Person || fact.owner == Owner::Other) && self.recent.contains(&fact.message)
+        };
+        let is_alone = !self.calls_for_another && self.facts.latest(is_of_other).is_none();
+        let asks_for_new =
+            asking.iter().any(|it| input.line.hits(it.clone(), Tag::Owner).any(|hit| hit.is(Qualifier::Current)));
+        for kind in [Kind::Phone, Kind::Email, Kind::Address] {
+            // "And the new one?" follows the caller's former one.
+            let is_former =
+                |fact: &Fact| (fact.kind, fact.owner, fact.message) == (kind, Owner::Former, self.recent[0]);
+            let is_implied = (asks_for_new && self.facts.latest(is_former).is_some())
+                || (is_alone && asking.iter().any(|sentence| asks_for_contact(input, sentence, kind)));
+            if is_implied && owners.iter().all(|(named, _)| *named != kind) {
+                owners.push((kind, Owner::Caller));
+            }
+        }
     }
 
     /// Sets the owner of the facts from a caller's message. Without a clue, a correction keeps the old value's owner.
@@ -78,7 +109,14 @@ impl State {
                 (street.kind, value.kind) == (Kind::Address, Kind::Postcode)
                     && value.span.start <= previous + ANSWER_TOKENS_MAX
             });
-            let of_street = street.and_then(|street| self.facts.latest(|fact| fact.value == street.value));
+            let is_just_given = |fact: &Fact| {
+                let is_asked_with = value.kind == Kind::Postcode && self.question.owners.is_empty() && owned.len() == 1;
+                is_asked_with && fact.kind == Kind::Address && fact.message == self.recent[0]
+            };
+            let of_street = match street {
+                Some(street) => self.facts.latest(|fact| fact.value == street.value),
+                None => self.facts.latest(is_just_given),
+            };
             let owner =
                 of_street.map(|street| street.owner).or_else(|| self.owner_of(input, value, previous, next, found));
             let Some(owner) = owner else { continue };
@@ -112,6 +150,13 @@ impl State {
         if let Some(owner) = disowned(input, end..limit.min(end + REACH), value.kind) {
             return Some(owner);
         }
+        // "…, c'est chez moi".
+        let claim = line.hit(line.skip_all(end, &[Tag::Lead, Tag::Is]), Tag::Home);
+        if value.kind == Kind::Address
+            && claim.is_some_and(|home| home.is(Qualifier::Speaker) && home.start > end && home.end <= limit)
+        {
+            return Some(Owner::Caller);
+        }
         if is_contact(value.kind) && is_described_otherwise(line, end) {
             return Some(Owner::Unknown);
         }
@@ -128,7 +173,8 @@ impl State {
                 && first.span.end <= start
                 && self.facts.latest(|fact| fact.value == first.value).is_some()
         });
-        let is_close = sentence.len() <= ANSWER_TOKENS_MAX
+        let is_about_nobody = !line.has(Tag::Role) && line.all(Tag::Pronoun).all(|hit| !hit.is(Qualifier::Other));
+        let is_close = sentence.len() <= if is_about_nobody { 2 * ANSWER_TOKENS_MAX } else { ANSWER_TOKENS_MAX }
             || (previous > 0 && start.saturating_sub(previous) <= ANSWER_TOKENS_MAX);
         let answers = is_close && !is_second;
         match clues.last() {
@@ -232,9 +278,7 @@ fn clues(input: Input<'_>, span: Range<usize>, kind: Kind, found: &[Candidate]) 
             Qualifier::Other => Owner::Other,
             Qualifier::Former => Owner::Former,
             // "L'ancien ne marche plus, le nouveau c'est…"
-            Qualifier::Current
-                if line.hits(line.back(hit.start, REACH), Tag::Owner).any(|hit| hit.is(Qualifier::Former)) =>
-            {
+            Qualifier::Current if line.hits(0..hit.start, Tag::Owner).any(|hit| hit.is(Qualifier::Former)) => {
                 Owner::Caller
             }
             qualifier
@@ -251,7 +295,17 @@ fn clues(input: Input<'_>, span: Range<usize>, kind: Kind, found: &[Candidate]) 
         let is_pronoun = hit.end - hit.start <= 3 && owner != Owner::Former && !line.is(hit.end - 1, Tag::At);
         clues.push(Clue { end: hit.end, owner, is_direct: !is_reference(kind) || is_pronoun });
     }
-    let roles = line.hits(span.clone(), Tag::Role).map(|role| (role.end, is_possessor(line, role)));
+    // In "what number should the driver ring?" the driver owns nothing.
+    let is_user =
+        |role: &Hit| input.speaker == Speaker::Agent && label::is_staff(role.value) && !is_possessor(line, *role);
+    let roles = line
+        .hits(span.clone(), Tag::Role)
+        .filter(|role| !is_user(role))
+        .map(|role| (role.end, is_possessor(line, role)));
+    // What comes right after the caller's name goes with it: "Carla Reed, at 12 Elm Road".
+    let own_names = found.iter().filter(|name| name.kind == Kind::Name && span.contains(&name.span.start));
+    let is_next = |name: &&Candidate| line.skip_all(name.span.end, &[Tag::At, Tag::Filler]) >= span.end;
+    clues.extend(own_names.filter(is_next).map(|_| Clue { end: span.end, owner: Owner::Caller, is_direct: true }));
     let people = found.iter().filter(|name| name.kind == Kind::Person && span.contains(&name.span.start));
     let others = roles.chain(people.map(|name| (name.span.end, false)));
     clues.extend(others.map(|(end, is_direct)| Clue { end, owner: Owner::Other, is_direct }));

@@ -79,6 +79,9 @@ impl State {
             return Some(ReadBack::new(fact, &value.value, true));
         }
         let head = |value: &str| fold(value.split(',').next().unwrap_or_default());
+        let line = input.line;
+        let is_check =
+            (line.has(Tag::ReadBack) || line.text.contains('?')) && !line.has(Tag::Proposal) && !line.has(Tag::Status);
         let is_misheard = |fact: &&Arc<Fact>| {
             // The agent's own date or price is often near the caller's.
             let may_be_own = matches!(fact.kind, Kind::Date | Kind::Time | Kind::Amount | Kind::Person);
@@ -86,8 +89,7 @@ impl State {
             self.recent.contains(&fact.message)
                 && !has_other_label
                 && normalized_levenshtein(&head(&fact.value), &head(&value.value)) >= VALUE_LIKENESS
-                && (!may_be_own
-                    || (only_repeats(input) && !input.line.has(Tag::Proposal) && !input.line.has(Tag::Status)))
+                && (!may_be_own || (only_repeats(input) && is_check && !self.negotiation.caller_objected))
         };
         of_kind().find(is_misheard).map(|fact| ReadBack::new(fact, &value.value, false))
     }

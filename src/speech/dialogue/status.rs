@@ -6,6 +6,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::bargaining::Bargaining;
+use super::offers::{is_bound, is_offer, pick};
+use super::purpose::is_content;
 use super::question::DialogueAct;
 use super::statements::is_negated;
 use super::values::is_rejected;
@@ -15,7 +18,7 @@ use crate::speech::words::{Hit, Line, Qualifier, Tag};
 use crate::speech::{Fact, Kind, Owner, Source, Status};
 
 /// The kinds that are negotiated, in the order in which they identify an option.
-const NEGOTIATED: [Kind; 3] = [Kind::Date, Kind::Time, Kind::Amount];
+pub(super) const NEGOTIATED: [Kind; 3] = [Kind::Date, Kind::Time, Kind::Amount];
 /// For how many spoken messages a request or a challenge stays open.
 const OPEN_MESSAGES: u32 = 6;
 /// How many positions back a change or a choice may reach, unless it names its topic.
@@ -33,6 +36,9 @@ pub struct Negotiation {
     challenges: Vec<Challenge>,
     /// The caller's last message was a question, so the agent may name an option without settling on it.
     caller_asked: bool,
+    /// The caller's last message did not go along with what the agent had said.
+    pub caller_objected: bool,
+    pub bargaining: Bargaining,
 }
 
 #[derive(Debug, Clone)]
@@ -66,6 +72,11 @@ impl State {
         self.negotiation.advance();
         let values: Vec<&Candidate> = mentioned.iter().filter(|value| NEGOTIATED.contains(&value.kind)).collect();
         let refusal = self.apply_refusals(input, &values);
+        // "We don't collect on Sunday" puts that day in doubt.
+        for value in values.iter().filter(|value| value.kind != Kind::Amount && is_in_negated_clause(line, value)) {
+            let earlier = self.current_like(value).filter(|fact| fact.source == Source::Caller);
+            self.negotiation.challenge(earlier, Status::Declined, 2);
+        }
         let earlier_options = self.options(input);
         for sentence in line.sentences() {
             let here = || values.iter().copied().filter(|value| sentence.contains(&value.span.start));
@@ -74,7 +85,9 @@ impl State {
                 let Some(fact) = self.current_like(value) else { continue };
                 let is_new = fact.message == Some(input.index);
                 let is_alone = here().filter(|other| other.kind == value.kind).count() == 1;
-                let has_price_on_offer = line.has_in(sentence.clone(), Tag::Proposal) || !is_alone;
+                let has_price_on_offer = line.has_in(sentence.clone(), Tag::Proposal)
+                    || line.has_status(sentence.clone(), Qualifier::Offer)
+                    || !is_alone;
                 if is_offer && is_new && (value.kind != Kind::Amount || has_price_on_offer) {
                     self.facts.update(&fact, |fact| fact.status = Status::Offered);
                     let mut rivals = self.requested(|old| old.kind == value.kind && may_be_same_matter(old, &fact));
@@ -92,12 +105,27 @@ impl State {
                 }
             }
         }
+        self.note_terms(input, &values);
+        if line.has(Tag::Done) {
+            self.settle_challenges();
+        }
         // Any negative answer may be a refusal, which a counter-proposal in the caller's next message confirms.
         let is_negative = line.has_status(0..line.len(), Qualifier::Weak)
             || line.all(Tag::Negation).any(|hit| !line.within(hit.start, &[Tag::Courtesy]));
         let moves_on = !self.question.slots.is_empty() && !line.has_status(0..line.len(), Qualifier::Another);
         if is_negative && !moves_on && self.negotiation.clock - self.negotiation.requested_at <= 1 {
             self.negotiation.challenge(self.requested(|_| true), Status::Declined, 1);
+        }
+    }
+
+    /// Once the agent says that it is done, a challenged day or time gives way to any that was taken since.
+    fn settle_challenges(&mut self) {
+        for old in self.negotiation.challenges.iter().map(|challenge| challenge.fact.clone()).collect::<Vec<_>>() {
+            let is_taken =
+                |new: &Fact| new.kind == old.kind && new.message > old.message && new.status != Status::Offered;
+            if let Some(new) = self.facts.latest(is_taken).filter(|new| new.kind != Kind::Amount) {
+                self.adopt(&new);
+            }
         }
     }
 
@@ -153,7 +181,8 @@ impl State {
         self.apply_choice(input, reply, &values, found);
         self.apply_second_choice(input);
         self.answer_agent_values(input, reply, found);
-        self.apply_changes(input, &values);
+        self.apply_changes(input, reply, &values);
+        self.bargain(input, reply, &values);
         for value in found.iter().filter(|value| NEGOTIATED.contains(&value.kind)) {
             self.reconsider(input, value);
         }
@@ -267,8 +296,20 @@ impl State {
     }
 
     /// Challenges the values that the caller asks to change: "can we push it back?", "make it fifty".
-    fn apply_changes(&mut self, input: Input<'_>, values: &[&Candidate]) {
+    fn apply_changes(&mut self, input: Input<'_>, reply: Option<bool>, values: &[&Candidate]) {
         let line = input.line;
+        if reply == Some(true) && self.negotiation.bargaining.offers_move {
+            for kind in [Kind::Date, Kind::Time] {
+                let old = self
+                    .facts
+                    .latest(|old| old.kind == kind && old.message < Some(input.index) && is_within_reach(old, input));
+                self.negotiation.challenge(
+                    old.filter(|old| old.status != Status::Offered),
+                    Status::Superseded,
+                    OPEN_MESSAGES,
+                );
+            }
+        }
         let is_change = |hit: &Hit| matches!(hit.qualifier, Qualifier::Sure | Qualifier::After);
         let asked = line.statuses(0..line.len(), Qualifier::Move).last();
         let Some(marker) = asked.or_else(|| line.all(Tag::Correction).filter(is_change).last()) else { return };
@@ -276,8 +317,11 @@ impl State {
             let of_kind: Vec<_> = values.iter().filter(|value| value.kind == kind).collect();
             // In "move my appointment on Monday" the date is the old one, and in "move it to Monday" the new one.
             let is_new = |value: &&&Candidate| {
-                let describes_topic = line.has_in(marker.end..value.span.start, Tag::Topic)
-                    && !line.has_in(line.back(value.span.start, 2), Tag::Until);
+                let mut between = marker.end..value.span.start;
+                let names_thing = between.any(|at| {
+                    line.is(at, Tag::Topic) || (asked.is_some() && line.is(at, Tag::Of) && is_content(line, at - 1))
+                });
+                let describes_topic = names_thing && !line.has_in(line.back(value.span.start, 2), Tag::Until);
                 marker.is(Qualifier::After) || (value.span.start >= marker.start && !describes_topic)
             };
             let new = of_kind.last().copied().filter(is_new).and_then(|value| self.current_like(value));
@@ -349,7 +393,7 @@ impl State {
     }
 
     /// Settles on one option, with the values that were offered together with it, and declines the others.
-    fn choose(&mut self, options: &[Arc<Fact>], chosen: &Arc<Fact>, status: Status) {
+    pub(super) fn choose(&mut self, options: &[Arc<Fact>], chosen: &Arc<Fact>, status: Status) {
         let of_kind = |kind| options.iter().filter(move |option| option.kind == kind);
         let (place, count) = (of_kind(chosen.kind).position(|option| option == chosen), of_kind(chosen.kind).count());
         let mut taken = vec![Arc::clone(chosen)];
@@ -381,7 +425,7 @@ impl State {
     }
 
     /// Retires `old`, and gives its purpose to `new`, which serves the same need.
-    fn replace_with(&mut self, old: &Fact, new: &Fact, outcome: Status) {
+    pub(super) fn replace_with(&mut self, old: &Fact, new: &Fact, outcome: Status) {
         self.retire(&Candidate::of(old), outcome);
         // The time that the agent gave with a day may not hold for another day.
         let is_its_time =
@@ -398,7 +442,7 @@ impl State {
         }
     }
 
-    fn current_like(&self, value: &Candidate) -> Option<Arc<Fact>> {
+    pub(super) fn current_like(&self, value: &Candidate) -> Option<Arc<Fact>> {
         self.facts.latest(|fact| is_like(fact, value))
     }
 
@@ -410,19 +454,19 @@ impl State {
 }
 
 /// Whether they are one value. A time whose half of the day is in doubt matches either half.
-fn is_like(fact: &Fact, value: &Candidate) -> bool {
+pub(super) fn is_like(fact: &Fact, value: &Candidate) -> bool {
     let on_dial = |time: &str| Some(minutes(time)? % (12 * 60));
     let is_ambiguous = fact.kind == Kind::Time && (fact.uncertain || value.uncertain);
     fact.kind == value.kind
         && (fact.value == value.value || (is_ambiguous && on_dial(&fact.value) == on_dial(&value.value)))
 }
 
-fn minutes(time: &str) -> Option<u64> {
+pub(super) fn minutes(time: &str) -> Option<u64> {
     let (hours, minutes) = time.split_once(':')?;
     Some(u64::from(hours.parse::<u8>().ok()?) * 60 + u64::from(minutes.parse::<u8>().ok()?))
 }
 
-fn may_be_same_matter(a: &Fact, b: &Fact) -> bool {
+pub(super) fn may_be_same_matter(a: &Fact, b: &Fact) -> bool {
     let differ = |a: &Option<String>, b: &Option<String>| a.is_some() && b.is_some() && a != b;
     !(differ(&a.label, &b.label) && differ(&a.purpose, &b.purpose))
 }
@@ -431,50 +475,12 @@ fn is_within_reach(fact: &Fact, input: Input<'_>) -> bool {
     fact.message.is_some_and(|message| input.index.saturating_sub(message) <= REACH)
 }
 
-/// The option that a phrase such as "the first one" or "the later one" refers to.
-fn pick(options: &[Arc<Fact>], place: Qualifier) -> Option<Arc<Fact>> {
-    let of_kind = |kind| options.iter().filter(|option| option.kind == kind).collect::<Vec<_>>();
-    let rivals = NEGOTIATED.into_iter().map(of_kind).find(|rivals| rivals.len() > 1)?;
-    let size = |option: &&&Arc<Fact>| match minutes(&option.value) {
-        // Nobody offers three in the morning without saying so.
-        Some(minutes) => minutes + if option.uncertain && minutes < 7 * 60 { 12 * 60 } else { 0 },
-        None => option.value.chars().filter(char::is_ascii_digit).collect::<String>().parse().unwrap_or(0),
-    };
-    let option = match place {
-        Qualifier::First => rivals.first(),
-        Qualifier::Second => rivals.get(1),
-        Qualifier::Last => rivals.last(),
-        Qualifier::Least => rivals.iter().min_by_key(size),
-        Qualifier::Most => rivals.iter().max_by_key(size),
-        _ => None,
-    };
-    option.copied().cloned()
-}
-
-/// Whether the agent's sentence puts its values forward for the caller to accept. `refusal` is where it refused one.
-fn is_offer(line: &Line<'_>, sentence: &Range<usize>, values: &[&Candidate], refusal: Option<usize>) -> bool {
-    if line.has_in(sentence.clone(), Tag::Done) {
-        return false;
-    }
-    let has_values = |span: &Range<usize>| values.iter().any(|value| span.contains(&value.span.start));
-    let lists_options = line
-        .statuses(sentence.clone(), Qualifier::Or)
-        .any(|or| has_values(&(sentence.start..or.start)) && has_values(&(or.end..sentence.end)));
-    let is_elliptical = !line.has_in(sentence.clone(), Tag::Request) && !line.has_in(sentence.clone(), Tag::ReadBack);
-    let proposes = line.is_question(sentence) && (line.has_in(sentence.clone(), Tag::Proposal) || is_elliptical);
-    let next = line.ahead(sentence.end + 1, 8);
-    let next = sentence.end..next.end;
-    let asks_if_it_suits = line.has_status(next.clone(), Qualifier::Suits) && !has_values(&next);
-    let follows_refusal =
-        refusal.is_some_and(|at| at < sentence.end) && !line.has_in(sentence.clone(), Tag::Commitment);
-    let is_offered = [Qualifier::Offer, Qualifier::Suits].iter().any(|&word| line.has_status(sentence.clone(), word));
-    is_offered || lists_options || proposes || asks_if_it_suits || follows_refusal
-}
-
-/// Whether the value is a limit, as in "before Friday", which a later value meets instead of replacing.
-fn is_bound(line: &Line<'_>, value: &Candidate) -> bool {
-    line.statuses(line.back(value.span.start, 3), Qualifier::Bound)
-        .any(|hit| line.skip(hit.end, Tag::The) >= value.span.start)
+/// Whether a negation comes shortly before a value, in its clause.
+fn is_in_negated_clause(line: &Line<'_>, value: &Candidate) -> bool {
+    let mut negations = line.hits(line.back(value.span.start, 6), Tag::Negation);
+    negations
+        .any(|hit| !line.within(hit.start, &[Tag::Courtesy]) && clause_around(line, hit).contains(&value.span.start))
+        && !is_bound(line, value)
 }
 
 /// The words around a phrase, up to a pause, a "but" or the start of an offer.

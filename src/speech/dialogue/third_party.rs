@@ -116,7 +116,8 @@ fn says_is_relative(line: &Line<'_>) -> bool {
     relatives(line).any(|role| {
         let determiner = line.hit_before(role.start, Tag::Whose).or_else(|| line.hit_before(role.start, Tag::The));
         let intro = determiner.and_then(|determiner| line.hit_before(determiner.start, Tag::Intro));
-        intro.is_some_and(|intro| intro.is(Qualifier::Myself))
+        // "This is my wife's phone" says nothing of who is speaking.
+        intro.is_some_and(|intro| intro.is(Qualifier::Myself)) && !line.is_possessive(role.end)
     })
 }
 

@@ -11,6 +11,7 @@ mod postcode;
 mod time;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 pub use amount::quantity_at;
 pub use date::{birth_digits, due_date, tense_in};
@@ -24,6 +25,8 @@ use super::{Fact, Kind, Setting, Speaker};
 
 /// No message gives more values than this.
 const CANDIDATES_MAX: usize = 32;
+/// For how many messages a date or a time stays under discussion.
+const DISCUSSION_MESSAGES: u32 = 5;
 
 /// A value found in a message.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -69,6 +72,27 @@ pub struct Context<'a> {
     pub opening: bool,
     /// The agent asked for a spelling.
     pub spelling: bool,
+    pub earlier: Earlier<'a>,
+}
+
+/// The call's facts, for a day or an hour that refers to one just spoken of.
+#[derive(Clone, Copy, Default)]
+pub struct Earlier<'a> {
+    pub facts: &'a [Arc<Fact>],
+    /// The position of the message being read.
+    pub index: u32,
+}
+
+impl<'a> Earlier<'a> {
+    /// The values of this kind from the last few messages, latest first, standing or not.
+    fn values(self, kind: Kind) -> impl Iterator<Item = &'a Fact> {
+        let is_recent = move |message: u32| message < self.index && self.index - message <= DISCUSSION_MESSAGES;
+        self.facts
+            .iter()
+            .rev()
+            .map(Arc::as_ref)
+            .filter(move |fact| fact.kind == kind && fact.message.is_some_and(is_recent))
+    }
 }
 
 /// The values of a message, in the order in which they were said.
@@ -87,6 +111,7 @@ pub fn candidates(line: &Line<'_>, cues: &Cues, context: Context<'_>) -> Vec<Can
     postcode::find(&mut scan);
     code::find(&mut scan);
     time::find_bare(&mut scan);
+    time::settle_halves(&mut scan);
     amount::find_bare(&mut scan);
     name::find(&mut scan);
     scan.found.sort_by_key(|candidate| candidate.span.start);

@@ -22,6 +22,10 @@ struct Clock {
     sure: bool,
 }
 
+const NOON: u32 = 12 * 60;
+/// A time this close to one under discussion is in the same half of the day.
+const NEAR_MINUTES: u32 = 90;
+
 pub fn find(scan: &mut Scan<'_>) {
     scan.read_each(&[Tag::Noon, Tag::MinutesBefore, Tag::Offset], |scan, at| {
         from_now(scan, at).or_else(|| time_at(scan, at, false))
@@ -266,4 +270,27 @@ fn from_now(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
         format!("{:02}:{:02}", then.hour(), then.minute()),
         at..after.map_or(end, |after| after.end),
     ))
+}
+
+/// Reads an hour without its half of the day by the times under discussion: "huit heures et demie" after "20 h 30".
+pub fn settle_halves(scan: &mut Scan<'_>) {
+    let minutes = |time: &str| {
+        let (hours, minutes) = time.split_once(':')?;
+        Some(hours.parse::<u32>().ok()? * 60 + minutes.parse::<u32>().ok()?)
+    };
+    let (line, earlier) = (scan.line, scan.context.earlier);
+    let known = || earlier.values(Kind::Time).filter(|fact| !fact.uncertain).filter_map(|fact| minutes(&fact.value));
+    for time in
+        scan.found.iter_mut().filter(|value| value.kind == Kind::Time && scan.context.speaker == Speaker::Caller)
+    {
+        let has_half = line.has_in(line.back(time.span.start, 3).start..line.ahead(time.span.end, 3).end, Tag::DayPart);
+        let Some(said) = minutes(&time.value).filter(|said| !has_half && (time.uncertain || *said < NOON)) else {
+            continue;
+        };
+        let is_near = |half: &u32| known().any(|other| other.abs_diff(*half) <= NEAR_MINUTES);
+        let mut halves = [said % NOON, said % NOON + NOON].into_iter().filter(is_near);
+        if let (Some(half), None) = (halves.next(), halves.next()) {
+            (time.value, time.uncertain) = (format!("{:02}:{:02}", half / 60, half % 60), false);
+        }
+    }
 }

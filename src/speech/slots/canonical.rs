@@ -3,7 +3,7 @@
 use jiff::civil::{Date, Time};
 
 use crate::speech::cue::{self, Cues};
-use crate::speech::find::{self, Candidate, Context};
+use crate::speech::find::{self, Candidate, Context, Earlier};
 use crate::speech::words::{Line, Tag, label};
 use crate::speech::{Kind, Setting, Speaker, languages, normalise_phone};
 
@@ -17,7 +17,7 @@ pub fn canonical(kind: Kind, text: &str, setting: &Setting) -> Option<String> {
     }
     let read = || {
         let line = Line::new(text, setting.locale.speech_language());
-        let found = read_values(&line, setting, Speaker::Caller, &[kind]);
+        let found = read_values(&line, setting, Speaker::Caller, &[kind], Earlier::default());
         let [only] = <[Candidate; 1]>::try_from(found).ok()?;
         let is_kind = only.kind == kind || (kind, only.kind) == (Kind::Date, Kind::BirthDate);
         (is_kind && only.span.start <= 1 && only.span.end == line.len()).then_some(only.value)
@@ -50,15 +50,27 @@ pub fn kinds_held(names: &str, value: &str, setting: &Setting) -> Vec<Kind> {
             line.all(Tag::Field).filter_map(cue::Slot::named_by).map(|slot| kind(slot.kind, slot.label.as_deref())),
         );
     }
-    let found = read_values(&Line::new(value, setting.locale.speech_language()), setting, Speaker::Caller, &[]);
+    let found = read_values(
+        &Line::new(value, setting.locale.speech_language()),
+        setting,
+        Speaker::Caller,
+        &[],
+        Earlier::default(),
+    );
     kinds.extend(found.iter().filter(|value| !value.uncertain).map(|value| kind(value.kind, value.label.as_deref())));
     kinds
 }
 
 /// The values in a line, read as the answer to a question about these kinds.
-pub(super) fn read_values(line: &Line<'_>, setting: &Setting, speaker: Speaker, kinds: &[Kind]) -> Vec<Candidate> {
+pub(super) fn read_values(
+    line: &Line<'_>,
+    setting: &Setting,
+    speaker: Speaker,
+    kinds: &[Kind],
+    earlier: Earlier<'_>,
+) -> Vec<Candidate> {
     let wants: Vec<cue::Slot> = kinds.iter().map(|&kind| cue::Slot { kind, label: None, vague: false }).collect();
     let context =
-        Context { setting, speaker, slots: &wants, tense: 0, day_part: None, opening: false, spelling: false };
+        Context { setting, speaker, slots: &wants, tense: 0, day_part: None, opening: false, spelling: false, earlier };
     find::candidates(line, &Cues::of(line, &setting.identifiers), context)
 }

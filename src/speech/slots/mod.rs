@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 
 use self::form::{Sighting, Target};
 use super::words::{Hit, Line, Marker, Qualifier, Tag};
-use super::{Fact, Setting, Source, Speaker, Utterance};
+use super::{Fact, Setting, Source, Speaker, Status, Utterance};
 
 /// In its first messages a call is about its main matter, so a value needs no cue to be for it.
 const EARLY_MESSAGES: u32 = 8;
@@ -140,11 +140,40 @@ impl Filling {
             Speaker::Caller => self.hear_caller(&message),
             Speaker::Agent => self.hear_agent(&message),
         }
+        self.follow_retirements(&message, before);
         for (slot, state) in self.slots.iter_mut().enumerate() {
             let said = message.terms_of(slot).filter(|term| !term.is_function_word && !term.is_generic());
             state.warmth = said.map(|term| term.weight).fold(state.warmth * WARMTH_KEPT, f32::max);
         }
         (0..self.slots.len()).filter(|&slot| self.value(slot).map(|filled| filled.message) != earlier[slot]).collect()
+    }
+
+    /// A day, a time or a sum that the dialogue has just retired gives its slot to the one that was taken for it.
+    fn follow_retirements(&mut self, message: &Message<'_>, before: &[Arc<Fact>]) {
+        for (slot, spec) in message.form.slots.iter().enumerate() {
+            let (Sort::Fact(kind), Some(old)) = (&spec.sort, &self.slots[slot].value) else { continue };
+            let stands = |facts: &[Arc<Fact>]| facts.iter().any(|fact| fact.stands() && fact.value == old.value);
+            if mentions::is_dictated(*kind)
+                || old.source == Source::Tool
+                || spec.is_limit
+                || !stands(before)
+                || stands(message.facts)
+            {
+                continue;
+            }
+            let is_successor = |fact: &&Arc<Fact>| {
+                let is_free = self.slots.iter().all(|state| !state.holds(&fact.value));
+                let is_taken = matches!(fact.status, Status::Stated | Status::Confirmed);
+                fact.kind == *kind
+                    && is_taken
+                    && is_free
+                    && fact.message > Some(old.message)
+                    && fact.message >= message.index.checked_sub(2)
+            };
+            if let Some(new) = message.facts.iter().rfind(is_successor) {
+                self.set(message, slot, &new.value, 0.0);
+            }
+        }
     }
 
     /// The value of a slot.

@@ -7,7 +7,7 @@ use super::evidence::ENOUGH;
 use super::form::Sort;
 use super::mentions::{hour_of, is_dictated, overlap, slot_kind};
 use super::{Filling, Message, has_marker, markers, marks_change};
-use crate::speech::find::Candidate;
+use crate::speech::find::{Candidate, Earlier};
 use crate::speech::words::{Gap, Line, Marker, Tag, fold};
 use crate::speech::{Fact, Kind, Speaker};
 
@@ -18,7 +18,8 @@ const NAMES_MAX: usize = 8;
 impl Filling {
     pub(super) fn values(&self, message: &Message<'_>) -> Vec<Candidate> {
         let (line, awaited) = (message.line, self.awaited_kinds(message));
-        let mut found = read_values(line, message.setting, message.speaker, &awaited);
+        let earlier = Earlier { facts: message.facts, index: message.index };
+        let mut found = read_values(line, message.setting, message.speaker, &awaited, earlier);
         found.retain(|value| {
             let kind = slot_kind(value.kind);
             let is_reliable = if is_dictated(kind) {
@@ -31,7 +32,7 @@ impl Filling {
             };
             is_reliable || message.facts.iter().any(|fact| fact.stands() && fact.value == value.value)
         });
-        for fact in message.new_facts.iter().filter(|fact| fact.kind <= Kind::Person) {
+        for fact in message.new_facts.iter().filter(|fact| !fact.kind.is_statement() && fact.kind != Kind::Place) {
             add_fact(&mut found, line, fact, awaited.contains(&slot_kind(fact.kind)));
         }
         found.retain(|value| !self.is_count(message, value));

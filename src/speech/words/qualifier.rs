@@ -161,4 +161,12 @@ pub enum Qualifier {
     Revised,
     /// The caller rules out the value beside it.
     Refuses,
+    /// "Le lundi suivant".
+    Following,
+    /// "Wednesday, then": the value before it is taken for want of better.
+    Concedes,
+    /// "I have", which offers a day or a time that comes right after it.
+    Has,
+    /// "Too dear".
+    Excess,
 }

@@ -75,7 +75,9 @@ fn accepts(tag: Tag, value: &str) -> bool {
         Tag::Intro => is_one_of(&[Q::Booking, Q::First, Q::Last, Q::Myself, Q::Sure, Q::Weak]),
         Tag::Lead => is_one_of(&[Q::None, Q::Empty]),
         Tag::Behalf | Tag::Named | Tag::Outro | Tag::ReadBack | Tag::Reason => is_one_of(&[Q::None, Q::Sure]),
-        Tag::Owner => is_one_of(&[Q::Current, Q::Former, Q::Link, Q::Listener, Q::Other, Q::Myself, Q::Speaker]),
+        Tag::Owner => {
+            is_one_of(&[Q::Current, Q::Former, Q::Link, Q::Listener, Q::Other, Q::Myself, Q::Question, Q::Speaker])
+        }
         Tag::Particle => is_one_of(&[Q::None, Q::Small]),
         Tag::Position => is_one_of(&[Q::End, Q::Start]),
         Tag::Proposal => is_one_of(&[Q::None, Q::Action]),
@@ -88,8 +90,12 @@ fn accepts(tag: Tag, value: &str) -> bool {
         Tag::Status => is_one_of(&[
             Q::Another,
             Q::Bound,
+            Q::Concedes,
+            Q::Excess,
             Q::First,
+            Q::Following,
             Q::Future,
+            Q::Has,
             Q::Last,
             Q::Least,
             Q::Most,

@@ -8,6 +8,9 @@ pub enum Term {
     Erase,
     /// An infinitive, subjunctive or noun of erasing, which is a request only after a wish.
     ToErase,
+    /// "Take", which erases only with an [`Away`](Self::Away) after it.
+    Take,
+    Away,
     /// A participle of erasing, which comes after its object.
     Erased,
     /// A verb of keeping, in a form that can be an imperative.

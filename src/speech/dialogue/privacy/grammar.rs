@@ -155,6 +155,8 @@ impl Verb<'_> {
             Some((Belongings, rest)) => {
                 names_us || (ERASING.contains(&self.term) && matches!(rest, [] | [Break | Polite | Manner, ..]))
             }
+            // "Disparaître de votre base" needs no object.
+            None if self.term == ToErase && matches!(self.after, [Place, Us, ..]) => true,
             _ => names_us && (is_me || matches!(self.term, Erased | Listed) || self.after.first() == Some(&Anything)),
         };
         is_data && !self.is_elsewhere

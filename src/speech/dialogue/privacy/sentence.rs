@@ -12,6 +12,15 @@ pub fn sentences(line: &Line<'_>) -> Vec<Sentence> {
             terms.push(term);
             at = end;
         }
+        let last_away = terms.iter().rposition(|term| *term == Term::Away);
+        for (at, term) in terms.iter_mut().enumerate() {
+            *term = match *term {
+                Term::Take if last_away > Some(at) => Term::Erase,
+                Term::Take => Term::Other,
+                Term::Away => Term::Place,
+                other => other,
+            };
+        }
         let opening = line.hit(line.skip_all(span.start, &[Tag::Filler, Tag::And]), Tag::Request);
         // A tag such as ", OK?" does not turn an order into a question.
         let has_tag = matches!(terms[..], [.., Term::Break, Term::Polite]);

@@ -47,6 +47,13 @@ fn today(scan: &Scan<'_>) -> Date {
     scan.context.setting.started_at.date()
 }
 
+/// The dates under discussion that lie on the side of today that the tense gives, latest first.
+fn discussed(scan: &Scan<'_>, tense: i32) -> impl Iterator<Item = Date> {
+    let today = today(scan);
+    let dates = scan.context.earlier.values(Kind::Date).filter_map(|fact| fact.value.parse::<Date>().ok());
+    dates.filter(move |date| if tense < 0 { *date < today } else { *date > today })
+}
+
 fn is_asked(scan: &Scan<'_>) -> bool {
     scan.asked(Kind::Date).is_some() && scan.context.speaker == Speaker::Caller
 }
@@ -135,6 +142,7 @@ fn resolve(scan: &Scan<'_>, start: usize, said: Said) -> Option<Candidate> {
             likeliest(dates, today, tense(scan, &span), said.weekday)?
         }
         (_, None) if is_monthly(scan, &span) => return None,
+        (_, None) if let Some(date) = discussed_day(scan, &span, &said) => date,
         (_, None) => {
             let months = (-1..=2).filter_map(|shift| add_months(today.first_of_month(), shift));
             let dates = months.filter_map(|first| Date::new(first.year(), first.month(), said.day).ok());
@@ -146,6 +154,14 @@ fn resolve(scan: &Scan<'_>, start: usize, said: Said) -> Option<Candidate> {
         return Some(birth(scan, date.to_string(), span));
     }
     Some(plain(scan, date, span).uncertain_if(said.weekday.is_some_and(|weekday| weekday != date.weekday())))
+}
+
+/// The date that a day without a month is, if it is one under discussion or within a week of the latest.
+fn discussed_day(scan: &Scan<'_>, span: &Range<usize>, said: &Said) -> Option<Date> {
+    let is_it = |date: &Date| date.day() == said.day && said.weekday.is_none_or(|weekday| weekday == date.weekday());
+    let dates = || discussed(scan, tense(scan, span));
+    let around = dates().take(1).flat_map(|latest| (-7..=7).filter_map(move |days| add_days(latest, days)));
+    dates().chain(around.filter(|date| *date > today(scan))).find(is_it)
 }
 
 /// A day and a month, and perhaps a year, as numbers alone.

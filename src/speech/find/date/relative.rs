@@ -3,7 +3,7 @@
 use jiff::civil::{Date, Weekday};
 
 use super::calendar::{self, DAY_MINUTES, MONTH_MINUTES, add_days, add_months, add_periods, likeliest};
-use super::{is_asked, plain, said, tense, today};
+use super::{discussed, is_asked, plain, said, tense, today};
 use crate::speech::Speaker;
 use crate::speech::find::{Candidate, Scan};
 use crate::speech::words::{Hit, Qualifier, Tag, Term};
@@ -73,6 +73,16 @@ fn nearest_weekday(scan: &Scan<'_>, named: Hit, weekday: Weekday) -> Option<Cand
     let which = after.or_else(|| line.hit_before(named.start, Tag::Which)).map(|which| which.number);
     let is_habit = line.hit_before(named.start, Tag::Duration).is_some_and(|hit| hit.is(Qualifier::Habit))
         || (which.is_none() && line.follows(named.start, Tag::The) && !is_asked(scan));
+    let dates = || discussed(scan, tense(scan, &span));
+    // "Le lundi suivant" counts from the date under discussion.
+    let following = line.statuses(line.back(named.start, 1).start..named.end + 1, Qualifier::Following).next();
+    if let Some((following, latest)) = following.zip(dates().next()) {
+        return Some(plain(scan, latest.nth_weekday(1, weekday).ok()?, span.start..span.end.max(following.end)));
+    }
+    let is_every = line.hit_before(named.start, Tag::Duration).is_some();
+    if let Some(same) = dates().find(|date| date.weekday() == weekday).filter(|_| which.is_none() && !is_every) {
+        return Some(plain(scan, same, span));
+    }
     let ahead = i64::from(today.weekday().until(weekday));
     let days = match which {
         _ if is_habit => return None,
@@ -86,7 +96,13 @@ fn nearest_weekday(scan: &Scan<'_>, named: Hit, weekday: Weekday) -> Option<Cand
     };
     // People disagree on what "next Friday" means when it is said on a Tuesday.
     let uncertain = which == Some(1) && days_in_week(today, weekday) > 1;
-    Some(plain(scan, add_days(today, days)?, span).uncertain_if(uncertain))
+    let date = add_days(today, days)?;
+    // While a later week is under discussion, a bare weekday is more likely in that week than in this one.
+    let latest = dates()
+        .next()
+        .filter(|latest| which.is_none() && days > 0 && today.duration_until(*latest).as_hours() > 7 * 24);
+    let nearest = latest.and_then(|latest| add_days(latest, (i64::from(latest.weekday().until(weekday)) + 3) % 7 - 3));
+    Some(plain(scan, nearest.unwrap_or(date), span).uncertain_if(uncertain || nearest.is_some_and(|it| it != date)))
 }
 
 /// "Demain", and "ce soir" in answer to "when?".

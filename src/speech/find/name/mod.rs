@@ -11,7 +11,7 @@ use self::extent::{Trust, is_evident, is_known, is_placed_as_town, is_set_in_cap
 use self::writing::written;
 use super::{Candidate, Scan};
 use crate::speech::cue::Slot;
-use crate::speech::words::{Gap, Hint, Hit, Qualifier, Shape, Spelling, Tag, fold, label, letter_at};
+use crate::speech::words::{Gap, Hint, Hit, Line, Qualifier, Shape, Spelling, Tag, fold, label, letter_at};
 use crate::speech::{Kind, Speaker};
 
 /// How many tokens may stand between a name and its spelling.
@@ -228,7 +228,10 @@ fn with_role(scan: &Scan<'_>, role: Hit) -> Option<Candidate> {
     let is_one_sentence = line.back(start, start - role.start).start == role.start;
     let is_self = by_caller(scan)
         && line.hit_before(role.start.saturating_sub(1), Tag::Intro).is_some_and(|intro| intro.is(Qualifier::Myself))
-        && line.gap(role.end).is_break();
+        && (line.gap(role.end).is_break()
+            || (!line.is_cased
+                && start == role.end
+                && line.hit_before(role.start, Tag::Whose).is_some_and(|whose| whose.is(Qualifier::Other))));
     (is_name && is_one_sentence).then(|| if is_self { own(scan, span) } else { person(scan, span, role.value) })
 }
 
@@ -244,7 +247,8 @@ fn introduced(scan: &Scan<'_>, intro: Hit) -> Option<Candidate> {
     let span = words(scan, start, if is_sure || has_title { Trust::Full } else { Trust::Some })?;
     // In "Paul Martin, c'est breton" the question has been answered before the "c'est".
     let opening = line.skip_all(0, &[Tag::Filler, Tag::Yes, Tag::Courtesy]);
-    let is_answered = opening + 1 < intro.start && line.is(opening, Tag::FirstName);
+    let is_answered =
+        opening + 1 < intro.start && (line.is(opening, Tag::FirstName) || has_two_unknown_words(line, opening));
     let (awaited, is_unusual) = (is_awaited(scan) && !is_answered, span.clone().any(|at| !line.is_ordinary(at)));
     let is_titled = has_title && (is_unusual || line.is_proper(start) || is_known(line, start));
     let looks_so = is_titled || is_evident(line, &span, false) || (span.len() > 1 && is_set_in_capitals(line, &span));
@@ -317,7 +321,9 @@ fn bare_answer(scan: &Scan<'_>) -> Option<Candidate> {
         |at| line.hit_before(at, Tag::AsIn).is_some_and(|as_in| letter_at(line, as_in.start.wrapping_sub(1)).is_some());
     let capitalised = || {
         let mut starts = (first..line.len()).filter(|&at| {
-            line.is_proper(at) && !line.is_ordinary(at) && !is_example(at) && !is_placed_as_town(line, at)
+            let is_capitalised = line.is_proper(at)
+                || (line.shape(at) == Shape::Capital && line.gap(at + 1) == Gap::Space && line.is_proper(at + 1));
+            is_capitalised && !line.is_ordinary(at) && !is_example(at) && !is_placed_as_town(line, at)
         });
         starts.find_map(|at| words(scan, at, Trust::Some))
     };
@@ -354,7 +360,12 @@ fn is_whole_answer(scan: &Scan<'_>, span: &Range<usize>) -> bool {
     // An unknown word before an object is a verb: "Greet the caller".
     let takes_object = span.len() == 1 && line.is(end, Tag::The) && !line.gap(end).is_break() && scan.cues.0.is_empty();
     let is_closed = is_closed && (!takes_object || is_known(line, first));
-    is_alone || (is_closed && (is_short || line.shape(first) == Shape::Capital || is_known(line, first)))
+    let looks_so = line.shape(first) == Shape::Capital || is_known(line, first) || has_two_unknown_words(line, first);
+    is_alone || (is_closed && (is_short || looks_so))
+}
+
+fn has_two_unknown_words(line: &Line<'_>, at: usize) -> bool {
+    (at..at + 2).all(|at| line.is_word(at) && line.word(at).len() > 2 && !line.is_ordinary(at))
 }
 
 fn spelled_answer(scan: &Scan<'_>) -> Option<Candidate> {
