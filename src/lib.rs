@@ -30,6 +30,7 @@ pub mod profile;
 pub mod prompt;
 pub mod proto;
 pub mod replay;
+mod request;
 pub mod review;
 pub mod service;
 mod similarity;

@@ -1,6 +1,7 @@
-//! Finds the call, the caller and the provider's key in a chat request or a webhook.
+//! Finds the call, the caller and the provider's key in a request for a reply or a webhook.
 
 use http::{HeaderMap, header};
+use serde_json::{Map, Value};
 
 use crate::config::Tenant;
 use crate::profile::{Direction, Identity, RawIdentity};
@@ -19,26 +20,89 @@ pub struct Addressing {
     pub direction: Direction,
 }
 
+/// The headers that say what a request's call is, each with its name in a query or in `metadata`.
+const NAMES: [(&str, &str); 7] = [
+    (CALL_ID, "call_id"),
+    ("x-agent", "agent"),
+    ("x-locale", "locale"),
+    (PHONE, "caller_phone"),
+    ("x-customer-id", "customer_id"),
+    ("x-direction", "direction"),
+    ("x-callmem-mode", "callmem_mode"),
+];
+const CALL_ID: &str = "x-call-id";
+const PHONE: &str = "x-caller-phone";
+
+/// The values that a request gives to [`NAMES`], under the names of the headers. The first one counts.
+#[derive(Clone)]
+pub struct Labels(Vec<(&'static str, String)>);
+
+impl Labels {
+    pub fn of_headers(headers: &HeaderMap) -> Self {
+        Self(Vec::new()).or(|header, _| Some(text(headers, header)))
+    }
+
+    /// Adds what the URL says: the call's id in its path, and its decoded query.
+    pub fn or_url(self, call_id: Option<&String>, query: &[(String, String)]) -> Self {
+        self.or(|header, _| call_id.filter(|_| header == CALL_ID).cloned()).or(|header, name| {
+            let (_, value) = query.iter().find(|(given, _)| given == name)?;
+            // A `+` that was not escaped has been decoded as a space.
+            Some(value.strip_prefix(' ').filter(|_| header == PHONE).map_or(value.clone(), |rest| format!("+{rest}")))
+        })
+    }
+
+    /// Adds what the body's `metadata` says, and takes that out of the body. Clients have metadata of their own under
+    /// such names, so it counts only if nothing else names the call, and it does.
+    pub fn or_metadata(self, body: &mut Map<String, Value>) -> Self {
+        let metadata = body.get_mut("metadata").and_then(Value::as_object_mut);
+        let names_call = |metadata: &&mut Map<_, _>| metadata.get("call_id").is_some_and(Value::is_string);
+        let Some(metadata) = metadata.filter(names_call).filter(|_| self.get(CALL_ID).is_none()) else { return self };
+        let labels = self.or(|_, name| match metadata.shift_remove(name)? {
+            Value::String(text) => Some(text),
+            value => value.as_number().map(ToString::to_string),
+        });
+        if metadata.is_empty() {
+            body.shift_remove("metadata");
+        }
+        labels
+    }
+
+    fn or(mut self, mut find: impl FnMut(&str, &str) -> Option<String>) -> Self {
+        let found = NAMES.iter().filter_map(|(header, name)| Some((*header, find(header, name)?.trim().to_owned())));
+        self.0.extend(found.filter(|(_, value)| !value.is_empty()));
+        self
+    }
+
+    fn get(&self, header: &str) -> Option<String> {
+        self.0.iter().find(|(name, _)| *name == header).map(|(_, value)| value.clone())
+    }
+}
+
 impl Addressing {
     /// Applies the request's headers, which take precedence over its body.
     pub fn with_headers(self, headers: &HeaderMap) -> Result<Self> {
-        let passes_through = match text(headers, "x-callmem-mode").to_ascii_lowercase().as_str() {
+        self.with(&Labels::of_headers(headers))
+    }
+
+    /// Applies the request's labels, which take precedence over a platform's own fields.
+    pub fn with(self, labels: &Labels) -> Result<Self> {
+        let given = |name| labels.get(name);
+        let passes_through = match given("x-callmem-mode").unwrap_or_default().to_ascii_lowercase().as_str() {
             "" | "managed" => false,
             "passthrough" => true,
             _ => return Err(Error::invalid("x-callmem-mode", "must be managed or passthrough")),
         };
-        let direction = match text(headers, "x-direction").to_ascii_lowercase().as_str() {
+        let direction = match given("x-direction").unwrap_or_default().to_ascii_lowercase().as_str() {
             "" => self.direction,
             "inbound" => Direction::Inbound,
             "outbound" => Direction::Outbound,
             _ => return Err(Error::invalid("x-direction", "must be inbound or outbound")),
         };
-        let given = |name| Some(text(headers, name)).filter(|text| !text.is_empty());
         Ok(Self {
-            call_id: given("x-call-id").or(self.call_id).filter(|_| !passes_through),
+            call_id: given(CALL_ID).or(self.call_id).filter(|_| !passes_through),
             agent: given("x-agent").unwrap_or(self.agent),
             locale: given("x-locale").unwrap_or(self.locale),
-            phone: given("x-caller-phone").unwrap_or(self.phone),
+            phone: given(PHONE).unwrap_or(self.phone),
             customer_id: given("x-customer-id").unwrap_or(self.customer_id),
             direction,
         })
@@ -56,8 +120,18 @@ impl Addressing {
 /// The client's own key for the model's provider. A callmem key is never returned, so it cannot reach a provider.
 pub fn provider_key(headers: &HeaderMap) -> Option<String> {
     let authorization = text(headers, header::AUTHORIZATION.as_str());
-    let (scheme, key) = authorization.split_once(' ')?;
-    (scheme.eq_ignore_ascii_case("bearer") && !ApiKey::is_secret(key.trim())).then(|| key.trim().to_owned())
+    let bearer = authorization.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    // Azure's clients put the key in a header of their own.
+    bearer.and_then(|(_, key)| foreign(key)).or_else(|| provider_key_in(headers, "api-key"))
+}
+
+/// The same, from one header that holds nothing but a key.
+pub fn provider_key_in(headers: &HeaderMap, name: &str) -> Option<String> {
+    foreign(&text(headers, name))
+}
+
+fn foreign(key: &str) -> Option<String> {
+    Some(key.trim()).filter(|key| !key.is_empty() && !ApiKey::is_secret(key)).map(str::to_owned)
 }
 
 fn text(headers: &HeaderMap, name: &str) -> String {

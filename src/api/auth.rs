@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
+use axum::Router;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use axum::{Json, Router};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
@@ -15,7 +15,7 @@ use tonic::{Code, Status};
 use tower::ServiceExt;
 
 use super::error::ServerError;
-use super::{Api, browser, json, status};
+use super::{Api, browser, compat, json};
 use crate::config::{self, Tenant};
 use crate::service::{Keyring, PrivacyService, ProfileService, Service, Traffic};
 use crate::store::{ApiKey, Scope};
@@ -26,6 +26,7 @@ const ROUTES: &[(&str, Option<Scope>)] = &[
     ("/callmem.v1.ProfileService", Some(Scope::Profiles)),
     ("/callmem.v1.PrivacyService", Some(Scope::Privacy)),
     ("/v1", Some(Scope::Calls)),
+    ("/openai", Some(Scope::Calls)),
     ("/hooks", Some(Scope::Calls)),
     ("/metrics", Some(Scope::Operations)),
     ("/console", Some(Scope::Operations)),
@@ -184,13 +185,7 @@ fn refuse(head: &Parts, status: Status) -> Response {
     if is_grpc(&head.headers) {
         return status.into_http();
     }
-    let mut response = if head.uri.path().starts_with("/v1/") {
-        let (code, http_status) = status::in_http(status.code());
-        let error = serde_json::json!({"message": status.message(), "type": "invalid_request_error", "code": code});
-        (http_status, Json(serde_json::json!({ "error": error }))).into_response()
-    } else {
-        json::error(&status)
-    };
+    let mut response = compat::refuse(head.uri.path(), &status).unwrap_or_else(|| json::error(&status));
     match status.code() {
         // The content type is the only argument that the gate can find invalid.
         Code::InvalidArgument => *response.status_mut() = StatusCode::UNSUPPORTED_MEDIA_TYPE,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::{Stream, StreamExt};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use tonic::Status;
 
 /// How long requests have to finish once the port is closed.
@@ -16,6 +17,8 @@ pub struct Drain {
     pub leaving: CancellationToken,
     /// It takes no more connections, requests or turns on a stream.
     pub closing: CancellationToken,
+    /// The open WebSockets. The HTTP server does not wait for a connection that it has handed over.
+    pub sockets: TaskTracker,
 }
 
 impl Drain {

@@ -102,7 +102,7 @@ pub async fn read_body(api: &Api, body: axum::body::Body) -> Result<bytes::Bytes
     axum::body::to_bytes(body, max).await.map_err(too_large)
 }
 
-fn decode<In: DeserializeOwned>(body: &[u8]) -> Result<In, Status> {
+pub fn decode<In: DeserializeOwned>(body: &[u8]) -> Result<In, Status> {
     let text = crate::text::decode(body);
     let text = Some(text.trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
     // Tracking the path costs time, so it is only done to explain a failure.

@@ -116,7 +116,9 @@ fn status(failure: &Failure) -> Status {
             Class::Unavailable => Code::FailedPrecondition,
         },
         Failure::Timeout(_) => Code::DeadlineExceeded,
-        Failure::Connection(_) | Failure::Malformed(_) | Failure::BreakerOpen => Code::Unavailable,
+        Failure::Connection(_) | Failure::Malformed(_) | Failure::EmptyReply(_) | Failure::BreakerOpen => {
+            Code::Unavailable
+        }
         Failure::Limit(_) => Code::ResourceExhausted,
         Failure::Unroutable(_) => Code::FailedPrecondition,
     };

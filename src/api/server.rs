@@ -76,8 +76,14 @@ impl Server {
             report(&health, ServingStatus::NotServing).await;
             drain.run(Duration::from_millis(self.service.config().limits.drain_delay_ms)).await;
         };
+        let finished = async {
+            let served = serving.await;
+            drain.sockets.close();
+            drain.sockets.wait().await;
+            served
+        };
         let served = tokio::select! {
-            served = serving.into_future() => served,
+            served = finished => served,
             () = drained => Ok(()),
         };
         self.service.stop().await;
@@ -119,7 +125,7 @@ fn http_routes(api: Api) -> Router {
     let unknown =
         || async { json::error(&Status::not_found("there is no such route; streaming RPCs are served on gRPC only")) };
     json::routes()
-        .merge(super::proxy::routes())
+        .merge(super::compat::routes())
         .merge(super::platforms::routes())
         .merge(super::console::routes())
         .route("/healthz", get("ok\n"))

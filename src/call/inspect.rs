@@ -50,6 +50,10 @@ impl Call {
         self.history.messages().get(index).map(|stored| &stored.message)
     }
 
+    pub(crate) fn instructions(&self) -> impl Iterator<Item = &super::Instruction> {
+        self.pinned.instructions()
+    }
+
     /// The tools that its prompts offer.
     pub(crate) fn tools(&self) -> &Arc<[crate::prompt::Tool]> {
         self.pinned.tools()

@@ -9,7 +9,7 @@ use super::block::Counted;
 use super::edit::{Edit, EditAuthor};
 use super::history::{Context, Understanding};
 use super::{Annotation, Call, FieldSchema, Instruction, Message, Pin, Update};
-use crate::prompt::Tool;
+use crate::prompt::{Tool, Usage};
 use crate::speech::Fact;
 use crate::summary::Summary;
 
@@ -43,6 +43,8 @@ pub enum Entry {
     Annotation(Annotation),
     /// The schema of the fields was set.
     FieldSchema(Arc<FieldSchema>),
+    /// The usage of the reply at this position arrived after the reply.
+    Usage(usize, Usage),
     /// The memory was corrected.
     Edit(Arc<Edit>),
     /// What the rules understood from the messages from this position on.
@@ -161,6 +163,11 @@ impl Call {
         entries
     }
 
+    /// Sets the usage of the reply at `index`, which changes nothing else.
+    pub(crate) fn set_usage(&mut self, index: usize, usage: Usage) {
+        self.record(Entry::Usage(index, usage));
+    }
+
     /// Makes a change, and notes it for the journal.
     pub(super) fn record(&mut self, entry: Entry) {
         self.unsaved.entries.push(entry.clone());
@@ -208,6 +215,7 @@ impl Call {
             }
             Entry::Annotation(annotation) => self.annotations.add(annotation),
             Entry::Resumed => self.resumed = true,
+            Entry::Usage(index, usage) => self.history.set_usage(index, usage),
             Entry::FieldSchema(schema) => self.history.set_field_schema(schema),
         }
     }

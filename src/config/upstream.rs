@@ -19,10 +19,9 @@ const LIGHT_WINDOW_TOKENS_MIN: u32 = 16_384;
 impl Settings {
     /// Makes the OpenAI-compatible server at `url` the default agent's provider. Set the agent's window first.
     pub fn answer_from(&mut self, url: &str) {
-        let url = url.trim().trim_end_matches('/');
         let provider = self.providers.entry(NAME.to_owned()).or_default();
         provider.api = Api::Openai;
-        provider.base_url = Some(url.strip_suffix("/chat/completions").unwrap_or(url).to_owned());
+        provider.base_url = Some(url.trim().trim_end_matches('/').to_owned());
 
         let agent = self.agent_mut(DEFAULT);
         let (is_named, window) = (agent.model.is_some(), agent.window_tokens.unwrap_or(WINDOW_TOKENS_DEFAULT));

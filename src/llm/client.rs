@@ -9,7 +9,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::Url;
 use serde_json::Value;
 
-use super::providers::{DecoderFactory, render};
+use super::providers::{AZURE_KEY_HEADER, DecoderFactory, render};
 use super::reply::Decode;
 use super::settings::{HeaderSetting, ProviderSettings};
 use super::{Api, Delta, Event, Failure, Options, sse};
@@ -17,6 +17,7 @@ use crate::prompt::Prompt;
 
 const REPLY_BYTES_MAX: usize = 32 << 20;
 const ERROR_BYTES_MAX: usize = 64 << 10;
+const MODEL_NAME_BYTES_MAX: usize = 256;
 
 /// A provider's address and credentials.
 pub struct Client {
@@ -28,8 +29,9 @@ pub struct Client {
 
 /// A rendered request, which can be sent again for a retry.
 pub struct Outgoing {
-    model: String,
-    body: Bytes,
+    /// The name under which the model is asked.
+    pub model: String,
+    pub body: Bytes,
     /// Whether the client asked for a stream.
     pub stream: bool,
     relay: Relay,
@@ -61,9 +63,9 @@ impl Outgoing {
         Self { model, body, stream, relay, decoder }
     }
 
-    pub fn unchanged(body: Bytes, stream: bool) -> Self {
+    pub fn unchanged(body: Bytes, model: String, stream: bool) -> Self {
         Self {
-            model: String::new(),
+            model,
             body,
             stream,
             relay: Relay::All,
@@ -78,7 +80,7 @@ impl Client {
         let base_url = settings.base_url.as_deref().unwrap_or(settings.api.protocol().base_url);
         let base_url = Url::parse(base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let base_url = base_url.ok_or("`base_url` must be an http or https URL")?;
-        let headers = headers(settings, environment)?;
+        let headers = headers(settings, &base_url, environment)?;
         let connect_timeout = Duration::from_millis(settings.connect_timeout_ms.get().into());
         let http = http_client(base_url.scheme() == "http").connect_timeout(connect_timeout);
         let http = http.build().map_err(|error| format!("no HTTP client could be made: {error:?}"))?;
@@ -89,7 +91,7 @@ impl Client {
     pub async fn send(&self, outgoing: &Outgoing, api_key: Option<&str>) -> Result<Incoming, Failure> {
         let mut headers = self.headers.clone();
         if let Some(key) = api_key {
-            set_key(&mut headers, self.api, key)
+            set_key(&mut headers, self.api, &self.base_url, key)
                 .ok_or(Failure::Unroutable("the API key cannot be sent in a header"))?;
         }
         let request = self.http.post(self.url(&outgoing.model)).headers(headers).body(outgoing.body.clone());
@@ -107,6 +109,8 @@ impl Client {
         let is_stream = content_type.is_some_and(|value| value.to_ascii_lowercase().starts_with("text/event-stream"));
         Ok(Incoming {
             response,
+            model: None,
+            model_pointer: self.api.protocol().model_pointer,
             splitter: is_stream.then(sse::Splitter::default),
             whole_body: Vec::new(),
             chunks: VecDeque::new(),
@@ -121,8 +125,11 @@ impl Client {
 
     fn url(&self, model: &str) -> Url {
         let (protocol, mut url) = (self.api.protocol(), self.base_url.clone());
+        let endpoint = (protocol.path)(model);
+        // Azure's portal gives the whole endpoint, followed by a query.
+        let is_whole = url.path().trim_end_matches('/').ends_with(&format!("/{}", endpoint.join("/")));
         if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend((protocol.path)(model));
+            path.pop_if_empty().extend(if is_whole { Vec::new() } else { endpoint });
         }
         for (name, value) in protocol.query {
             url.query_pairs_mut().append_pair(name, value);
@@ -142,7 +149,11 @@ pub fn http_client(is_plain: bool) -> reqwest::ClientBuilder {
     if is_plain { http.no_proxy().tls_certs_only([]) } else { http }
 }
 
-fn headers(settings: &ProviderSettings, environment: &dyn Fn(&str) -> Option<String>) -> Result<HeaderMap, String> {
+fn headers(
+    settings: &ProviderSettings,
+    url: &Url,
+    environment: &dyn Fn(&str) -> Option<String>,
+) -> Result<HeaderMap, String> {
     let variable = |name: &str| {
         let value = environment(name).filter(|value| !value.trim().is_empty());
         value.ok_or_else(|| format!("the environment variable `{name}` is not set"))
@@ -155,7 +166,7 @@ fn headers(settings: &ProviderSettings, environment: &dyn Fn(&str) -> Option<Str
     if let Some(name) = &settings.api_key_env {
         // The error does not quote the name, because an operator may have put the key itself there.
         let key = variable(name).map_err(|_| "the environment variable that `api_key_env` names is not set")?;
-        set_key(&mut headers, settings.api, &key).ok_or("the API key cannot be sent in a header")?;
+        set_key(&mut headers, settings.api, url, &key).ok_or("the API key cannot be sent in a header")?;
     }
     for (name, setting) in &settings.headers {
         let value = match setting {
@@ -169,10 +180,26 @@ fn headers(settings: &ProviderSettings, environment: &dyn Fn(&str) -> Option<Str
     Ok(headers)
 }
 
-fn set_key(headers: &mut HeaderMap, api: Api, key: &str) -> Option<()> {
-    let protocol = api.protocol();
-    headers.insert(protocol.key_header, secret(&format!("{}{}", protocol.key_prefix, key.trim()))?);
+fn set_key(headers: &mut HeaderMap, api: Api, url: &Url, key: &str) -> Option<()> {
+    let (protocol, key) = (api.protocol(), key.trim());
+    // Azure takes an Entra ID token, which is a JWT, as a bearer token.
+    let (name, prefix) = match api == Api::Openai && is_azure(url) && !key.starts_with("eyJ") {
+        true => (AZURE_KEY_HEADER, ""),
+        false => (protocol.key_header, protocol.key_prefix),
+    };
+    headers.insert(name, secret(&format!("{prefix}{key}"))?);
     Some(())
+}
+
+/// Behind a gateway with a name of its own, Azure is recognised by its query.
+fn is_azure(url: &Url) -> bool {
+    url.host_str().is_some_and(|host| host.ends_with(".openai.azure.com"))
+        || url.query_pairs().any(|(name, _)| name == "api-version")
+}
+
+/// A model's name for telemetry. A client or a provider may make it any length.
+pub fn short_name(model: &str) -> String {
+    model[..model.floor_char_boundary(MODEL_NAME_BYTES_MAX)].to_owned()
 }
 
 fn secret(value: &str) -> Option<HeaderValue> {
@@ -184,6 +211,9 @@ fn secret(value: &str) -> Option<HeaderValue> {
 /// A reply being read. Dropping it closes the connection.
 pub struct Incoming {
     response: reqwest::Response,
+    /// The name that the provider gives to the model that answers.
+    pub model: Option<String>,
+    model_pointer: &'static str,
     splitter: Option<sse::Splitter>,
     whole_body: Vec<u8>,
     chunks: VecDeque<String>,
@@ -233,6 +263,10 @@ impl Incoming {
         let chunk: Value = serde_json::from_str(&raw).map_err(|_| Failure::Malformed("is not JSON"))?;
         if let Some(failure) = Failure::in_chunk(&chunk) {
             return Err(failure);
+        }
+        if self.model.is_none() {
+            let name = chunk.pointer(self.model_pointer).and_then(Value::as_str);
+            self.model = name.filter(|name| !name.is_empty()).map(short_name);
         }
         let deltas = self.decoder.decode(&chunk)?;
         self.finished |= deltas.iter().any(|delta| matches!(delta, Delta::Finish(_)));

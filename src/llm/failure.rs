@@ -6,6 +6,8 @@ use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
 
+use super::FinishReason;
+
 /// Why a model gave no reply. Neither its message nor its debug form quotes the provider, who may quote the caller.
 #[derive(Debug, Clone, thiserror::Error, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -22,6 +24,9 @@ pub enum Failure {
     /// The reply is not one that the API defines.
     #[error("the provider's reply {0}")]
     Malformed(&'static str),
+    /// The reply has nothing for the caller: it is blank, all thinking, a refusal, or a tool call that broke off.
+    #[error("the model's reply is empty{}", empty_because(*.0))]
+    EmptyReply(FinishReason),
     /// The provider is not being called for now.
     #[error("the provider's circuit breaker is open")]
     BreakerOpen,
@@ -31,6 +36,15 @@ pub enum Failure {
     /// The request cannot be sent to this model.
     #[error("{0}")]
     Unroutable(&'static str),
+}
+
+fn empty_because(reason: FinishReason) -> &'static str {
+    match reason {
+        FinishReason::Length => ": it reached the token limit first",
+        FinishReason::ContentFilter => ": it was refused or withheld",
+        FinishReason::Other => ": it broke off",
+        FinishReason::Stop | FinishReason::ToolCalls => "",
+    }
 }
 
 /// The stages of a request that have a time-out.
@@ -118,7 +132,7 @@ impl Failure {
     pub(super) fn class(&self) -> Class {
         match self {
             Self::Upstream(upstream) => upstream.class,
-            Self::Timeout(_) | Self::Connection(_) | Self::Malformed(_) => Class::Transient,
+            Self::Timeout(_) | Self::Connection(_) | Self::Malformed(_) | Self::EmptyReply(_) => Class::Transient,
             Self::BreakerOpen | Self::Limit(_) | Self::Unroutable(_) => Class::Unavailable,
         }
     }
@@ -127,7 +141,9 @@ impl Failure {
     pub fn to_openai(&self) -> (StatusCode, Value) {
         let status = match self {
             Self::Upstream(upstream) if upstream.status.as_u16() >= 400 => upstream.status,
-            Self::Upstream(_) | Self::Connection(_) | Self::Malformed(_) => StatusCode::BAD_GATEWAY,
+            Self::Upstream(_) | Self::Connection(_) | Self::Malformed(_) | Self::EmptyReply(_) => {
+                StatusCode::BAD_GATEWAY
+            }
             Self::Timeout(_) => StatusCode::GATEWAY_TIMEOUT,
             Self::BreakerOpen => StatusCode::SERVICE_UNAVAILABLE,
             Self::Limit(_) => StatusCode::TOO_MANY_REQUESTS,
@@ -147,8 +163,11 @@ impl Failure {
     }
 }
 
-/// How OpenAI, vLLM, llama.cpp, Anthropic, Mistral and Gemini say that a prompt is too long.
-const OVERFLOW_MARKS: [&str; 6] = [
+/// How OpenAI, vLLM, SGLang, llama.cpp, Anthropic, Mistral and Gemini say that a prompt is too long.
+const OVERFLOW_MARKS: [&str; 9] = [
+    "longer than the model's context length",
+    "exceed context limit",
+    "input tokens exceed the configured limit",
     "context_length_exceeded",
     "maximum context length",
     "exceed_context_size",

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::Model;
+use super::MessageFields;
 use crate::prompt::Attachment;
 
 /// Everything in a request but the prompt.
@@ -32,16 +33,55 @@ pub struct Options {
     pub parallel_tool_calls: Option<bool>,
     /// The reply's form, when it is not free text.
     pub response_format: Option<ResponseFormat>,
+    /// How much the model may think before it answers.
+    pub effort: Option<Effort>,
+    /// The names of the tools whose arguments must follow their schema exactly.
+    pub strict_tools: Vec<String>,
+    /// Whether a reply with no words and no tool call is accepted. Otherwise it is a failure.
+    pub allows_empty: bool,
+    /// Whether an OpenAI-compatible server needs one system message, and then roles that alternate.
+    pub strict_template: bool,
     /// The key that groups requests with a common prefix, for OpenAI and Mistral. It must hold no personal data.
     pub cache_key: Option<String>,
     /// Whether to mark the end of the stable prefix for OpenAI. It always is for Anthropic.
     pub cache_breakpoints: bool,
     /// The fields of an OpenAI request that have no place above. Only OpenAI-compatible upstreams get them.
     pub openai_fields: Map<String, Value>,
+    /// The `tools` of an OpenAI request, as the client declared them. Only OpenAI-compatible upstreams get them.
+    pub openai_tools: Arc<[Value]>,
+    /// The unknown fields of an OpenAI request's messages. Only the first model gets them, if it is OpenAI-compatible.
+    pub message_fields: MessageFields,
     /// The model's own `request_fields`.
     pub model_fields: Map<String, Value>,
     /// The content parts that a prompt's attachments name. Only OpenAI-compatible upstreams get them.
     pub attachments: HashMap<Attachment, Arc<Value>>,
+}
+
+/// How much a model thinks, from least to most. It converts to OpenAI's word for it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Effort {
+    /// Not at all.
+    None,
+    /// As little as a model that must think can. For Anthropic, only between tool calls.
+    Minimal,
+    /// A little.
+    Low,
+    /// Some.
+    Medium,
+    /// Much.
+    High,
+    /// More still.
+    Xhigh,
+    /// Without a limit.
+    Max,
+}
+
+impl Effort {
+    pub(super) fn word(self) -> &'static str {
+        self.into()
+    }
 }
 
 /// Whether the model may or must call a tool.
@@ -78,8 +118,17 @@ pub struct InvalidOption {
 impl Options {
     /// Reads an OpenAI chat request. Its `messages` are ignored.
     pub fn from_openai(request: &Map<String, Value>) -> Result<Self, InvalidOption> {
-        let given = request.iter().filter(|(name, value)| *name != "messages" && !value.is_null());
-        let mut fields: Map<String, Value> = given.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let given = request.iter().filter(|(name, _)| *name != "messages");
+        let options = Self::from_fields(given.map(|(name, value)| (name.clone(), value.clone())).collect())?;
+        let messages = request.get("messages").and_then(Value::as_array).into_iter().flatten();
+        let parts = messages.filter_map(|message| message["content"].as_array()).flatten();
+        let attachments = parts.filter_map(|part| Some((Attachment::of(part)?, Arc::new(part.clone())))).collect();
+        Ok(Self { attachments, ..options })
+    }
+
+    /// Reads the fields of an OpenAI chat request other than `messages`, without copying them.
+    pub(crate) fn from_fields(mut fields: Fields) -> Result<Self, InvalidOption> {
+        fields.retain(|_, value| !value.is_null());
         // These two stay among the fields, so that the limit goes upstream under the name that the client chose.
         let max_tokens = read(&fields, "max_completion_tokens", "a positive integer")?.or(read(
             &fields,
@@ -89,10 +138,17 @@ impl Options {
         if let Some(stop) = fields.get_mut("stop").filter(|stop| stop.is_string()) {
             *stop = Value::Array(vec![stop.take()]);
         }
-        let messages = request.get("messages").and_then(Value::as_array).into_iter().flatten();
-        let parts = messages.filter_map(|message| message["content"].as_array()).flatten();
+        let tools = match fields.shift_remove("tools") {
+            Some(Value::Array(tools)) => tools,
+            _ => Vec::new(),
+        };
+        let strict = tools.iter().map(|tool| &tool["function"]).filter(|function| function["strict"] == true);
         Ok(Self {
-            attachments: parts.filter_map(|part| Some((Attachment::of(part)?, Arc::new(part.clone())))).collect(),
+            strict_tools: strict.filter_map(|function| Some(function["name"].as_str()?.to_owned())).collect(),
+            openai_tools: tools.into(),
+            // callmem reads neither audio nor the old form of a tool call, so such a reply would look empty.
+            allows_empty: ["audio", "functions"].iter().any(|field| fields.contains_key(*field)),
+            effort: take_known(&mut fields, "reasoning_effort", |word| Effort::deserialize(word).ok()),
             model: take(&mut fields, "model", "a string")?.unwrap_or_default(),
             stream: take(&mut fields, "stream", "a boolean")?.unwrap_or(false),
             max_tokens,
@@ -114,6 +170,11 @@ impl Options {
         self.openai_fields.get("stream_options").is_some_and(|options| options["include_usage"] == true)
     }
 
+    /// Whether the OpenAI request asked for several replies.
+    pub(crate) fn wants_several_choices(&self) -> bool {
+        self.openai_fields.get("n").and_then(Value::as_u64).is_some_and(|count| count > 1)
+    }
+
     /// The stop texts that a provider with this limit accepts.
     pub(super) fn stop_texts(&self, count_max: usize) -> Option<Vec<&str>> {
         let texts = self.stop.iter().map(String::as_str).filter(|text| !text.trim().is_empty());
@@ -121,20 +182,7 @@ impl Options {
     }
 }
 
-impl Model {
-    /// Sets this model's name and request fields in an OpenAI request. Returns whether that may have changed it.
-    pub fn impose_on(&self, request: &mut Fields) -> bool {
-        let renames =
-            !self.upstream_name.is_empty() && request.get("model").is_none_or(|it| *it != *self.upstream_name);
-        let mut body = Value::Object(std::mem::take(request));
-        set(&mut body, "model", renames.then_some(self.upstream_name.as_str()));
-        fill_in(&mut body, &self.request_fields);
-        *request = body.as_object_mut().map(std::mem::take).unwrap_or_default();
-        renames || !self.request_fields.is_empty()
-    }
-}
-
-type Fields = Map<String, Value>;
+pub(super) type Fields = Map<String, Value>;
 
 fn read<T: DeserializeOwned>(
     fields: &Fields,

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::Usage;
+use super::{Effort, Usage};
 
 /// The providers' APIs. `llm/providers/mod.rs` says how to add one.
 #[derive(
@@ -33,7 +33,7 @@ pub enum Api {
 pub struct ProviderSettings {
     /// The wire format.
     pub api: Api,
-    /// The URL up to and including the version, as in `http://localhost:8080/v1`. By default, the API's owner.
+    /// The URL up to the version, as in `http://localhost:8080/v1`, or the whole endpoint. By default, the API's owner.
     pub base_url: Option<String>,
     /// The environment variable that holds the key. Without one, no key is sent.
     pub api_key_env: Option<String>,
@@ -133,6 +133,8 @@ pub struct ModelSettings {
     pub provider: Option<String>,
     /// The provider's name for it, when that differs. If it is empty, the name in the client's request is sent.
     pub upstream_name: Option<String>,
+    /// The catalogue entry that describes it, when its upstream name is the operator's own, as on Azure.
+    pub like: Option<String>,
     /// Its context window, in its own tokens.
     pub window_tokens: Option<NonZeroU32>,
     /// What it costs.
@@ -145,6 +147,18 @@ pub struct ModelSettings {
     pub token_margin: Option<f64>,
     /// Whether it takes `temperature` and `top_p`. By default all do but Anthropic's.
     pub sampling: Option<bool>,
+    /// Whether it takes OpenAI's `max_tokens`. If not, the limit is sent as `max_completion_tokens`.
+    pub legacy_max_tokens: Option<bool>,
+    /// The reasoning efforts that it takes, of which the least is the default. Empty if it takes no such setting.
+    pub reasoning_efforts: Option<Vec<Effort>>,
+    /// Whether it may think in a request that has tools.
+    pub reasoning_with_tools: Option<bool>,
+    /// Whether it can be forced to call a tool.
+    pub forced_tool_choice: Option<bool>,
+    /// Whether it takes `strict` on a tool.
+    pub strict_tools: Option<bool>,
+    /// Whether its chat template needs one system message, and then roles that alternate.
+    pub strict_template: Option<bool>,
     /// Fields in the provider's own format, added to requests that lack them: a reasoning effort, for instance.
     pub request_fields: Map<String, Value>,
 }
@@ -201,6 +215,18 @@ pub struct Model {
     pub token_margin: Option<f64>,
     /// Whether it takes `temperature` and `top_p`, when that is known.
     pub sampling: Option<bool>,
+    /// Whether it takes OpenAI's `max_tokens`. If not, the limit is sent as `max_completion_tokens`.
+    pub legacy_max_tokens: Option<bool>,
+    /// The reasoning efforts that it takes, of which the least is the default. Empty if it takes no such setting.
+    pub reasoning_efforts: Option<Vec<Effort>>,
+    /// Whether it may think in a request that has tools.
+    pub reasoning_with_tools: Option<bool>,
+    /// Whether it can be forced to call a tool.
+    pub forced_tool_choice: Option<bool>,
+    /// Whether it takes `strict` on a tool.
+    pub strict_tools: Option<bool>,
+    /// Whether its chat template needs one system message, and then roles that alternate.
+    pub strict_template: Option<bool>,
     /// Fields added to requests that lack them.
     pub request_fields: Map<String, Value>,
 }
@@ -213,7 +239,11 @@ impl Model {
     pub fn resolve(name: &str, settings: &ModelSettings) -> Result<Self, SettingsError> {
         let invalid = |problem: &str| SettingsError(format!("model `{name}`: {problem}"));
         let upstream_name = settings.upstream_name.as_deref().unwrap_or(name);
-        let listed = catalogue().get(upstream_name).cloned().unwrap_or_default();
+        let listed = match &settings.like {
+            Some(like) => Some(listing(like).ok_or_else(|| invalid("`like` names no model of the catalogue"))?),
+            None => listing(upstream_name),
+        };
+        let listed = listed.cloned().unwrap_or_default();
         let window_tokens = settings.window_tokens.or(listed.window_tokens);
         let window_tokens =
             window_tokens.ok_or_else(|| invalid("not in the catalogue, so it needs `window_tokens`"))?;
@@ -223,25 +253,45 @@ impl Model {
         if settings.prices.is_some_and(|prices| !prices.are_valid()) {
             return Err(invalid("`prices` must be zero or more"));
         }
-        Ok(Self {
+        let mut model = Self {
             name: name.to_owned(),
             provider: settings.provider.clone(),
             upstream_name: upstream_name.to_owned(),
             window_tokens: window_tokens.get(),
-            prices: settings.prices.or(listed.prices),
+            prices: settings.prices,
             cache_min_tokens: settings.cache_min_tokens.or(listed.cache_min_tokens).unwrap_or(0),
             cache_breakpoints: settings.cache_breakpoints.or(listed.cache_breakpoints).unwrap_or(false),
             token_margin: settings.token_margin.or(listed.token_margin),
-            sampling: settings.sampling.or(listed.sampling),
+            sampling: settings.sampling,
+            legacy_max_tokens: settings.legacy_max_tokens,
+            reasoning_efforts: settings.reasoning_efforts.clone(),
+            reasoning_with_tools: settings.reasoning_with_tools,
+            forced_tool_choice: settings.forced_tool_choice,
+            strict_tools: settings.strict_tools,
+            strict_template: settings.strict_template,
             request_fields: settings.request_fields.clone(),
-        })
+        };
+        model.complete_from(&listed);
+        Ok(model)
     }
 
-    /// If the client chooses the model's name, uses the catalogue's prices for that name, unless prices are configured.
+    /// If the client chooses the model's name, takes from the catalogue's entry for that name the prices, and what the
+    /// model accepts, unless they are configured.
     pub fn price_as(&mut self, requested: &str) {
-        if self.upstream_name.is_empty() {
-            self.prices = self.prices.or_else(|| catalogue().get(requested)?.prices);
+        if let Some(listed) = listing(requested).filter(|_| self.upstream_name.is_empty()) {
+            self.complete_from(listed);
         }
+    }
+
+    fn complete_from(&mut self, listed: &ModelSettings) {
+        self.prices = self.prices.or(listed.prices);
+        self.sampling = self.sampling.or(listed.sampling);
+        self.legacy_max_tokens = self.legacy_max_tokens.or(listed.legacy_max_tokens);
+        self.reasoning_efforts = self.reasoning_efforts.take().or_else(|| listed.reasoning_efforts.clone());
+        self.reasoning_with_tools = self.reasoning_with_tools.or(listed.reasoning_with_tools);
+        self.forced_tool_choice = self.forced_tool_choice.or(listed.forced_tool_choice);
+        self.strict_tools = self.strict_tools.or(listed.strict_tools);
+        self.strict_template = self.strict_template.or(listed.strict_template);
     }
 
     /// What `usage` costs, when the prices are known.
@@ -255,6 +305,15 @@ pub fn catalogue() -> &'static BTreeMap<String, ModelSettings> {
     static CATALOGUE: LazyLock<BTreeMap<String, ModelSettings>> =
         LazyLock::new(|| toml::from_str(include_str!("catalogue.toml")).unwrap_or_default());
     &CATALOGUE
+}
+
+/// The catalogue's entry for a model, or for the one of which it is a dated snapshot.
+fn listing(name: &str) -> Option<&'static ModelSettings> {
+    let undated = |length: usize| {
+        let (model, date) = name.split_at_checked(name.len().checked_sub(length)?)?;
+        date.strip_prefix('-')?.parse::<jiff::civil::Date>().ok().and(catalogue().get(model))
+    };
+    catalogue().get(name).or_else(|| undated("-2026-01-31".len())).or_else(|| undated("-20260131".len()))
 }
 
 /// A setting that cannot be used.

@@ -12,7 +12,9 @@ use super::agents::usable_agent;
 use super::calls::{
     CallCache, CallChange, CallStatus, CallTelemetry, Committer, Inspection, Inspector, JournalWriter, Loader, NewCall,
 };
-use super::completions::{Answer, Completion, Completions, Generation, Mode, Question, ReplyRequest, ReplySource};
+use super::completions::{
+    Answer, Completion, Completions, Generation, Mode, PassThrough, Question, ReplyRequest, ReplySource,
+};
 use super::error::Result;
 use super::jobs::Jobs;
 use super::keys::Keyring;
@@ -21,7 +23,7 @@ use super::privacy::PrivacyService;
 use super::profiles::ProfileService;
 use super::webhooks::WebhookSender;
 use crate::call::Turn;
-use crate::chat::request::Relayed;
+use crate::chat::relayed::Relayed;
 use crate::config::{Agent, Config, Tenant};
 use crate::llm::settings::SettingsError;
 use crate::llm::{Failure, Gateway, Observer};
@@ -286,7 +288,7 @@ impl Service {
         turn: &Turn,
         generation: Generation,
     ) -> Result<(AnsweredTurn, Question)> {
-        self.0.completions.prepare_chat(tenant, call_id, new, turn, generation).await
+        self.0.completions.prepare_chat(tenant, call_id, new, |_| turn.clone(), None, generation).await
     }
 
     /// Prepares the request to the agent's model from a resent history alone, for when the call cannot be loaded.
@@ -297,13 +299,23 @@ impl Service {
     }
 
     /// Answers a chat request that names a call. If the call cannot be used, the answer degrades as `Mode` describes.
-    pub(crate) async fn complete(&self, completion: Completion<'_>) -> (Mode, Result<Answer, Failure>) {
+    pub(crate) async fn complete(&self, completion: Completion<'_>) -> Result<(Mode, Result<Answer, Failure>)> {
         self.0.completions.complete(completion).await
     }
 
     /// Passes a request that belongs to no call to the agent's model.
     pub async fn relay(&self, agent: &Agent, relayed: Relayed, generation: Generation) -> Result<Answer, Failure> {
-        self.0.completions.relay(agent, relayed, generation).await
+        self.pass_through(agent, PassThrough::Chat(relayed), generation).await
+    }
+
+    /// The same, for a request in any protocol.
+    pub(crate) async fn pass_through(
+        &self,
+        agent: &Agent,
+        request: PassThrough,
+        generation: Generation,
+    ) -> Result<Answer, Failure> {
+        self.0.completions.relay(agent, request, generation).await
     }
 
     /// An observer that reports to the telemetry the model calls of a request that belongs to no call.

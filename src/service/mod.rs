@@ -31,7 +31,7 @@ mod webhooks;
 pub use admission::Traffic;
 pub use calls::{AnsweredBy, CallChange, CallStatus, CallerContext, HistoryLoss, Inspection, NewCall};
 pub use completions::{Answer, Conclusion, Generation, Question, ReplyRequest, ReplySource};
-pub(crate) use completions::{Completion, Mode};
+pub(crate) use completions::{Completion, Mode, Original, PassThrough};
 pub use error::{Error, Result};
 pub use facade::Service;
 pub use keys::Keyring;
@@ -39,5 +39,5 @@ pub use lifecycle::{AnsweredTurn, CallReport, CallView, Hangup};
 pub use privacy::{PrivacyService, UNREACHED_COPIES};
 pub use profiles::{ProfileService, ProfileWrite, SearchResults};
 
-pub use crate::chat::request::Relayed;
+pub use crate::chat::relayed::Relayed;
 pub use crate::compat::service::*;

@@ -138,17 +138,20 @@ impl Reporter {
                 "a model call failed"
             );
         }
-        let name = format!("chat {}", attempt.model);
+        let model = Some(&attempt.request_model).filter(|name| !name.is_empty()).unwrap_or(&attempt.model);
+        let name = format!("chat {model}");
         let Some(mut span) = self.span(&name, SpanKind::Client, ago(attempt.latency), &call.parent) else { return };
         span.set_attributes([
             KeyValue::new("gen_ai.operation.name", "chat"),
             KeyValue::new("gen_ai.provider.name", provider_name(attempt.api)),
-            KeyValue::new("gen_ai.request.model", attempt.model.clone()),
+            KeyValue::new("gen_ai.request.model", model.clone()),
+            KeyValue::new("callmem.model", attempt.model.clone()),
             KeyValue::new("langfuse.observation.type", "generation"),
             KeyValue::new("langsmith.span.kind", "llm"),
             KeyValue::new("callmem.purpose", <&str>::from(call.purpose)),
             KeyValue::new("callmem.outcome", <&str>::from(&attempt.outcome)),
         ]);
+        span.set_attributes(attempt.response_model.clone().map(|name| KeyValue::new("gen_ai.response.model", name)));
         span.set_attributes(attempt.usage.into_iter().flat_map(|usage| {
             [
                 count("gen_ai.usage.input_tokens", usage.input_tokens),

@@ -41,6 +41,7 @@ pub fn new_call(request: proto::StartCallRequest, tenant: &Tenant) -> Result<New
 /// Takes the turn out of a request.
 pub fn turn(request: &mut proto::AddTurnRequest) -> Result<Turn> {
     Ok(Turn {
+        continues_from: None,
         messages: messages(take(&mut request.messages))?,
         update: setup(request.instructions.take(), request.tools.take()),
         retrieved: take(&mut request.context).into_iter().map(Arc::from).collect(),

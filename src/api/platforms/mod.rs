@@ -24,6 +24,11 @@ pub fn routes() -> Router<Api> {
     Router::new().route("/hooks/vapi", hook(vapi::report)).route("/hooks/elevenlabs", hook(elevenlabs::report))
 }
 
+/// Whether the messages of a chat request hold a platform's own fields, which must not reach the model.
+pub fn marks_messages(request: &Map<String, Value>) -> bool {
+    request.get("call").is_some_and(Value::is_object)
+}
+
 /// Takes a platform's own fields out of a chat request, and returns what they say of the call.
 pub fn take_addressing(request: &mut Map<String, Value>) -> Addressing {
     elevenlabs::strip(request);

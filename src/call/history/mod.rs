@@ -271,6 +271,12 @@ impl History {
         self.rewind(index);
     }
 
+    pub fn set_usage(&mut self, index: usize, usage: crate::prompt::Usage) {
+        if let Some(stored) = self.messages.get_mut(index).filter(|stored| stored.message.role == Role::Agent) {
+            stored.message.usage = Some(Box::new(usage));
+        }
+    }
+
     /// Replaces a message by one that differs only in the masks of its tool calls or its result.
     fn replace_tool_data(&mut self, index: usize, message: Message, context: Context<'_>) {
         for (call, position) in message.tool_calls.iter().zip(&self.messages[index].actions) {

@@ -12,21 +12,24 @@ use std::ops::Range;
 use super::batch::Batch;
 use super::validate::check_message;
 use crate::call::history::{History, is_same_call};
-use crate::call::redaction::mask_tool_cards;
+use crate::call::redaction::{mask_tool_cards, without_cards};
 use crate::call::{Action, Call, Delivery, Error, Message, Role};
+use crate::prompt::ToolCall;
 
 /// How many caller messages a client may withdraw at once. A match that needs more is treated as a coincidence.
 const WITHDRAWN_CALLERS_MAX: usize = 3;
 
 impl Call {
     /// Turns a resent history, without its instructions, into amendments and new messages.
-    pub(super) fn align(&self, mut resent: Vec<Message>) -> Result<Batch, Error> {
-        for (position, message) in resent.iter_mut().enumerate() {
+    ///
+    /// With `reply_id`, the history is only what follows that reply.
+    pub(super) fn align(&self, mut resent: Vec<Message>, reply_id: Option<&str>) -> Result<Batch, Error> {
+        for (position, message) in resent.iter().enumerate() {
             check_message(message, &|name| format!("messages[{position}].{name}"), &self.policy.limits)?;
-            mask_tool_cards(message);
         }
         let history = &self.history;
-        let first = self.segment.max(history.leading().len());
+        let continued = reply_id.map(|id| self.continue_from(id, &mut resent)).transpose()?;
+        let first = continued.unwrap_or(self.segment.max(history.leading().len()));
         let is_said = |index: &usize| {
             let message = &history[*index].message;
             message.role != Role::Tool
@@ -36,7 +39,8 @@ impl Call {
         let mut stored: Vec<_> = (first..history.len()).filter(is_said).collect();
         let mut aligner = Aligner { history, batch: Batch::default() };
 
-        let Some((kept_start, resent_start)) = starting_point(history, &stored, &resent) else {
+        let start = if continued.is_some() { Some((0, 0)) } else { starting_point(history, &stored, &resent) };
+        let Some((kept_start, resent_start)) = start else {
             aligner.batch.reset = true;
             let (speech, _) = aligner.match_tools(resent, history.len());
             aligner.reconcile(&[], speech, None);
@@ -110,6 +114,8 @@ struct Aligner<'a> {
 impl Aligner<'_> {
     /// Matches the resent tool calls and results with the action log. Returns the rest of `resent`, and the positions,
     /// starting at `from`, of the replies whose calls the client never ran.
+    ///
+    /// Card numbers are masked here, and only in what the call does not hold already.
     fn match_tools(&mut self, resent: Vec<Message>, from: usize) -> (Vec<Message>, Vec<usize>) {
         let history = self.history;
         let mut unclaimed: HashMap<&str, Vec<usize>> = HashMap::new();
@@ -126,19 +132,26 @@ impl Aligner<'_> {
                     let expected = actions().position(|action| is_expected(action) && action.call.name == call.name);
                     // Clients may reuse ids, so a call from before a reset or from a withdrawn reply must also have the
                     // same arguments.
-                    let at = expected.or_else(|| actions().rposition(|action| is_same_call(&action.call, call)))?;
+                    let at = expected.or_else(|| {
+                        let masked = ToolCall { arguments: without_cards(&call.arguments), ..call.clone() };
+                        actions().rposition(|action| is_same_call(&action.call, &masked))
+                    })?;
                     Some(queue.remove(at))
                 });
                 claimed.insert(call.id.clone(), known);
                 known.is_none()
             });
-            match message.tool_call_id.as_ref().map(|id| claimed.get(id)) {
+            let result = match message.tool_call_id.as_ref().map(|id| claimed.get(id)) {
                 // Its call was in the part that the client dropped.
-                Some(None) => {}
-                Some(Some(Some(action))) => match history.actions()[*action].result {
-                    Some(result) => self.batch.revise(result, message, history),
-                    None => rest.push(message),
-                },
+                Some(None) => continue,
+                Some(Some(Some(action))) => history.actions()[*action].result,
+                _ => None,
+            };
+            if result.is_none_or(|result| history[result].message.text != message.text) {
+                mask_tool_cards(&mut message);
+            }
+            match result {
+                Some(result) => self.batch.revise(result, message, history),
                 _ if message.role != Role::Caller
                     && message.role != Role::Tool
                     && message.is_blank()

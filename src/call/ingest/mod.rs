@@ -5,6 +5,7 @@
 mod align;
 mod batch;
 mod by_id;
+mod continuation;
 mod edits;
 mod update;
 mod validate;
@@ -26,6 +27,8 @@ use crate::tokens;
 pub struct Turn {
     /// The messages.
     pub messages: Messages,
+    /// The id of the reply after which resent messages begin, if they are not the whole history.
+    pub continues_from: Option<Arc<str>>,
     /// Changes that are applied before the messages.
     pub update: Update,
     /// Text that the platform retrieved for this turn, the most relevant first. It lasts until the caller speaks again.
@@ -90,7 +93,7 @@ impl Call {
         let mut batch = match turn.messages {
             Messages::Latest(messages) => self.match_by_id(messages)?,
             Messages::Resent(messages) => {
-                let aligned = self.align(messages)?;
+                let aligned = self.align(messages, turn.continues_from.as_deref())?;
                 Batch { retries: Vec::new(), masked_until: self.unseen_until(&aligned), ..aligned }
             }
         };

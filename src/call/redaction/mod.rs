@@ -32,7 +32,7 @@ impl Call {
     }
 
     /// Whether the call has had a payment, or has masked anything.
-    pub(super) fn has_had_secrets(&self) -> bool {
+    pub(crate) fn has_had_secrets(&self) -> bool {
         let is_masked = |message: &Message| {
             let arguments = message.tool_calls.iter().map(|call| &call.arguments);
             message.mask_digits || arguments.chain([&message.text]).any(|text| speech::has_mask(text))

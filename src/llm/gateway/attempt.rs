@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::breaker::Ticket;
 use super::calibration::Calibration;
 use super::limits::Permit;
-use crate::llm::client::Outgoing;
+use crate::llm::client::{Outgoing, short_name};
 use crate::llm::settings::Prices;
 use crate::llm::{Api, Class, Delta, Event, Failure, FinishReason, Model, Usage};
 
@@ -21,6 +21,10 @@ pub type Observer = Arc<dyn Fn(&Attempt) + Send + Sync>;
 pub struct Attempt {
     /// The model's configured name.
     pub model: String,
+    /// The name that was sent to the provider.
+    pub request_model: String,
+    /// The name that the provider gave in its reply, if any.
+    pub response_model: Option<String>,
     /// The provider's configured name.
     pub provider: String,
     /// The provider's API.
@@ -60,6 +64,8 @@ pub struct ModelRequest<'a> {
     /// The tokens to reserve under the rate limit until the real usage is known.
     pub tokens_expected: u32,
     pub has_fallback: bool,
+    /// Whether a reply with nothing for the caller is accepted.
+    pub allows_empty: bool,
 }
 
 /// An attempt in progress. Dropping it updates the breaker, the limits and the calibration, and calls the observer.
@@ -80,6 +86,8 @@ impl AttemptTracker {
         Self {
             attempt: Attempt {
                 model: request.model.name.clone(),
+                request_model: short_name(&request.outgoing.model),
+                response_model: None,
                 provider: provider.to_owned(),
                 api,
                 outcome: AttemptResult::Cancelled,
@@ -109,7 +117,8 @@ impl AttemptTracker {
         self.admission = Some((ticket, permit));
     }
 
-    pub fn first_token(&mut self) {
+    pub fn first_token(&mut self, response_model: Option<String>) {
+        self.attempt.response_model = response_model;
         self.attempt.time_to_first_token = Some(self.started.elapsed());
         if let Some((ticket, _)) = &mut self.admission {
             ticket.reply_began();
@@ -126,6 +135,11 @@ impl AttemptTracker {
         }
     }
 
+    /// Why the reply ended, if it has.
+    pub fn finish_reason(&self) -> Option<FinishReason> {
+        if let AttemptResult::Finished(reason) = self.attempt.outcome { Some(reason) } else { None }
+    }
+
     pub fn fail(mut self, failure: Failure) -> Failure {
         self.attempt.outcome = AttemptResult::Failed(failure.clone());
         failure
@@ -138,6 +152,8 @@ impl AttemptTracker {
         };
         let status = failure.as_upstream().map(|upstream| upstream.status);
         match failure.class() {
+            // One caller's words can cause an empty reply, so it must not open the breaker for the others.
+            _ if matches!(failure, Failure::EmptyReply(_)) => Some(true),
             // A rate limit on one client's own key must not open the breaker for the others.
             Class::Transient if self.has_own_key && status == Some(StatusCode::TOO_MANY_REQUESTS) => None,
             Class::Transient => Some(false),

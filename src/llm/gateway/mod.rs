@@ -5,9 +5,11 @@ mod breaker;
 mod calibration;
 mod limits;
 mod provider;
+mod quirks;
 mod stream;
 mod timeouts;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
@@ -18,11 +20,13 @@ use attempt::ModelRequest;
 pub use attempt::{Attempt, AttemptResult, Observer};
 pub use breaker::{BreakerState, BreakerStore, StoreResult};
 use provider::Provider;
+use quirks::Quirk;
 pub use stream::ReplyStream;
+pub(crate) use stream::USAGE_WAIT;
 
 use super::client::Outgoing;
 use super::settings::{ProviderSettings, SettingsError};
-use super::{Api, Class, Failure, Model, Options};
+use super::{Api, Class, Failure, MessageFields, Model, Options, adapt};
 use crate::prompt::Prompt;
 
 /// The configured providers. Creating a gateway opens no connection.
@@ -104,8 +108,9 @@ impl Gateway {
 
     /// Sends an OpenAI request byte for byte to the provider of the route's first model, with no fallback.
     pub async fn forward(&self, route: &Route, body: Bytes) -> Result<ReplyStream, Failure> {
-        #[derive(Deserialize)]
+        #[derive(Default, Deserialize)]
         struct Head {
+            model: Option<String>,
             stream: Option<bool>,
         }
         let model = route.models.first().ok_or(NO_MODEL)?;
@@ -113,7 +118,7 @@ impl Gateway {
         if !provider.settings.api.protocol().takes_openai_requests {
             return Err(Failure::Unroutable("only a provider with OpenAI's API can take a request unchanged"));
         }
-        let stream = serde_json::from_slice::<Head>(&body).is_ok_and(|head| head.stream == Some(true));
+        let head: Head = serde_json::from_slice(&body).unwrap_or_default();
         let request = ModelRequest {
             model,
             api_key: route.api_key.as_deref(),
@@ -121,9 +126,21 @@ impl Gateway {
             prompt_tokens: None,
             tokens_expected: u32::try_from(body.len() / 4).unwrap_or(u32::MAX),
             has_fallback: false,
-            outgoing: Outgoing::unchanged(body, stream),
+            allows_empty: true,
+            outgoing: Outgoing::unchanged(body, head.model.unwrap_or_default(), head.stream == Some(true)),
         };
         provider.serve(&request).await
+    }
+
+    /// The model's settings, with what its provider has turned out to refuse. `requested` is the client's name for it.
+    pub(crate) fn as_found<'a>(&self, model: &'a Model, requested: &str) -> Cow<'a, Model> {
+        let found = |provider: &Provider| provider.quirks.applied_to(model, model.name_for(requested));
+        self.provider(model).map_or(Cow::Borrowed(model), found)
+    }
+
+    /// Whether [`Self::stream`] may get round a failure of [`Self::forward`], by changing the request.
+    pub(crate) fn can_adapt_to(failure: &Failure) -> bool {
+        !Quirk::explaining(failure).is_empty()
     }
 
     /// How many `o200k_base` tokens of prompt and reply are safe in the model's window.
@@ -147,6 +164,7 @@ impl Gateway {
         join_all(self.providers.iter().map(|(name, provider)| provider.breaker.share(name, store))).await;
     }
 
+    /// Asks one model. If it refuses something that the request can do without, asks again without that.
     async fn ask(
         &self,
         route: &Route,
@@ -158,16 +176,43 @@ impl Gateway {
         let provider = self.provider(model)?;
         let api = provider.settings.api;
         let owns_key = route.models.first().is_some_and(|first| first.provider == model.provider);
-        let request = ModelRequest {
+        let render = |model: &Model| {
+            let (prompt, mut options) = adapt::request(&fitted.prompt, options, model, api);
+            if position > 0 {
+                options.message_fields = MessageFields::default();
+            }
+            Outgoing::rendered(api, &prompt, options)
+        };
+        let (mut settings, mut found) = (self.as_found(model, &options.model), Vec::new());
+        let mut request = ModelRequest {
             model,
             api_key: route.api_key.as_deref().filter(|_| owns_key),
             observer: route.observer.as_ref(),
             prompt_tokens: Some(fitted.tokens),
             tokens_expected: fitted.tokens.saturating_add(options.max_tokens.unwrap_or(0)),
             has_fallback: position + 1 < route.models.len(),
-            outgoing: Outgoing::rendered(api, &fitted.prompt, options.for_model(model, api)),
+            allows_empty: options.allows_empty,
+            outgoing: render(&settings),
         };
-        provider.serve(&request).await
+        loop {
+            let failure = match provider.serve(&request).await {
+                Ok(stream) => {
+                    provider.quirks.remember(&request.outgoing.model, &found);
+                    return Ok(stream);
+                }
+                Err(failure) => failure,
+            };
+            let mut untried = Quirk::explaining(&failure).into_iter().filter(|quirk| !found.contains(quirk));
+            let changed = untried.find_map(|quirk| {
+                let mut settings = settings.clone();
+                quirk.apply_to(settings.to_mut());
+                let outgoing = render(&settings);
+                (outgoing.body != request.outgoing.body).then_some((quirk, settings, outgoing))
+            });
+            let quirk;
+            (quirk, settings, request.outgoing) = changed.ok_or(failure)?;
+            found.push(quirk);
+        }
     }
 
     fn provider(&self, model: &Model) -> Result<&Provider, Failure> {

@@ -10,11 +10,12 @@ use super::attempt::{AttemptTracker, ModelRequest};
 use super::breaker::Breaker;
 use super::calibration::Calibration;
 use super::limits::Limits;
-use super::stream::ReplyStream;
+use super::quirks::Quirks;
+use super::stream::{ReplyStream, USAGE_WAIT};
 use super::timeouts::{milliseconds, within};
 use crate::llm::client::{Client, Incoming};
 use crate::llm::settings::ProviderSettings;
-use crate::llm::{Class, Deadline, Delta, Event, Failure, Model};
+use crate::llm::{Class, Deadline, Delta, Event, Failure, FinishReason, Model};
 
 /// The first delay before a retry, which then doubles. It is short because a caller is waiting.
 const BACKOFF: Duration = Duration::from_millis(100);
@@ -23,6 +24,7 @@ pub struct Provider {
     name: String,
     pub settings: ProviderSettings,
     pub breaker: Arc<Breaker>,
+    pub quirks: Quirks,
     limits: Limits,
     calibration: Arc<Calibration>,
     client: Client,
@@ -38,6 +40,7 @@ impl Provider {
             name: name.to_owned(),
             settings: settings.clone(),
             breaker: Arc::new(Breaker::new(settings)),
+            quirks: Quirks::default(),
             limits: Limits::new(settings),
             calibration: Arc::default(),
             client: Client::new(settings, environment)?,
@@ -67,9 +70,15 @@ impl Provider {
 
     /// How long to wait before a retry, or `None` if there should be no retry.
     fn retry_delay(&self, failure: &Failure, retry: u32, request: &ModelRequest<'_>) -> Option<Duration> {
-        // After a time-out, a fallback is faster for the caller than a retry.
-        let waited = request.has_fallback && matches!(failure, Failure::Timeout(_));
-        if failure.class() != Class::Transient || waited || self.breaker.is_tripped() {
+        let is_futile = match failure {
+            // After a time-out, a fallback is faster for the caller than a retry.
+            Failure::Timeout(_) => request.has_fallback,
+            // A model that has refused, or has thought until the limit, is likely to do so again.
+            Failure::EmptyReply(FinishReason::ContentFilter | FinishReason::Length) if request.has_fallback => true,
+            Failure::EmptyReply(_) => retry > 0,
+            _ => false,
+        };
+        if failure.class() != Class::Transient || is_futile || self.breaker.is_tripped() {
             return None;
         }
         let longest = Duration::from_millis(self.settings.retry_delay_ms_max.into());
@@ -95,7 +104,7 @@ impl Provider {
         }
     }
 
-    /// Sends the request and buffers its events up to the first token, so that an early failure can be retried without
+    /// Sends the request and buffers its events up to its first words, so that an early failure can be retried without
     /// the client seeing it.
     async fn begin(
         &self,
@@ -110,7 +119,7 @@ impl Provider {
         }
         tracker.start(ticket, permit);
         let first_token = request.outgoing.stream.then(|| milliseconds(self.settings.first_token_timeout_ms));
-        within(deadline, first_token, Deadline::FirstToken, async {
+        let (mut incoming, mut events) = within(deadline, first_token, Deadline::FirstToken, async {
             let mut incoming = self.client.send(&request.outgoing, request.api_key).await?;
             let mut events = VecDeque::new();
             while let Some(event) = incoming.next().await? {
@@ -121,9 +130,49 @@ impl Provider {
                     break;
                 }
             }
-            tracker.first_token();
             Ok((incoming, events))
         })
-        .await
+        .await?;
+        tracker.first_token(incoming.model.clone());
+        if !request.allows_empty {
+            self.await_content(request, deadline, tracker, &mut incoming, &mut events).await?;
+        }
+        Ok((incoming, events))
+    }
+
+    /// Reads on, through any thinking, until the reply has words or a tool call.
+    async fn await_content(
+        &self,
+        request: &ModelRequest<'_>,
+        deadline: Instant,
+        tracker: &mut AttemptTracker,
+        incoming: &mut Incoming,
+        events: &mut VecDeque<Event>,
+    ) -> Result<(), Failure> {
+        let is_content = |delta: &Delta| match delta {
+            Delta::Text(text) => !text.trim().is_empty(),
+            // If no other model can be asked, a refusal in words is better than silence.
+            Delta::Refusal(_) => !request.has_fallback,
+            delta => matches!(delta, Delta::ToolCall { .. }),
+        };
+        let silence_max = request.outgoing.stream.then(|| milliseconds(self.settings.chunk_timeout_ms));
+        while !events.back().is_some_and(|event| event.deltas.iter().any(is_content)) {
+            let finish = tracker.finish_reason();
+            let wait_max = finish.map(|_| USAGE_WAIT).or(silence_max);
+            match (within(deadline, wait_max, Deadline::Chunk, incoming.next()).await, finish) {
+                (Ok(Some(event)), _) => {
+                    tracker.observe(&event);
+                    events.push_back(event);
+                }
+                (Err(failure), None) => return Err(failure),
+                (_, finish) => {
+                    let mut deltas = events.iter().flat_map(|event| &event.deltas);
+                    let refusal =
+                        deltas.any(|it| matches!(it, Delta::Refusal(_))).then_some(FinishReason::ContentFilter);
+                    return Err(Failure::EmptyReply(refusal.or(finish).unwrap_or(FinishReason::Other)));
+                }
+            }
+        }
+        Ok(())
     }
 }

@@ -11,6 +11,9 @@ use super::timeouts::within;
 use crate::llm::client::Incoming;
 use crate::llm::{Deadline, Event, Failure, Reply};
 
+/// How long a caller may be kept waiting for the usage that a provider sends after the end of its reply.
+pub(crate) const USAGE_WAIT: Duration = Duration::from_millis(100);
+
 /// A reply that has begun. Dropping it closes the connection to the provider.
 pub struct ReplyStream {
     model: String,
@@ -57,6 +60,13 @@ impl ReplyStream {
     pub async fn whole(mut self) -> Result<Reply, Failure> {
         while self.next().await.transpose()?.is_some() {}
         Ok(self.reply)
+    }
+
+    /// Takes the connection of a finished reply, if it is still open, to be read elsewhere. This stream then ends.
+    pub(crate) fn take_rest(&mut self) -> Option<Self> {
+        let upstream = Some(self.upstream.take()?);
+        let (model, reply) = (self.model.clone(), self.reply.clone());
+        Some(Self { model, headers: HeaderMap::new(), reply, buffered: VecDeque::new(), upstream, ..*self })
     }
 
     /// The reply assembled from the events so far.

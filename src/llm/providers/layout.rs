@@ -4,11 +4,14 @@
 
 use std::borrow::Cow;
 use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::prompt::{Message, Prompt, Role, Tool, ToolCall};
+use crate::llm::Options;
+use crate::llm::options::set;
+use crate::prompt::{Attachment, Layer, Message, Prompt, Role, Tool, ToolCall};
 
 const NOTICE_TAG: &str = "callmem:notice";
 /// The user message inserted before an agent's greeting, because providers require the user to speak first.
@@ -46,6 +49,8 @@ pub struct Block<'a> {
     pub content: Content<'a>,
     /// It comes from a message within the prompt's stable prefix.
     pub stable: bool,
+    /// The attachments of that message.
+    attachments: &'a [Attachment],
 }
 
 pub enum Content<'a> {
@@ -81,7 +86,7 @@ impl<'a> Layout<'a> {
         for (index, message) in prompt.messages.iter().enumerate().skip(leading) {
             let (side, contents) = contents(message, &mut calls);
             for content in contents {
-                let block = Block { content, stable: index < prompt.stable_len };
+                let block = Block { content, stable: index < prompt.stable_len, attachments: &message.attachments };
                 layout.push(side, block, Some(message), after_results);
             }
         }
@@ -91,6 +96,14 @@ impl<'a> Layout<'a> {
             Some(Side::User | Side::Results) => {}
         }
         layout
+    }
+
+    /// The layout as a prompt: one system message, and one message for each group but those of results.
+    pub fn to_prompt(&self, tools: Arc<[Tool]>) -> Prompt {
+        let system = Some(self.system.join("\n\n")).filter(|text| !text.is_empty());
+        let system = system.map(|text| Message::text(Role::System, Layer::Instructions, text));
+        let messages = system.into_iter().chain(self.groups.iter().flat_map(Group::to_messages));
+        Prompt { tools, messages: messages.map(Arc::new).collect(), stable_len: 0 }
     }
 
     fn push(&mut self, side: Side, block: Block<'a>, message: Option<&'a Message>, after_results: AfterResults) {
@@ -107,8 +120,30 @@ impl<'a> Layout<'a> {
     }
 
     fn repair(&mut self, side: Side, text: &'static str) {
-        let blocks = vec![Block { content: Content::Text(text.into()), stable: false }];
+        let blocks = vec![Block { content: Content::Text(text.into()), stable: false, attachments: &[] }];
         self.groups.push(Group { side, blocks, first: None });
+    }
+}
+
+impl Group<'_> {
+    fn to_messages(&self) -> Vec<Message> {
+        let role = if self.side == Side::Assistant { Role::Assistant } else { Role::User };
+        let (mut joined, mut texts, mut results) = (Message::text(role, Layer::History, ""), Vec::new(), Vec::new());
+        for block in &self.blocks {
+            joined.attachments.extend_from_slice(block.attachments);
+            match &block.content {
+                Content::Text(text) => texts.push(text.as_ref()),
+                Content::Call { call, message } => {
+                    let (id, name) = (call.id.as_ref().into(), call.name.as_ref().into());
+                    joined.tool_calls.push(ToolCall { id, name, arguments: call.arguments.into() });
+                    joined.reasoning.clone_from(&message.reasoning);
+                }
+                Content::Result { call, message } => {
+                    results.push(Message { tool_call_id: Some(call.id.as_ref().into()), ..(*message).clone() });
+                }
+            }
+        }
+        if self.side == Side::Results { results } else { vec![Message { text: texts.join("\n\n").into(), ..joined }] }
     }
 }
 
@@ -235,4 +270,11 @@ pub fn declaration(tool: &Tool, schema_field: &str) -> Value {
     }
     declaration.insert(schema_field.to_owned(), schema.into());
     declaration.into()
+}
+
+/// The same, marked as strict if the client asked for that.
+pub fn strict_declaration(tool: &Tool, schema_field: &str, options: &Options) -> Value {
+    let mut declaration = declaration(tool, schema_field);
+    set(&mut declaration, "strict", options.strict_tools.contains(&tool.name).then_some(true));
+    declaration
 }

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::layout::{AfterResults, Content, Group, Layout, Side};
 use super::{Protocol, openai};
-use crate::llm::Options;
 use crate::llm::options::set;
+use crate::llm::{Effort, Options};
 use crate::prompt::Prompt;
 
 const TEMPERATURE_MAX: f64 = 1.5;
@@ -14,6 +14,8 @@ pub(super) const PROTOCOL: Protocol = Protocol {
     base_url: "https://api.mistral.ai/v1",
     render,
     token_margin: 0.35,
+    samples_while_thinking: true,
+    efforts: Some(&[Effort::None, Effort::High]),
     gives_openai_replies: false,
     ..openai::PROTOCOL
 };
@@ -24,7 +26,8 @@ fn render(prompt: &Prompt, options: &Options) -> Value {
     let system = layout.system.iter().map(|text| json!({ "role": "system", "content": text }));
     let messages = system.chain(layout.groups.iter().flat_map(messages)).collect();
     let mut body = json!({});
-    openai::shared_fields(&mut body, messages, openai::tools(prompt), options);
+    let tools = prompt.tools.iter().map(|tool| openai::function_tool(tool, options)).collect();
+    openai::shared_fields(&mut body, messages, tools, options);
     set(&mut body, "max_tokens", options.max_tokens);
     set(&mut body, "temperature", options.temperature.map(|temperature| temperature.min(TEMPERATURE_MAX)));
     set(&mut body, "random_seed", options.seed.map(i64::unsigned_abs));

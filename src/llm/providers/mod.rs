@@ -19,10 +19,13 @@ mod reasoning;
 use serde_json::Value;
 use strum::IntoEnumIterator;
 
-use super::options::{Options, fill_in};
+use super::options::{Effort, Options, fill_in};
 use super::reply::Decode;
-use super::settings::{Api, Model, ProviderSettings};
+use super::settings::{Api, ProviderSettings};
 use crate::prompt::Prompt;
+
+/// Azure serves OpenAI's API, but takes a key in a header of its own.
+pub(super) const AZURE_KEY_HEADER: &str = "api-key";
 
 /// Makes a fresh decoder for each attempt at a request.
 pub(super) type DecoderFactory = Box<dyn Fn() -> Box<dyn Decode> + Send + Sync>;
@@ -49,6 +52,16 @@ pub(super) struct Protocol {
     pub token_margin: f64,
     /// Whether a model that is not in the catalogue takes `temperature` and `top_p`.
     pub takes_sampling: bool,
+    /// Whether a model that thinks takes them.
+    pub samples_while_thinking: bool,
+    /// Whether a model that thinks can be forced to call a tool.
+    pub forces_while_thinking: bool,
+    /// The efforts that a model outside the catalogue is taken to accept. `None` if any may do.
+    pub efforts: Option<&'static [Effort]>,
+    /// Where a request says how much to think.
+    pub effort_paths: &'static [&'static [&'static str]],
+    /// Where a chunk names the model that answers, as a JSON pointer.
+    pub model_pointer: &'static str,
     /// Whether an OpenAI client's request can be forwarded unchanged.
     pub takes_openai_requests: bool,
     /// Whether its replies can be relayed unchanged to an OpenAI client.
@@ -73,26 +86,10 @@ pub fn render(api: Api, prompt: &Prompt, options: &Options) -> Value {
     body
 }
 
-impl Options {
-    /// These options, adapted to what `model` accepts.
-    pub fn for_model(&self, model: &Model, api: Api) -> Self {
-        let sampling = model.sampling.unwrap_or(api.protocol().takes_sampling);
-        Self {
-            model: if model.upstream_name.is_empty() { &self.model } else { &model.upstream_name }.clone(),
-            temperature: self.temperature.filter(|_| sampling),
-            top_p: self.top_p.filter(|_| sampling),
-            cache_breakpoints: model.cache_breakpoints,
-            model_fields: model.request_fields.clone(),
-            ..self.clone()
-        }
-    }
-}
-
 impl ProviderSettings {
     /// Whether the operator has configured an API key.
     pub fn has_key(&self) -> bool {
-        // Azure serves OpenAI's API with a header of its own.
-        let key_headers = || Api::iter().map(|api| api.protocol().key_header).chain(["api-key"]);
+        let key_headers = || Api::iter().map(|api| api.protocol().key_header).chain([AZURE_KEY_HEADER]);
         let is_key = |name: &String| key_headers().any(|header| name.eq_ignore_ascii_case(header));
         self.api_key_env.is_some() || self.headers.keys().any(is_key)
     }

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::HeaderMap;
-use tokio::time::{Instant, timeout_at};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, timeout, timeout_at};
 
+use super::late_usage::LateUsage;
 use super::question::Question;
 use crate::call::{Delivery, Message, Role, SignalKind};
-use crate::llm::{Delta, Event, Failure, FinishReason, Reply, ReplyStream, Usage};
+use crate::llm::{Delta, Event, Failure, FinishReason, Reply, ReplyStream, USAGE_WAIT, Usage};
 use crate::prompt::ToolCall;
 
-/// How long to wait for the usage that a provider sends after the end of its reply.
-const USAGE_WAIT: Duration = Duration::from_millis(100);
+/// How long the end of a client's stream waits for a usage that is late. The call and the telemetry get it in any case.
+const LATE_USAGE_WAIT: Duration = Duration::from_millis(500);
 
 /// How many times the model is asked again, after calls to the memory tools. The last time it must speak.
 const RETRIES_MAX: u32 = 3;
@@ -25,6 +27,8 @@ pub struct Answer {
     /// `None` once the reply has finished, or if it belongs to no call.
     guarded: Option<GuardedReply>,
     conclusion: Conclusion,
+    /// The reply's whole usage, if some of it had not come when the reply ended.
+    late_total: Option<JoinHandle<Option<Usage>>>,
 }
 
 /// What happened to a finished reply.
@@ -45,6 +49,7 @@ struct GuardedReply {
     sent_text: String,
     /// The usage of the replies before this one. It is set once the model has been asked again.
     earlier_usage: Option<Usage>,
+    late_usage: LateUsage,
     retries_left: u32,
 }
 
@@ -57,6 +62,7 @@ impl Question {
             buffered: Vec::new(),
             sent_text: String::new(),
             earlier_usage: None,
+            late_usage: LateUsage::default(),
             retries_left: RETRIES_MAX,
         };
         Ok(Answer { guarded: Some(guarded), ..Answer::unguarded(stream) })
@@ -65,7 +71,7 @@ impl Question {
 
 impl Answer {
     pub(super) fn unguarded(stream: ReplyStream) -> Self {
-        Self { stream, ready: VecDeque::new(), guarded: None, conclusion: Conclusion::default() }
+        Self { stream, ready: VecDeque::new(), guarded: None, conclusion: Conclusion::default(), late_total: None }
     }
 
     /// Returns the next event. If it has a `raw` form, that can be relayed unchanged. Nothing follows a failure.
@@ -74,8 +80,8 @@ impl Answer {
             if let Some(event) = self.ready.pop_front() {
                 return Some(Ok(event));
             }
-            let Some(guarded) = &mut self.guarded else { return self.stream.next().await };
-            match self.stream.next().await {
+            let Some(guarded) = &mut self.guarded else { return self.next_unguarded().await };
+            match self.stream.next().await.map(|event| event.map(|event| guarded.spoken(event))) {
                 Some(Ok(mut event)) if self.stream.reply().finish.is_none() => {
                     // The raw chunks of a second reply have a different id from the chunks that the client has received.
                     event.raw.take_if(|_| guarded.earlier_usage.is_some());
@@ -101,6 +107,15 @@ impl Answer {
         }
     }
 
+    async fn next_unguarded(&mut self) -> Option<Result<Event, Failure>> {
+        if let Some(event) = self.stream.next().await {
+            return Some(event);
+        }
+        let total = timeout(LATE_USAGE_WAIT, self.late_total.as_mut()?).await;
+        self.late_total = None;
+        Some(Ok(Event::of([Delta::Usage(total.ok()?.ok()??)])))
+    }
+
     /// The configured name of the model that answers, which may be a fallback.
     pub fn model(&self) -> &str {
         self.stream.model()
@@ -120,6 +135,10 @@ impl Answer {
     async fn finish(&mut self) {
         let Some(guarded) = &mut self.guarded else { return };
         let reply = self.stream.reply().clone();
+        // The other choices are still to be relayed.
+        if !guarded.question.options().wants_several_choices() {
+            guarded.late_usage.watch(&mut self.stream);
+        }
         let (own, calls): (Vec<_>, Vec<_>) =
             reply.tool_calls().into_iter().partition(|call| guarded.question.runs_itself(call));
         let violations = guarded.question.guards().violations(&calls);
@@ -154,15 +173,18 @@ impl Answer {
             self.ready.push_back(guarded.release(ending));
         }
 
+        let usage = guarded.usage(&reply);
         let message = Message {
             tool_calls: allowed.into(),
-            usage: guarded.usage(&reply).map(Box::new),
+            usage: usage.map(Box::new),
             reasoning: reply.reasoning.filter(|_| is_intact).map(Arc::new),
             ..Message::new(Role::Agent, guarded.sent_text.as_str())
         };
         if !message.text.is_empty() || !message.tool_calls.is_empty() {
             self.conclusion.recorded = guarded.question.slot().record(message).await;
         }
+        let slot = self.conclusion.recorded.map(|_| guarded.question.slot().clone());
+        self.late_total = std::mem::take(&mut guarded.late_usage).total(usage, slot);
         guarded.sent_text.clear();
         self.guarded = None;
     }
@@ -192,6 +214,16 @@ impl GuardedReply {
         Some(stream)
     }
 
+    /// Turns a refusal into text, because voice platforms speak only text. A client that wants JSON gets it as it is.
+    fn spoken(&self, mut event: Event) -> Event {
+        for delta in event.deltas.iter_mut().filter(|_| self.question.options().response_format.is_none()) {
+            if let Delta::Refusal(text) = delta {
+                (*delta, event.raw) = (Delta::Text(std::mem::take(text)), None);
+            }
+        }
+        event
+    }
+
     /// Adds an event's text to what has been sent to the client.
     fn release(&mut self, event: Event) -> Event {
         self.sent_text.extend(event.deltas.iter().filter_map(Delta::speech));
@@ -199,7 +231,8 @@ impl GuardedReply {
     }
 
     fn usage(&self, reply: &Reply) -> Option<Usage> {
-        reply.usage.map(|usage| usage.plus(self.earlier_usage.unwrap_or_default()))
+        let earlier = self.earlier_usage.filter(|usage| *usage != Usage::default());
+        reply.usage.into_iter().chain(earlier).reduce(Usage::plus)
     }
 
     /// The last event of a reply that callmem has changed. If nothing was said, it adds a sentence for the caller.
@@ -215,7 +248,7 @@ impl GuardedReply {
 impl Drop for GuardedReply {
     /// Records a reply that was cut off as interrupted, since it is not known how much of it the caller heard.
     fn drop(&mut self) {
-        if self.question.is_streamed() && !self.sent_text.trim().is_empty() {
+        if self.question.options().stream && !self.sent_text.trim().is_empty() {
             let reply =
                 Message { delivery: Delivery::Interrupted, ..Message::new(Role::Agent, self.sent_text.as_str()) };
             self.question.slot().record_in_background(reply);

@@ -1,9 +1,11 @@
 //! Turns from a client that repeats its caller and its whole history in every request, as OpenAI's clients do.
 
+use std::sync::Arc;
+
 use super::question::Question;
 use super::reply_slot::ReplySlot;
 use super::{Completions, Generation, temporary_call, with_memory_tools};
-use crate::call::{Delivery, Message, Messages, Role, Turn};
+use crate::call::{Call, Delivery, Message, Messages, Role, Turn};
 use crate::config::{Agent, Tenant};
 use crate::profile::Identity;
 use crate::service::Result;
@@ -14,13 +16,16 @@ use crate::telemetry::Purpose;
 
 impl Completions {
     /// Adds a resent turn to its call, starting the call if this is its first turn.
+    ///
+    /// `turn` runs again if the call is reloaded. The reply is recorded under `reply_id`, if there is one.
     pub async fn prepare_chat(
         &self,
         tenant: &Tenant,
         call_id: &str,
         new: &NewCall,
-        turn: &Turn,
-        generation: Generation,
+        turn: impl Fn(&Call) -> Turn,
+        reply_id: Option<Arc<str>>,
+        mut generation: Generation,
     ) -> Result<(AnsweredTurn, Question)> {
         let key = CallKey::parse(tenant, call_id)?;
         let mut lock = self.committer.lock(&key).await;
@@ -34,11 +39,13 @@ impl Completions {
             self.merge_caller(&key, live, new)?;
             live.jobs_mut().set_client_key(generation.api_key.clone());
             let window_tokens = self.window_for(live.agent(), &generation.options);
-            Ok(Turn { window_tokens, ..with_memory_tools(without_erased_messages(turn, live), live) })
+            Ok(Turn { window_tokens, ..with_memory_tools(without_lost_messages(turn(live.call()), live), live) })
         };
         let answered = self.calls.commit_turn(&mut lock, policy, false, make_turn).await?;
         let live = lock.loaded()?;
-        let (guards, slot) = (live.call().guards(), ReplySlot::reserve(&self.committer, &key, live, None));
+        let (guards, slot) = (live.call().guards(), ReplySlot::reserve(&self.committer, &key, live, reply_id));
+        let call = live.call();
+        generation.options.message_fields.show_text_if(|| !call.is_blind() && !call.has_had_secrets());
         let observer = Some(self.telemetry.observer(&key, live, Purpose::Answer));
         let question =
             self.question(live.agent(), &answered.outcome, guards, slot, Generation { observer, ..generation });
@@ -80,8 +87,12 @@ impl Completions {
 }
 
 /// Removes what was said before the caller was erased. The client still has it, and must not bring it back.
-fn without_erased_messages(turn: &Turn, live: &LiveCall) -> Turn {
-    let mut turn = turn.clone();
+fn without_lost_messages(mut turn: Turn, live: &LiveCall) -> Turn {
+    // A client that sends only its new messages may be unable to send the rest, so those are answered alone.
+    turn.continues_from.take_if(|id| live.has_lost_history() && live.call().reply_position(id).is_none());
+    if turn.continues_from.is_some() {
+        return turn;
+    }
     if let (true, Messages::Resent(resent)) = (live.is_erased(), &mut turn.messages) {
         let is_caller = |message: &Message| message.role == Role::Caller && message.delivery != Delivery::Withdrawn;
         let kept: Vec<_> = live.call().messages().filter(|message| is_caller(message)).collect();

@@ -1,17 +1,18 @@
-//! Answers a chat request even when its call cannot be used, by degrading step by step. Every step masks card data.
+//! Answers a request even when its call cannot be used, by degrading step by step. Every step masks card data.
 
 use super::answer::Answer;
 use super::question::Question;
+use super::relay::{Original, PassThrough};
 use super::{Completions, Generation, temporary_call};
-use crate::call::{NAME_BYTES_MAX, PaymentMask, Warning};
-use crate::chat::request::Relayed;
+use crate::call::{Call, NAME_BYTES_MAX, PaymentMask, Warning};
 use crate::config::{Agent, Tenant};
 use crate::llm::Failure;
+use crate::request::{Invalid, Request};
 use crate::service::calls::NewCall;
 use crate::service::lifecycle::AnsweredTurn;
 use crate::service::{Error, Result};
 
-/// A chat request that names a call.
+/// A request that names a call.
 pub(crate) struct Completion<'a> {
     pub tenant: &'a Tenant,
     pub agent: &'a Agent,
@@ -20,7 +21,9 @@ pub(crate) struct Completion<'a> {
     pub locale: &'a str,
     /// The call to start if this is its first request, or the reason why the request cannot start one.
     pub new_call: Result<NewCall>,
-    pub relayed: Relayed,
+    /// The request. Only one that has an `original` may be unreadable.
+    pub request: Result<Request, Invalid>,
+    pub original: Option<Original>,
     pub generation: Generation,
 }
 
@@ -37,27 +40,39 @@ pub(crate) enum Mode {
 }
 
 impl Completions {
-    pub(crate) async fn complete(&self, completion: Completion<'_>) -> (Mode, Result<Answer, Failure>) {
+    /// Fails only if the request continues from a reply. It then lacks the history that every lower mode needs.
+    pub(crate) async fn complete(&self, completion: Completion<'_>) -> Result<(Mode, Result<Answer, Failure>)> {
         let prepared = self.prepare_best_prompt(&completion).await;
-        let Completion { agent, call_id, locale, relayed, generation, .. } = completion;
+        let Completion { agent, call_id, locale, request, original, generation, .. } = completion;
         if let Ok((Mode::Unstored(error), _)) | Err(error) = &prepared {
+            if request.as_ref().is_ok_and(|request| request.previous.is_some()) {
+                return Err(error.clone());
+            }
             let call_id = call_id.get(..call_id.floor_char_boundary(NAME_BYTES_MAX));
             tracing::warn!(call_id, %error, "a turn is answered without the call's memory");
         }
-        match prepared {
-            Ok((mode, question)) => (mode, question.ask().await),
-            Err(error) => {
-                let answer = async { self.relay(agent, masked(relayed, agent, locale).await?, generation).await };
-                (Mode::Passthrough(error), answer.await)
-            }
-        }
+        let error = match prepared {
+            Ok((mode, question)) => return Ok((mode, question.ask().await)),
+            Err(error) => error,
+        };
+        // The request can be large, so it is masked off the threads that serve turns.
+        let mut mask = PaymentMask::new(temporary_call(agent, locale).setting());
+        let answer =
+            match tokio::task::spawn_blocking(move || PassThrough::new(request, original).masked(&mut mask)).await {
+                Ok(masked) => self.relay(agent, masked, generation).await,
+                Err(_) => Err(Failure::Unroutable("the request could not be masked")),
+            };
+        Ok((Mode::Passthrough(error), answer))
     }
 
     async fn prepare_best_prompt(&self, completion: &Completion<'_>) -> Result<(Mode, Question)> {
-        let Completion { tenant, agent, call_id, locale, new_call, relayed, generation } = completion;
-        let turn = relayed.to_turn().map_err(|invalid| Error::invalid(invalid.field, invalid.cause))?;
+        let Completion { tenant, agent, call_id, locale, new_call, request, generation, .. } = completion;
+        let request = request.as_ref().map_err(|invalid| Error::invalid(&invalid.field, invalid.cause))?;
+        let turn = |call: &Call| request.to_turn(call.instructions());
         let prepared = match new_call {
-            Ok(new) => self.prepare_chat(tenant, call_id, new, &turn, generation.clone()).await,
+            Ok(new) => {
+                self.prepare_chat(tenant, call_id, new, turn, request.reply_id.clone(), generation.clone()).await
+            }
             Err(error) => Err(error.clone()),
         };
         Ok(match prepared {
@@ -65,14 +80,11 @@ impl Completions {
                 (Mode::Blind(answered.into()), question)
             }
             Ok((answered, question)) => (Mode::Managed(answered.into()), question),
-            Err(error) => (Mode::Unstored(error), self.prepare_unstored_chat(agent, locale, turn, generation.clone())?),
+            Err(error) if request.previous.is_some() => return Err(error),
+            Err(error) => {
+                let turn = request.to_turn(std::iter::empty());
+                (Mode::Unstored(error), self.prepare_unstored_chat(agent, locale, turn, generation.clone())?)
+            }
         })
     }
-}
-
-/// The request can be large, so it is masked off the threads that serve turns.
-async fn masked(relayed: Relayed, agent: &Agent, locale: &str) -> Result<Relayed, Failure> {
-    let mut mask = PaymentMask::new(temporary_call(agent, locale).setting());
-    let masking = tokio::task::spawn_blocking(move || relayed.masked(&mut mask));
-    masking.await.map_err(|_| Failure::Unroutable("the request could not be masked"))
 }

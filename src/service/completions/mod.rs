@@ -3,6 +3,7 @@
 mod answer;
 mod chat;
 mod degraded;
+mod late_usage;
 mod question;
 mod relay;
 mod reply_slot;
@@ -14,6 +15,7 @@ pub use answer::{Answer, Conclusion};
 pub(crate) use degraded::{Completion, Mode};
 use jiff::Timestamp;
 pub use question::Question;
+pub(crate) use relay::{Original, PassThrough};
 use reply_slot::ReplySlot;
 pub use respond::{ReplyRequest, ReplySource};
 
@@ -89,9 +91,10 @@ impl Completions {
 /// Adds the memory tools to the turn's tools, or to those that the call already has, if its agent uses them.
 fn with_memory_tools(mut turn: Turn, live: &LiveCall) -> Turn {
     if live.agent().memory_tools {
-        let given = turn.update.tools.as_ref().unwrap_or(live.call().tools()).iter();
-        let clients = given.filter(|tool| !call::is_memory_tool(&tool.name)).cloned();
-        turn.update.tools = Some(clients.chain(call::memory_tools(&live.call().setting().locale)).collect());
+        let (current, own) = (live.call().tools(), call::memory_tools(&live.call().setting().locale));
+        let given = turn.update.tools.as_ref().unwrap_or(current).iter();
+        let all = given.filter(|tool| !call::is_memory_tool(&tool.name)).chain(&own);
+        turn.update.tools = (!all.clone().eq(current.iter())).then(|| all.cloned().collect());
     }
     turn
 }

@@ -60,8 +60,8 @@ impl Question {
         &self.slot
     }
 
-    pub(super) fn is_streamed(&self) -> bool {
-        self.options.stream
+    pub(super) fn options(&self) -> &Options {
+        &self.options
     }
 
     /// Sends the turn's prompt, followed by the hidden messages.
@@ -109,6 +109,8 @@ impl Question {
                 ..prompt::Message::text(prompt::Role::Tool, Layer::Turn, result.unwrap_or_else(str::to_owned))
             }));
         }
+        // The model may have said all that it had to, and there is a fixed sentence if it has not.
+        self.options.allows_empty = true;
         if !may_call_tools {
             self.options.tool_choice = Some(ToolChoice::None);
         }

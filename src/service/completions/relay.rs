@@ -2,32 +2,80 @@
 
 use super::answer::Answer;
 use super::{Completions, Generation};
-use crate::chat::request::Relayed;
+use crate::call::PaymentMask;
+use crate::chat::relayed::Relayed;
 use crate::config::Agent;
-use crate::llm::{Api, Failure, Route, is_the_clients_fault};
+use crate::llm::{Api, Failure, Fitted, Gateway, Route, is_the_clients_fault};
+use crate::request::{Invalid, Request};
 
 const UNTRANSLATABLE: &str = "only text messages and function tools can be sent to this agent's model";
 
+/// Reads an OpenAI chat request again, this time whole. Only a request that passes through needs that.
+pub(crate) type Original = Box<dyn FnOnce() -> Relayed + Send + Sync>;
+
+/// A request to pass on to a model.
+pub(crate) enum PassThrough {
+    /// An OpenAI-compatible provider can take it unchanged, even if callmem cannot read it.
+    Chat(Relayed),
+    Other(Request),
+}
+
+impl PassThrough {
+    pub fn new(request: Result<Request, Invalid>, original: Option<Original>) -> Self {
+        original.map_or_else(|| Self::Other(request.unwrap_or_default()), |read| Self::Chat(read()))
+    }
+
+    pub(super) fn masked(mut self, mask: &mut PaymentMask) -> Self {
+        match &mut self {
+            Self::Chat(relayed) => relayed.mask(mask),
+            Self::Other(request) => request.mask(mask),
+        }
+        self
+    }
+
+    fn to_fitted(&self) -> Result<Fitted, Failure> {
+        match self {
+            Self::Chat(relayed) => relayed.to_fitted().map_err(|_| Failure::Unroutable(UNTRANSLATABLE)),
+            Self::Other(request) => Ok(request.to_fitted()),
+        }
+    }
+}
+
 impl Completions {
-    pub async fn relay(&self, agent: &Agent, mut relayed: Relayed, generation: Generation) -> Result<Answer, Failure> {
+    pub(crate) async fn relay(
+        &self,
+        agent: &Agent,
+        mut request: PassThrough,
+        generation: Generation,
+    ) -> Result<Answer, Failure> {
         let mut route = self.route(agent, &generation);
-        let mut first_failure = None;
-        if let Some(model) = route.models.first().filter(|model| self.gateway.api(model) == Some(Api::Openai)) {
-            match self.gateway.forward(&route, relayed.body_for(model)).await {
+        let first = route.models.first().filter(|model| self.gateway.api(model) == Some(Api::Openai));
+        let first = first.map(|model| self.gateway.as_found(model, &generation.options.model));
+        let body = match (&mut request, first) {
+            (PassThrough::Chat(relayed), Some(model)) if model.strict_template != Some(true) => {
+                Some(relayed.body_for(&model))
+            }
+            _ => None,
+        };
+        let (mut options, mut first_failure) = (generation.options, None);
+        if let Some(body) = body {
+            let failure = match self.gateway.forward(&route, body).await {
                 Ok(stream) => return Ok(Answer::unguarded(stream)),
-                Err(failure) if route.models.len() == 1 || is_the_clients_fault(&failure, &route) => {
+                Err(failure) => failure,
+            };
+            if !Gateway::can_adapt_to(&failure) {
+                if route.models.len() == 1 || is_the_clients_fault(&failure, &route) {
                     return Err(failure);
                 }
-                Err(failure) => first_failure = Some(failure),
+                route = Route { models: route.models.split_off(1), api_key: None, ..route };
+                options.message_fields = Default::default();
             }
-            route = Route { models: route.models.split_off(1), api_key: None, ..route };
+            first_failure = Some(failure);
         }
 
-        // For another API, and for any fallback model, the request is translated.
-        let translated = async {
-            let fitted = relayed.to_prompt().map_err(|_| Failure::Unroutable(UNTRANSLATABLE))?;
-            self.gateway.stream(&route, &fitted, &generation.options, |_| async { None }).await
-        };
+        // For another protocol, another API or a fallback model, the request is translated.
+        let translated =
+            async { self.gateway.stream(&route, &request.to_fitted()?, &options, |_| async { None }).await };
         translated.await.map(Answer::unguarded).map_err(|failure| first_failure.unwrap_or(failure))
     }
 }

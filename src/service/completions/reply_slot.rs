@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::call::{Call, Message};
 use crate::llm::Fitted;
-use crate::prompt::ToolCall;
+use crate::prompt::{ToolCall, Usage};
 use crate::service::calls::{CallKey, Committer, IfIdle, LiveCall, WritePolicy};
 
 #[derive(Clone)]
@@ -108,6 +108,19 @@ impl ReplySlot {
                 None
             }
         }
+    }
+
+    /// Sets the usage of the reply that was recorded here.
+    pub async fn set_usage(&self, usage: Usage) {
+        let Self::Stored(reservation) = self else { return };
+        let Reservation { committer, key, message_count, .. } = &**reservation;
+        let set = |live: &mut LiveCall| {
+            live.call_mut().set_usage(*message_count, usage);
+            Ok(())
+        };
+        let policy = WritePolicy { timeout: Duration::ZERO, if_idle: IfIdle::Refuse };
+        // This fails if the call has ended, and nothing then reads the usage of its messages.
+        committer.commit(&mut committer.lock(key).await, policy, set).await.ok();
     }
 
     /// Records the reply from a spawned task, for use in `Drop`. Outside a runtime it does nothing.

@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
 use super::{APIS, prompt, said, streamed};
-use crate::support::providers::validate;
+use crate::support::providers::{validate, validate_for_model};
 
 /// Every text with words in it has a marker of its own.
 fn random_prompt(seed: u64) -> Prompt {
@@ -52,12 +52,28 @@ fn every_provider_accepts_random_prompts_with_all_their_text_in_order() {
         for api in APIS {
             let body = render(api, &prompt, &options);
             assert_eq!(validate(api, &body), Ok(()), "{api}, seed {seed}: {body}");
-            let json = body.to_string();
-            let places: Vec<_> =
-                prompt.messages.iter().filter(|it| it.text.ends_with('!')).map(|it| json.find(&*it.text)).collect();
-            assert!(places.is_sorted() && !places.contains(&None), "{api}, seed {seed}: {body}");
+            assert_holds_in_order(&body, &prompt, seed);
         }
     }
+}
+
+#[test]
+fn a_strict_template_accepts_random_prompts_with_all_their_text_in_order() {
+    let options = Options { strict_template: true, ..streamed() };
+    for seed in 0..1000 {
+        let prompt = random_prompt(seed);
+        let body = render(Api::Openai, &prompt, &options);
+        let verdict = validate(Api::Openai, &body).and(validate_for_model(Api::Openai, "gemma", &body));
+        assert_eq!(verdict, Ok(()), "seed {seed}: {body}");
+        assert_holds_in_order(&body, &prompt, seed);
+    }
+}
+
+fn assert_holds_in_order(body: &serde_json::Value, prompt: &Prompt, seed: u64) {
+    let json = body.to_string();
+    let places: Vec<_> =
+        prompt.messages.iter().filter(|it| it.text.ends_with('!')).map(|it| json.find(&*it.text)).collect();
+    assert!(places.is_sorted() && !places.contains(&None), "seed {seed}: {body}");
 }
 
 #[test]

@@ -51,6 +51,11 @@ fn routes() -> Vec<Route> {
     }
     let plain = [
         (Method::POST, "/v1/chat/completions", Scope::Calls),
+        (Method::POST, "/v1/responses", Scope::Calls),
+        (Method::GET, "/v1/responses", Scope::Calls),
+        (Method::POST, "/v1/messages", Scope::Calls),
+        (Method::POST, "/v1/calls/c1/v1/messages", Scope::Calls),
+        (Method::POST, "/openai/deployments/any/chat/completions", Scope::Calls),
         (Method::GET, "/v1/models", Scope::Calls),
         (Method::POST, "/hooks/vapi", Scope::Calls),
         (Method::POST, "/hooks/elevenlabs", Scope::Calls),

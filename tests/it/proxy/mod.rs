@@ -6,8 +6,11 @@ mod failures;
 mod guards;
 mod light;
 mod memory_tools;
+mod messages;
+mod mismatches;
 mod odd_input;
 mod respond;
+mod responses;
 
 use std::time::Duration;
 
@@ -40,8 +43,13 @@ fn served(name: &str, api: Api, stand_in: &StandIn, window_tokens: u32) -> Strin
 impl Rig {
     /// `toml` begins inside the default agent's table.
     async fn start(api: Api, toml: &str) -> Self {
+        Self::with_model(api, "", toml).await
+    }
+
+    /// The same, with more keys in the model's table.
+    async fn with_model(api: Api, keys: &str, toml: &str) -> Self {
         let (model, database) = (StandIn::start(api).await, TestDatabase::sqlite());
-        let main = served("main", api, &model, 100_000);
+        let main = served("main", api, &model, 100_000) + keys + "\n";
         let toml = format!("{main}[agents.default]\nmodel = 'main'\nlocale = 'en-GB'\n{toml}");
         Self { server: TestServer::start(&database, &toml).await, model, database }
     }
@@ -167,6 +175,25 @@ impl Reply {
     fn error(&self) -> &Value {
         &self.chunks.last().unwrap()["error"]
     }
+}
+
+/// Posts a request in any protocol. A stream's events must each be named after their type.
+async fn post(client: &Client, path: &str, body: &Value) -> Reply {
+    let response = client.http.post(client.url(path)).json(body).send().await.unwrap();
+    let mut reply =
+        Reply { status: response.status().as_u16(), headers: response.headers().clone(), ..Reply::default() };
+    let text = response.text().await.unwrap();
+    let event = |event: &str| {
+        let (name, data) = event.strip_prefix("event: ").unwrap().split_once("\ndata: ").unwrap();
+        let data: Value = data.parse().unwrap();
+        assert_eq!(data["type"], name);
+        data
+    };
+    reply.chunks = match reply.header("content-type") {
+        "text/event-stream" => text.split_terminator("\n\n").map(event).collect(),
+        _ => vec![text.parse().unwrap()],
+    };
+    reply
 }
 
 /// A name for each number that has no digit, so that no rule takes it for dictation.

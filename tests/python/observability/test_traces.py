@@ -145,3 +145,14 @@ def test_json_logs_name_the_call(serve):
     [ended] = [line for line in map(json.loads, server.log.splitlines()) if line["message"] == "call ended"]
     assert (ended["call_id"], ended["turns"]) == ("c1", 3)
     assert "Guillemot" not in server.log
+
+
+def test_a_span_names_the_model_that_the_client_chose(serve, model, collector):
+    server = serve("--upstream-url", model.url, env=collector.env("grpc"))
+    request = {"model": "their-model", "messages": [{"role": "user", "content": "Hello"}]}
+    for headers in [{"x-call-id": "c1"}, {}]:
+        server.post("/v1/chat/completions", request, headers=headers).raise_for_status()
+    stop(server)
+    names = ["gen_ai.request.model", "gen_ai.response.model", "callmem.model"]
+    named = [[span.attributes[name] for name in names] for span in collector.spans("chat their-model")]
+    assert named == [["their-model", "their-model", "upstream"]] * 2

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::llm::options::set;
-use crate::llm::providers::layout::{AfterResults, Content, Layout, Side, declaration, is_name_character};
+use crate::llm::providers::layout::{AfterResults, Content, Layout, Side, is_name_character, strict_declaration};
 use crate::llm::providers::reasoning::Fingerprint;
-use crate::llm::{Options, ResponseFormat, ToolChoice};
+use crate::llm::{Effort, Options, ResponseFormat, ToolChoice};
 use crate::prompt::Prompt;
 
 /// Anthropic requires a limit. This one leaves room to think before a spoken reply.
@@ -23,7 +23,7 @@ pub fn render(prompt: &Prompt, options: &Options) -> Value {
     }
     set(&mut body, "system", Some(system).filter(|system| !system.is_empty()));
     if !prompt.tools.is_empty() {
-        let tools: Vec<_> = prompt.tools.iter().map(|tool| declaration(tool, "input_schema")).collect();
+        let tools: Vec<_> = prompt.tools.iter().map(|tool| strict_declaration(tool, "input_schema", options)).collect();
         set(&mut body, "tools", Some(tools));
         set(&mut body, "tool_choice", tool_choice(options));
     }
@@ -35,10 +35,20 @@ pub fn render(prompt: &Prompt, options: &Options) -> Value {
     // Anthropic refuses a request that has both `temperature` and `top_p`.
     set(&mut body, "top_p", options.top_p.filter(|_| options.temperature.is_none()));
     set(&mut body, "stop_sequences", options.stop_texts(usize::MAX));
+    let mut output = json!({});
     if let Some(ResponseFormat::JsonSchema(format)) = &options.response_format {
-        let config = json!({ "format": { "type": "json_schema", "schema": format["schema"] } });
-        set(&mut body, "output_config", Some(config));
+        set(&mut output, "format", Some(json!({ "type": "json_schema", "schema": format["schema"] })));
     }
+    if let Some(effort) = options.effort {
+        let kind = match effort {
+            Effort::None => "disabled",
+            Effort::Minimal => "between_tools",
+            _ => "adaptive",
+        };
+        set(&mut body, "thinking", Some(json!({ "type": kind })));
+        set(&mut output, "effort", (effort >= Effort::Low).then(|| effort.word()));
+    }
+    set(&mut body, "output_config", Some(output).filter(|output| *output != json!({})));
     body
 }
 

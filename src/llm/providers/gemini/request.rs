@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::llm::options::set;
 use crate::llm::providers::layout::{AfterResults, Content, Group, Layout, Side, declaration};
 use crate::llm::providers::reasoning::Fingerprint;
-use crate::llm::{Options, ResponseFormat, ToolChoice};
+use crate::llm::{Effort, Options, ResponseFormat, ToolChoice};
 use crate::prompt::Prompt;
 
 /// The placeholder signature that Google accepts for a call that its model did not sign.
@@ -79,6 +79,11 @@ fn generation_config(options: &Options) -> Value {
     // Gemini's seed has 32 bits.
     set(&mut config, "seed", options.seed.map(|seed| seed as i32));
     set(&mut config, "stopSequences", options.stop_texts(STOP_TEXTS_MAX));
+    let thinking = options.effort.map(|effort| match effort {
+        Effort::None => json!({ "thinkingBudget": 0 }),
+        level => json!({ "thinkingLevel": level.word().to_ascii_uppercase() }),
+    });
+    set(&mut config, "thinkingConfig", thinking);
     set(&mut config, "responseMimeType", options.response_format.as_ref().map(|_| "application/json"));
     if let Some(ResponseFormat::JsonSchema(format)) = &options.response_format {
         set(&mut config, "responseJsonSchema", Some(format["schema"].clone()));

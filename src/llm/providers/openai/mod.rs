@@ -3,8 +3,8 @@
 mod request;
 mod response;
 
+pub(super) use request::{function_tool, shared_fields, tool_call};
 pub use request::{messages, tools};
-pub(super) use request::{shared_fields, tool_call};
 
 use super::Protocol;
 
@@ -16,9 +16,14 @@ pub(super) const PROTOCOL: Protocol = Protocol {
     key_header: "authorization",
     key_prefix: "Bearer ",
     render: request::render,
-    decoder: |_, _| Box::new(|| Box::new(response::Decoder::default())),
+    decoder: |_, model| Box::new(move || Box::new(response::Decoder::new(&model))),
     token_margin: 0.0,
     takes_sampling: true,
+    samples_while_thinking: false,
+    forces_while_thinking: true,
+    efforts: None,
+    effort_paths: &[&["reasoning_effort"], &["reasoning"]],
+    model_pointer: "/model",
     takes_openai_requests: true,
     gives_openai_replies: true,
 };

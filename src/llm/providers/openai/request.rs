@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::llm::options::set;
-use crate::llm::providers::layout::{Call, Calls, OPENING, declaration};
-use crate::llm::{Options, ResponseFormat, ToolChoice};
-use crate::prompt::{Prompt, Role};
+use crate::llm::options::{fill_in, set};
+use crate::llm::providers::layout::{AfterResults, Call, Calls, Layout, OPENING, strict_declaration};
+use crate::llm::providers::reasoning::Fingerprint;
+use crate::llm::{Effort, Options, ResponseFormat, ToolChoice};
+use crate::prompt::{Prompt, Role, Tool};
 
 const ID_BYTES_MAX: usize = 40;
 
@@ -17,21 +18,33 @@ pub fn messages(prompt: &Prompt) -> Vec<Value> {
 
 /// The prompt's tools as OpenAI declares them.
 pub fn tools(prompt: &Prompt) -> Vec<Value> {
-    prompt.tools.iter().map(|tool| json!({ "type": "function", "function": declaration(tool, "parameters") })).collect()
+    let options = Options::default();
+    prompt.tools.iter().map(|tool| function_tool(tool, &options)).collect()
+}
+
+pub fn function_tool(tool: &Tool, options: &Options) -> Value {
+    let mut declared = json!({ "type": "function" });
+    set(&mut declared, "function", Some(strict_declaration(tool, "parameters", options)));
+    declared
 }
 
 pub fn render(prompt: &Prompt, options: &Options) -> Value {
+    let alternate = || Layout::new(prompt, accepts_id, AfterResults::AgentFirst).to_prompt(prompt.tools.clone());
+    let alternating = options.strict_template.then(alternate);
+    let prompt = alternating.as_ref().unwrap_or(prompt);
     // OpenAI takes any text as arguments, but compatible servers parse them for their chat template.
     let mut messages = chat_messages(prompt, |call| tool_call(call, &call.arguments_text()));
     if options.cache_breakpoints {
         mark_breakpoint(&mut messages, prompt.stable_len);
     }
     attach(&mut messages, prompt, options);
+    give_reasoning_back(&mut messages, prompt, &options.model);
+    options.message_fields.restore(&mut messages, prompt);
     if messages.is_empty() {
         messages.push(json!({ "role": "user", "content": OPENING }));
     }
     let mut fields = options.openai_fields.clone();
-    let tools = tools_as_declared(prompt, fields.shift_remove("tools"));
+    let tools = tools_as_declared(prompt, options);
     let stream_options = fields.shift_remove("stream_options").filter(Value::is_object);
     let legacy_limit = fields.shift_remove("max_tokens").is_some();
     let current_limit = fields.shift_remove("max_completion_tokens").is_some();
@@ -62,6 +75,7 @@ pub fn shared_fields(body: &mut Value, messages: Vec<Value>, tools: Vec<Value>, 
         set(body, "parallel_tool_calls", options.parallel_tool_calls);
     }
     set(body, "stream", options.stream.then_some(true));
+    set(body, "reasoning_effort", options.effort.map(Effort::word));
     set(body, "top_p", options.top_p);
     set(body, "stop", Some(options.stop.clone()).filter(|stop| !stop.is_empty()));
     set(body, "prompt_cache_key", options.cache_key.as_deref());
@@ -77,7 +91,7 @@ pub fn tool_call(call: &Call<'_>, arguments: &str) -> Value {
 }
 
 fn chat_messages(prompt: &Prompt, render_call: fn(&Call<'_>) -> Value) -> Vec<Value> {
-    let mut calls = Calls::new(&prompt.tools, |id| (1..=ID_BYTES_MAX).contains(&id.len()));
+    let mut calls = Calls::new(&prompt.tools, accepts_id);
     let rendered = prompt.messages.iter().map(|message| {
         let mut chat = json!({ "role": message.role, "content": message.text });
         if message.role == Role::Tool {
@@ -94,15 +108,34 @@ fn chat_messages(prompt: &Prompt, render_call: fn(&Call<'_>) -> Value) -> Vec<Va
     rendered.collect()
 }
 
-/// The client's own declarations carry more than a prompt's tools do: `strict`, and tools that are not functions.
-fn tools_as_declared(prompt: &Prompt, declared: Option<Value>) -> Vec<Value> {
-    let Some(Value::Array(declared)) = declared else { return tools(prompt) };
-    let (functions, others): (Vec<_>, Vec<_>) = declared.into_iter().partition(|tool| tool["function"].is_object());
-    let as_declared = |tool: Value| {
-        let same = functions.iter().find(|own| own["function"]["name"] == tool["function"]["name"]);
-        same.cloned().unwrap_or(tool)
+fn accepts_id(id: &str) -> bool {
+    (1..=ID_BYTES_MAX).contains(&id.len())
+}
+
+/// The client's own declarations carry more than a prompt's tools do: unknown fields, and tools that are not functions.
+fn tools_as_declared(prompt: &Prompt, options: &Options) -> Vec<Value> {
+    let as_declared = |tool: &Tool| {
+        let declared = options.openai_tools.iter().find(|own| own["function"]["name"] == *tool.name);
+        let is_accepted = |own: &&Value| own["function"]["strict"] != true || !options.strict_tools.is_empty();
+        declared.filter(is_accepted).cloned().unwrap_or_else(|| function_tool(tool, options))
     };
-    tools(prompt).into_iter().map(as_declared).chain(others).collect()
+    let others = options.openai_tools.iter().filter(|tool| tool["type"].as_str().is_some_and(|it| it != "function"));
+    prompt.tools.iter().map(as_declared).chain(others.cloned()).collect()
+}
+
+/// Gives a message with tool calls the fields that the model sent with it: the message's own, then each call's.
+fn give_reasoning_back(messages: &mut [Value], prompt: &Prompt, model: &str) {
+    for (chat, message) in messages.iter_mut().zip(&prompt.messages).filter(|(_, it)| it.reasoning.is_some()) {
+        for (position, fields) in Fingerprint::new(model).open(message).into_iter().flatten().enumerate() {
+            let owner = match position.checked_sub(1) {
+                Some(call) => chat.get_mut("tool_calls").and_then(|calls| calls.get_mut(call)),
+                None => Some(&mut *chat),
+            };
+            if let Some((owner, fields)) = owner.zip(fields.as_object()) {
+                fill_in(owner, fields);
+            }
+        }
+    }
 }
 
 /// Puts the client's image, audio and file parts back after the text of their messages.

@@ -1,5 +1,6 @@
 //! Stand-ins for the four hosted APIs, which refuse what those refuse: [`validate`] alone, or a scripted [`StandIn`].
 
+mod models;
 mod replies;
 mod rules;
 
@@ -19,6 +20,7 @@ use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use serde_json::Value;
 
+pub use models::validate as validate_for_model;
 pub use rules::validate;
 
 /// What a stand-in does with one valid request.
@@ -31,6 +33,12 @@ pub struct Script {
     pub thinks: bool,
     /// Stops at the token limit.
     pub truncated: bool,
+    /// The reason to finish with instead, in the provider's words.
+    pub finish: Option<&'static str>,
+    /// Gives the text as OpenAI's `refusal`.
+    pub refuses: bool,
+    /// The wait before OpenAI's usage chunk.
+    pub usage_delay: Duration,
     /// The input tokens to report, of which half are cached. By default, a quarter of the request's bytes.
     pub input_tokens: Option<u32>,
     /// The wait before the status line.
@@ -152,7 +160,9 @@ impl Drop for Line {
 
 async fn serve(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, bytes: Bytes) -> Response {
     let (api, body) = (shared.api, serde_json::from_slice(&bytes).unwrap_or(Value::Null));
-    let refused = rules::endpoint(api, &uri, &headers).and_then(|()| validate(api, &body)).err();
+    let name = body["model"].as_str().unwrap_or(uri.path());
+    let refused = rules::endpoint(api, &uri, &headers).and_then(|()| validate(api, &body));
+    let refused = refused.and_then(|()| models::validate(api, name, &body)).err();
     let mut script = match refused {
         Some(_) => Script::fail(400),
         None => shared.queue.lock().pop_front().unwrap_or_else(|| shared.otherwise.lock()(&body)),
@@ -176,6 +186,13 @@ async fn serve(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, 
         None => vec![replies::completion(api, &script, &body, index).to_string()],
     };
     chunks.truncate(script.stall_after.or(script.cut_after).unwrap_or(usize::MAX));
+    let usage_delay = script.usage_delay;
+    let chunks = stream::iter(chunks).then(move |chunk| async move {
+        if !usage_delay.is_zero() && chunk.contains(r#""choices":[]"#) {
+            tokio::time::sleep(usage_delay).await;
+        }
+        chunk
+    });
     let end = stream::once(async move {
         if script.stall_after.is_some() {
             std::future::pending::<()>().await;
@@ -183,7 +200,7 @@ async fn serve(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, 
         line.end();
         String::new()
     });
-    let mut response = Response::new(Body::from_stream(stream::iter(chunks).chain(end).map(Ok::<_, Infallible>)));
+    let mut response = Response::new(Body::from_stream(chunks.chain(end).map(Ok::<_, Infallible>)));
     *response.status_mut() = status.try_into().unwrap();
     let content_type = ("content-type", if streams { "text/event-stream" } else { "application/json" });
     for (name, value) in [content_type].into_iter().chain(script.headers) {

@@ -54,11 +54,11 @@ pub fn events(api: Api, script: &Script, request: &Value, serial: usize) -> Vec<
 }
 
 fn finish(script: &Script, [truncated, calls, complete]: [&'static str; 3]) -> &'static str {
-    match (script.truncated, script.calls.is_empty()) {
+    script.finish.unwrap_or(match (script.truncated, script.calls.is_empty()) {
         (true, _) => truncated,
         (false, false) => calls,
         (false, true) => complete,
-    }
+    })
 }
 
 /// The input, its cached part, and the output.
@@ -84,13 +84,20 @@ fn chat_calls(script: &Script, serial: usize) -> Vec<Value> {
 
 fn chat_chunks(api: Api, script: &Script, request: &Value, serial: usize) -> Vec<Value> {
     let mut deltas = vec![json!({ "role": "assistant", "content": "" })];
-    deltas.extend(script.text.split_inclusive(' ').map(|word| json!({ "content": word })));
+    // Compatible servers each have their own way to give reasoning state.
+    let thinks_as = |family| script.thinks && request["model"].as_str().unwrap().contains(family);
+    deltas.extend(thinks_as("deepseek").then(|| json!({ "reasoning_content": "Hmm." })));
+    let field = if script.refuses { "refusal" } else { "content" };
+    deltas.extend(script.text.split_inclusive(' ').map(|word| json!({ field: word })));
     for (index, mut call) in chat_calls(script, serial).into_iter().enumerate() {
         // Mistral sends each call whole, and may leave them all at index 0.
         call["index"] = if api == Api::Mistral { 0 } else { index }.into();
         if api == Api::Mistral {
             deltas.push(json!({ "tool_calls": [call] }));
             continue;
+        }
+        if index == 0 && thinks_as("gemini") {
+            call["extra_content"] = json!({ "google": { "thought_signature": GEMINI_SIGNATURE } });
         }
         call["function"]["arguments"] = "".into();
         deltas.push(json!({ "tool_calls": [call] }));
@@ -130,7 +137,9 @@ fn anthropic(script: &Script, request: &Value, serial: usize) -> Vec<Value> {
     }
     let (input, cached, output) = usage(script);
     let usage = json!({ "input_tokens": input - cached, "cache_read_input_tokens": cached, "output_tokens": 1 });
-    let mut events = vec![json!({ "type": "message_start", "message": { "role": "assistant", "usage": usage } })];
+    let mut events = vec![
+        json!({ "type": "message_start", "message": { "role": "assistant", "model": request["model"], "usage": usage } }),
+    ];
     for (index, (block, deltas)) in blocks.into_iter().enumerate() {
         events.push(json!({ "type": "content_block_start", "index": index, "content_block": block }));
         events.extend(

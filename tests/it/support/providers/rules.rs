@@ -9,7 +9,7 @@ use serde_json::Value;
 
 pub const GEMINI_SIGNATURE: &str = "c2lnbmVk";
 
-type Verdict = Result<(), String>;
+pub type Verdict = Result<(), String>;
 
 /// The first rule of `api` that the request's body breaks.
 pub fn validate(api: Api, body: &Value) -> Verdict {
@@ -24,6 +24,12 @@ pub fn validate(api: Api, body: &Value) -> Verdict {
 pub fn endpoint(api: Api, uri: &Uri, headers: &HeaderMap) -> Verdict {
     let uri = uri.to_string();
     let known = match api {
+        Api::Openai if uri.starts_with("/openai/deployments/") => {
+            let token = headers.get("authorization").is_some_and(|it| it.as_bytes().starts_with(b"Bearer eyJ"));
+            uri.split('/').count() == 6
+                && uri.contains("/chat/completions?api-version=")
+                && (token || headers.contains_key("api-key"))
+        }
         Api::Openai | Api::Mistral => uri == "/v1/chat/completions",
         Api::Anthropic => uri == "/v1/messages" && headers.contains_key("anthropic-version"),
         Api::Gemini => uri.starts_with("/v1/models/") && uri.ends_with(":streamGenerateContent?alt=sse"),
@@ -40,15 +46,15 @@ pub fn thinking_signature(body: &Value, count: usize) -> String {
     hasher.finish().to_string()
 }
 
-fn need(holds: bool, rule: &str) -> Verdict {
+pub fn need(holds: bool, rule: &str) -> Verdict {
     if holds { Ok(()) } else { Err(rule.to_owned()) }
 }
 
-fn list(value: &Value) -> &[Value] {
+pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn text(value: &Value) -> &str {
+pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 

@@ -1,4 +1,4 @@
-//! Errors in OpenAI's shape.
+//! Errors, in OpenAI's shape and in Anthropic's.
 
 use std::time::Duration;
 
@@ -13,8 +13,9 @@ use crate::llm::{Failure, InvalidOption};
 use crate::service::Error;
 
 pub struct Refusal {
-    status: StatusCode,
-    pub body: Value,
+    pub status: StatusCode,
+    /// The error in OpenAI's shape.
+    pub body: Box<Value>,
     retry_after: Option<Duration>,
 }
 
@@ -22,7 +23,35 @@ impl Refusal {
     fn new(status: StatusCode, message: &str) -> Self {
         let kind = if status.is_client_error() { "invalid_request_error" } else { "server_error" };
         let body = json!({ "error": { "message": message, "type": kind, "param": null, "code": null } });
-        Self { status, body, retry_after: None }
+        Self { status, body: body.into(), retry_after: None }
+    }
+
+    /// A field of the request cannot be used.
+    pub fn invalid(field: impl Into<String>, cause: impl ToString) -> Self {
+        Error::invalid(field, cause).into()
+    }
+
+    /// The error that tells a client of the Responses API to send its whole history.
+    pub fn previous_response_not_found(cause: impl std::fmt::Display) -> Self {
+        let message = format!("previous_response_id: cannot be continued from, so send the whole history ({cause})");
+        let refusal = Self::new(StatusCode::BAD_REQUEST, &message);
+        refusal.with("param", "previous_response_id").with("code", "previous_response_not_found")
+    }
+
+    /// The same error, with a body in Anthropic's shape.
+    pub fn for_anthropic(self) -> Self {
+        let kind = match self.status.as_u16() {
+            401 => "authentication_error",
+            403 => "permission_error",
+            404 => "not_found_error",
+            429 => "rate_limit_error",
+            504 => "timeout_error",
+            503 | 529 => "overloaded_error",
+            500.. => "api_error",
+            _ => "invalid_request_error",
+        };
+        let body = json!({ "type": "error", "error": { "type": kind, "message": self.body["error"]["message"] } });
+        Self { body: body.into(), ..self }
     }
 
     fn with(mut self, field: &str, value: &str) -> Self {
@@ -56,7 +85,7 @@ impl From<InvalidOption> for Refusal {
 impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Self {
         let (status, body) = failure.to_openai();
-        Self { status, body, retry_after: failure.as_upstream().and_then(|upstream| upstream.retry_after) }
+        Self { status, body: body.into(), retry_after: failure.as_upstream().and_then(|upstream| upstream.retry_after) }
     }
 }
 

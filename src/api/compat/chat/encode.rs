@@ -1,18 +1,13 @@
 //! Encodes a reply for an OpenAI client. JSON that already has that form is relayed, and the rest is built from deltas.
 
-use std::convert::Infallible;
-
-use axum::body::Body;
-use axum::response::{IntoResponse, Response};
-use http::{HeaderMap, header};
 use serde_json::{Value, json};
 
-use super::refusal::Refusal;
+use crate::api::compat::exchange::Report;
+use crate::api::compat::output::{Encode, Frame};
+use crate::api::compat::refusal::Refusal;
 use crate::llm::{Delta, Event, FinishReason, Options, Reply, Usage};
-use crate::service::Answer;
 
 pub struct Encoder {
-    streams: bool,
     sends_usage: bool,
     model: String,
     /// The first chunk that was relayed. Chunks that are built here must have the same id.
@@ -26,42 +21,12 @@ pub struct Encoder {
 impl Encoder {
     pub fn new(options: &Options) -> Self {
         Self {
-            streams: options.stream,
             sends_usage: options.wants_usage_chunk(),
             model: options.model.clone(),
             first_relayed: None,
             envelope: None,
             usage: None,
         }
-    }
-
-    pub async fn respond(mut self, answer: Answer) -> Result<Response, Refusal> {
-        let mut headers = passed_on(answer.headers());
-        super::set_header(&mut headers, "x-callmem-model", answer.model());
-        if self.model.is_empty() {
-            answer.model().clone_into(&mut self.model);
-        }
-        if !self.streams {
-            let body = self.whole(answer).await?;
-            return Ok((headers, [(header::CONTENT_TYPE, "application/json")], body).into_response());
-        }
-        let events = futures_util::stream::unfold(Some((self, answer)), |state| async {
-            let (mut encoder, mut answer) = state?;
-            let (text, goes_on) = encoder.next_events(&mut answer).await;
-            Some((Ok::<_, Infallible>(text), goes_on.then_some((encoder, answer))))
-        });
-        // The last header keeps nginx from holding the reply back until it is whole.
-        let own = [("content-type", "text/event-stream"), ("cache-control", "no-cache"), ("x-accel-buffering", "no")];
-        Ok((headers, own, Body::from_stream(events)).into_response())
-    }
-
-    async fn whole(mut self, mut answer: Answer) -> Result<String, Refusal> {
-        let (mut reply, mut relayed) = (Reply::default(), None);
-        while let Some(event) = answer.next().await.transpose()? {
-            event.deltas.iter().for_each(|delta| reply.add(delta));
-            relayed = event.raw;
-        }
-        Ok(relayed.unwrap_or_else(|| self.completion(&reply).to_string()))
     }
 
     fn completion(&mut self, reply: &Reply) -> Value {
@@ -83,36 +48,7 @@ impl Encoder {
         completion
     }
 
-    /// The next server-sent events, and whether more follow.
-    async fn next_events(&mut self, answer: &mut Answer) -> (String, bool) {
-        let mut text = String::new();
-        while text.is_empty() {
-            match answer.next().await {
-                Some(Ok(event)) => self.write(event, &mut text),
-                Some(Err(failure)) => {
-                    send(&Refusal::from(failure).body.to_string(), &mut text);
-                    return (text, false);
-                }
-                None => {
-                    if let Some(unsent) = self.usage.filter(|_| self.sends_usage) {
-                        let mut chunk = self.envelope();
-                        (chunk["choices"], chunk["usage"]) = (json!([]), usage(unsent));
-                        send(&chunk.to_string(), &mut text);
-                    }
-                    send("[DONE]", &mut text);
-                    return (text, false);
-                }
-            }
-        }
-        (text, true)
-    }
-
-    fn write(&mut self, event: Event, text: &mut String) {
-        if let Some(raw) = event.raw {
-            send(&raw, text);
-            self.first_relayed.get_or_insert(raw);
-            return;
-        }
+    fn write(&mut self, event: Event, frames: &mut Vec<Frame>) {
         for delta in event.deltas {
             let (mut delta, finish) = match delta {
                 Delta::Text(content) => (json!({ "content": content }), None),
@@ -137,7 +73,7 @@ impl Encoder {
             }
             let mut chunk = self.envelope();
             chunk["choices"] = json!([{ "index": 0, "delta": delta, "logprobs": null, "finish_reason": finish }]);
-            send(&chunk.to_string(), text);
+            frames.push(Frame::unnamed(chunk.to_string()));
         }
     }
 
@@ -159,11 +95,35 @@ impl Encoder {
     }
 }
 
-/// Writes one event. A line break in JSON is only spacing, and would end the event.
-fn send(data: &str, text: &mut String) {
-    text.push_str("data: ");
-    text.extend(data.split(['\r', '\n']));
-    text.push_str("\n\n");
+impl Encode for Encoder {
+    fn prepare(&mut self, model: &str, _: &Report) {
+        if self.model.is_empty() {
+            model.clone_into(&mut self.model);
+        }
+    }
+
+    fn whole(mut self, reply: &Reply, raw: Option<String>) -> String {
+        raw.unwrap_or_else(|| self.completion(reply).to_string())
+    }
+
+    fn event(&mut self, event: Event, frames: &mut Vec<Frame>) {
+        let Some(raw) = event.raw else { return self.write(event, frames) };
+        self.first_relayed.get_or_insert_with(|| raw.clone());
+        frames.push(Frame::unnamed(raw));
+    }
+
+    fn end(mut self, _: &Reply, frames: &mut Vec<Frame>) {
+        if let Some(unsent) = self.usage.filter(|_| self.sends_usage) {
+            let mut chunk = self.envelope();
+            (chunk["choices"], chunk["usage"]) = (json!([]), usage(unsent));
+            frames.push(Frame::unnamed(chunk.to_string()));
+        }
+        frames.push(Frame::unnamed("[DONE]".to_owned()));
+    }
+
+    fn fail(self, refusal: Refusal, frames: &mut Vec<Frame>) {
+        frames.push(Frame::unnamed(refusal.body.to_string()));
+    }
 }
 
 fn tool_call(id: &str, name: &str, arguments: &str) -> Value {
@@ -178,11 +138,4 @@ fn usage(usage: Usage) -> Value {
         "prompt_tokens_details": { "cached_tokens": usage.cached_tokens },
         "completion_tokens_details": { "reasoning_tokens": usage.reasoning_tokens },
     })
-}
-
-/// The provider's headers that help a client to trace a request and to pace itself.
-fn passed_on(headers: &HeaderMap) -> HeaderMap {
-    let is_useful = |name: &str| matches!(name, "x-request-id" | "request-id") || name.starts_with("x-ratelimit-");
-    let useful = headers.iter().filter(|(name, _)| is_useful(name.as_str()));
-    useful.map(|(name, value)| (name.clone(), value.clone())).collect()
 }

@@ -1,0 +1,6 @@
+//! `POST /v1/messages`: Anthropic's Messages API.
+
+mod decode;
+mod encode;
+
+pub use decode::decode;
