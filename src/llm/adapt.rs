@@ -31,6 +31,7 @@ impl Options {
             top_p: self.top_p.filter(|_| sampling),
             effort,
             strict_template: model.strict_template == Some(true),
+            required_reasoning: model.required_reasoning,
             cache_breakpoints: model.cache_breakpoints,
             model_fields: model.request_fields.clone(),
             ..self.clone()

@@ -22,7 +22,7 @@ pub use gateway::{
 };
 pub use message_fields::MessageFields;
 pub(crate) use message_fields::Owner;
-pub use options::{Effort, InvalidOption, Options, ResponseFormat, ToolChoice};
+pub use options::{Effort, InvalidOption, Options, ReasoningField, ResponseFormat, ToolChoice};
 pub use providers::{openai, render};
 pub use reply::{Delta, Event, FinishReason, Reply, Usage};
 pub use settings::{Api, Model};

@@ -41,6 +41,8 @@ pub struct Options {
     pub allows_empty: bool,
     /// Whether an OpenAI-compatible server needs one system message, and then roles that alternate.
     pub strict_template: bool,
+    /// The reasoning state that it requires with every tool call. Where there is none, it gets a placeholder.
+    pub required_reasoning: Option<ReasoningField>,
     /// The key that groups requests with a common prefix, for OpenAI and Mistral. It must hold no personal data.
     pub cache_key: Option<String>,
     /// Whether to mark the end of the stable prefix for OpenAI. It always is for Anthropic.
@@ -82,6 +84,16 @@ impl Effort {
     pub(super) fn word(self) -> &'static str {
         self.into()
     }
+}
+
+/// Where an OpenAI-compatible server puts its model's reasoning state.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReasoningField {
+    /// In the message, as DeepSeek and Kimi do.
+    ReasoningContent,
+    /// In the first call's `extra_content`, as Gemini does.
+    ThoughtSignature,
 }
 
 /// Whether the model may or must call a tool.

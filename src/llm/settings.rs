@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Effort, Usage};
+use super::{Effort, ReasoningField, Usage};
 
 /// The providers' APIs. `llm/providers/mod.rs` says how to add one.
 #[derive(
@@ -159,6 +159,8 @@ pub struct ModelSettings {
     pub strict_tools: Option<bool>,
     /// Whether its chat template needs one system message, and then roles that alternate.
     pub strict_template: Option<bool>,
+    /// The reasoning state that an OpenAI-compatible server requires with every earlier tool call.
+    pub required_reasoning: Option<ReasoningField>,
     /// Fields in the provider's own format, added to requests that lack them: a reasoning effort, for instance.
     pub request_fields: Map<String, Value>,
 }
@@ -227,6 +229,8 @@ pub struct Model {
     pub strict_tools: Option<bool>,
     /// Whether its chat template needs one system message, and then roles that alternate.
     pub strict_template: Option<bool>,
+    /// The reasoning state that an OpenAI-compatible server requires with every earlier tool call.
+    pub required_reasoning: Option<ReasoningField>,
     /// Fields added to requests that lack them.
     pub request_fields: Map<String, Value>,
 }
@@ -269,6 +273,7 @@ impl Model {
             forced_tool_choice: settings.forced_tool_choice,
             strict_tools: settings.strict_tools,
             strict_template: settings.strict_template,
+            required_reasoning: settings.required_reasoning,
             request_fields: settings.request_fields.clone(),
         };
         model.complete_from(&listed);
@@ -292,6 +297,7 @@ impl Model {
         self.forced_tool_choice = self.forced_tool_choice.or(listed.forced_tool_choice);
         self.strict_tools = self.strict_tools.or(listed.strict_tools);
         self.strict_template = self.strict_template.or(listed.strict_template);
+        self.required_reasoning = self.required_reasoning.or(listed.required_reasoning);
     }
 
     /// What `usage` costs, when the prices are known.

@@ -3,6 +3,7 @@
 mod entry;
 mod text_or;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 pub(crate) use entry::supply_ids;
@@ -88,14 +89,16 @@ impl Request {
         let apart =
             self.instructions.clone().map(|text| prompt::Message::text(prompt::Role::System, Layer::History, text));
         let mut prompt = Vec::from_iter(apart);
+        // The position of the result of the latest call with each id.
+        let mut places = HashMap::<&Arc<str>, usize>::new();
         for Entry { message, retrieved } in &self.entries {
             let passage = |text: &Arc<str>| prompt::Message::text(prompt::Role::User, Layer::Retrieved, text.clone());
             prompt.extend(retrieved.iter().map(passage));
             let Some(message) = message else { continue };
             let text = message.text_with_markers();
             if message.role == Role::Tool {
-                let id = &message.tool_call_id;
-                if let Some(result) = prompt.iter_mut().rfind(|result| id.is_some() && result.tool_call_id == *id) {
+                let place = message.tool_call_id.as_ref().and_then(|id| places.get(id));
+                if let Some(result) = place.and_then(|place| prompt.get_mut(*place)) {
                     (result.text, result.failed) = (text, message.tool_status == Some(ActionStatus::Failed));
                 }
             } else if !text.is_empty() || !message.tool_calls.is_empty() {
@@ -104,6 +107,7 @@ impl Request {
                     attachments: message.attachments.to_vec(),
                     ..prompt::Message::text(message.role.in_prompt(), Layer::History, text)
                 });
+                places.extend(message.tool_calls.iter().map(|call| &call.id).zip(prompt.len()..));
                 prompt.extend(message.tool_calls.iter().map(|call: &ToolCall| prompt::Message {
                     tool_call_id: Some(call.id.clone()),
                     ..prompt::Message::text(prompt::Role::Tool, Layer::History, "")

@@ -66,6 +66,8 @@ pub struct ModelRequest<'a> {
     pub has_fallback: bool,
     /// Whether a reply with nothing for the caller is accepted.
     pub allows_empty: bool,
+    /// Whether the prompt ends on a tool's result, after which a model may have nothing to add.
+    pub follows_result: bool,
 }
 
 /// An attempt in progress. Dropping it updates the breaker, the limits and the calibration, and calls the observer.

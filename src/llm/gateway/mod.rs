@@ -27,7 +27,7 @@ pub(crate) use stream::USAGE_WAIT;
 use super::client::Outgoing;
 use super::settings::{ProviderSettings, SettingsError};
 use super::{Api, Class, Failure, MessageFields, Model, Options, adapt};
-use crate::prompt::Prompt;
+use crate::prompt::{Prompt, Role};
 
 /// The configured providers. Creating a gateway opens no connection.
 pub struct Gateway {
@@ -127,6 +127,7 @@ impl Gateway {
             tokens_expected: u32::try_from(body.len() / 4).unwrap_or(u32::MAX),
             has_fallback: false,
             allows_empty: true,
+            follows_result: false,
             outgoing: Outgoing::unchanged(body, head.model.unwrap_or_default(), head.stream == Some(true)),
         };
         provider.serve(&request).await
@@ -164,7 +165,7 @@ impl Gateway {
         join_all(self.providers.iter().map(|(name, provider)| provider.breaker.share(name, store))).await;
     }
 
-    /// Asks one model. If it refuses something that the request can do without, asks again without that.
+    /// Asks one model. If it refuses the request for a cause that can be removed, asks again.
     async fn ask(
         &self,
         route: &Route,
@@ -192,6 +193,7 @@ impl Gateway {
             tokens_expected: fitted.tokens.saturating_add(options.max_tokens.unwrap_or(0)),
             has_fallback: position + 1 < route.models.len(),
             allows_empty: options.allows_empty,
+            follows_result: fitted.prompt.messages.last().is_some_and(|message| message.role == Role::Tool),
             outgoing: render(&settings),
         };
         loop {

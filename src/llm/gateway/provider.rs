@@ -54,12 +54,12 @@ impl Provider {
 
     pub async fn serve(&self, request: &ModelRequest<'_>) -> Result<ReplyStream, Failure> {
         let deadline = Instant::now() + milliseconds(self.settings.total_timeout_ms);
-        let mut result = self.attempt(request, deadline).await;
+        let mut result = self.attempt(request, deadline, self.settings.retries_max == 0).await;
         for retry in 0..self.settings.retries_max {
             let pause = result.as_ref().err().and_then(|failure| self.retry_delay(failure, retry, request));
             let Some(pause) = pause.filter(|pause| Instant::now() + *pause < deadline) else { break };
             sleep(pause).await;
-            match self.attempt(request, deadline).await {
+            match self.attempt(request, deadline, true).await {
                 // The provider's last error is kept, because it says more than our own refusal to retry.
                 Err(Failure::BreakerOpen | Failure::Limit(_)) => break,
                 retried => result = retried,
@@ -87,9 +87,25 @@ impl Provider {
         (asked <= longest).then(|| (asked + backoff.mul_f64(rand::random::<f64>() / 2.0)).min(longest))
     }
 
-    async fn attempt(&self, request: &ModelRequest<'_>, deadline: Instant) -> Result<ReplyStream, Failure> {
+    /// `is_last` says that an empty reply would not be retried.
+    async fn attempt(
+        &self,
+        request: &ModelRequest<'_>,
+        deadline: Instant,
+        is_last: bool,
+    ) -> Result<ReplyStream, Failure> {
         let mut tracker = AttemptTracker::new(&self.name, self.settings.api, Arc::clone(&self.calibration), request);
-        match self.begin(request, deadline, &mut tracker).await {
+        let begun = async {
+            let (mut incoming, mut events) = self.begin(request, deadline, &mut tracker).await?;
+            match self.await_content(request, deadline, &mut tracker, &mut incoming, &mut events).await {
+                // A model that has said goodbye and called its last tool is right to stay silent.
+                Err(Failure::EmptyReply(FinishReason::Stop))
+                    if request.follows_result && is_last && !request.has_fallback => {}
+                result => result?,
+            }
+            Ok((incoming, events))
+        };
+        match begun.await {
             Ok((incoming, events)) => {
                 let silence_max = milliseconds(self.settings.chunk_timeout_ms);
                 Ok(ReplyStream::new(
@@ -104,7 +120,7 @@ impl Provider {
         }
     }
 
-    /// Sends the request and buffers its events up to its first words, so that an early failure can be retried without
+    /// Sends the request and buffers its events up to the first token, so that an early failure can be retried without
     /// the client seeing it.
     async fn begin(
         &self,
@@ -119,7 +135,7 @@ impl Provider {
         }
         tracker.start(ticket, permit);
         let first_token = request.outgoing.stream.then(|| milliseconds(self.settings.first_token_timeout_ms));
-        let (mut incoming, mut events) = within(deadline, first_token, Deadline::FirstToken, async {
+        within(deadline, first_token, Deadline::FirstToken, async {
             let mut incoming = self.client.send(&request.outgoing, request.api_key).await?;
             let mut events = VecDeque::new();
             while let Some(event) = incoming.next().await? {
@@ -130,14 +146,10 @@ impl Provider {
                     break;
                 }
             }
+            tracker.first_token(incoming.model.clone());
             Ok((incoming, events))
         })
-        .await?;
-        tracker.first_token(incoming.model.clone());
-        if !request.allows_empty {
-            self.await_content(request, deadline, tracker, &mut incoming, &mut events).await?;
-        }
-        Ok((incoming, events))
+        .await
     }
 
     /// Reads on, through any thinking, until the reply has words or a tool call.
@@ -156,7 +168,7 @@ impl Provider {
             delta => matches!(delta, Delta::ToolCall { .. }),
         };
         let silence_max = request.outgoing.stream.then(|| milliseconds(self.settings.chunk_timeout_ms));
-        while !events.back().is_some_and(|event| event.deltas.iter().any(is_content)) {
+        while !request.allows_empty && !events.back().is_some_and(|event| event.deltas.iter().any(is_content)) {
             let finish = tracker.finish_reason();
             let wait_max = finish.map(|_| USAGE_WAIT).or(silence_max);
             match (within(deadline, wait_max, Deadline::Chunk, incoming.next()).await, finish) {

@@ -7,12 +7,12 @@ use parking_lot::RwLock;
 use strum::IntoEnumIterator;
 
 use crate::llm::client::short_name;
-use crate::llm::{Class, Failure, Model};
+use crate::llm::{Class, Failure, Model, ReasoningField};
 
 /// Clients may choose the names of models, so there could be any number of them.
 const MODELS_MAX: usize = 256;
 
-/// Something that a model refuses, and that a request can do without.
+/// A cause for which a model refuses a request, and that callmem can remove.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Quirk {
@@ -21,6 +21,8 @@ pub enum Quirk {
     ReasoningWithTools,
     ForcedToolChoice,
     StrictTemplate,
+    ReasoningContent,
+    ThoughtSignature,
     ReasoningEfforts,
     StrictTools,
 }
@@ -52,8 +54,10 @@ impl Quirk {
                 &["unexpected role", "after role"],
                 &["unexpected message role"],
             ],
+            Self::ReasoningContent => &[&["reasoning_content", "missing"], &["reasoning_content", "must"]],
+            Self::ThoughtSignature => &[&["thought_signature", "missing"]],
             Self::ReasoningEfforts => &[&["effort"], &["thinking"]],
-            Self::StrictTools => &[&["strict"], &["tools.", "not supported"], &["schema is too complex"]],
+            Self::StrictTools => &[&["strict"], &["tools."], &["schema is too complex"]],
         }
     }
 
@@ -69,6 +73,8 @@ impl Quirk {
             Self::ReasoningWithTools => model.reasoning_with_tools = Some(false),
             Self::ForcedToolChoice => model.forced_tool_choice = Some(false),
             Self::StrictTemplate => model.strict_template = Some(true),
+            Self::ReasoningContent => model.required_reasoning = Some(ReasoningField::ReasoningContent),
+            Self::ThoughtSignature => model.required_reasoning = Some(ReasoningField::ThoughtSignature),
             Self::ReasoningEfforts => model.reasoning_efforts = Some(Vec::new()),
             Self::StrictTools => model.strict_tools = Some(false),
         }
@@ -98,7 +104,7 @@ impl Quirks {
             let known = by_model.entry(name.clone()).or_default();
             if !known.contains(quirk) {
                 known.push(*quirk);
-                tracing::info!(model = name, setting = <&str>::from(quirk), "a model's setting was learned");
+                tracing::info!(model = name, quirk = <&str>::from(quirk), "requests to a model will be adapted");
             }
         }
     }

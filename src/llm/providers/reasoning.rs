@@ -8,6 +8,9 @@ use crate::prompt::{Message, Reasoning};
 
 const VERSION: u32 = 1;
 
+/// The placeholder signature that Google accepts for a call that its model did not sign.
+pub const UNSIGNED: &str = "skip_thought_signature_validator";
+
 /// The stored form.
 #[derive(Serialize, Deserialize)]
 struct Sealed {

@@ -44,8 +44,8 @@ impl Completions {
         let answered = self.calls.commit_turn(&mut lock, policy, false, make_turn).await?;
         let live = lock.loaded()?;
         let (guards, slot) = (live.call().guards(), ReplySlot::reserve(&self.committer, &key, live, reply_id));
-        let call = live.call();
-        generation.options.message_fields.show_text_if(|| !call.is_blind() && !call.has_had_secrets());
+        let is_whole = !live.has_lost_history() && !live.call().is_blind();
+        generation.options.message_fields.show_text_if(|| is_whole && !live.call().has_had_secrets());
         let observer = Some(self.telemetry.observer(&key, live, Purpose::Answer));
         let question =
             self.question(live.agent(), &answered.outcome, guards, slot, Generation { observer, ..generation });

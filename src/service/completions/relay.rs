@@ -10,6 +10,9 @@ use crate::request::{Invalid, Request};
 
 const UNTRANSLATABLE: &str = "only text messages and function tools can be sent to this agent's model";
 
+/// No call's limits apply to a request that passes through, and translating its tools is not linear in their number.
+const TOOLS_MAX: usize = 1024;
+
 /// Reads an OpenAI chat request again, this time whole. Only a request that passes through needs that.
 pub(crate) type Original = Box<dyn FnOnce() -> Relayed + Send + Sync>;
 
@@ -34,10 +37,12 @@ impl PassThrough {
     }
 
     fn to_fitted(&self) -> Result<Fitted, Failure> {
-        match self {
-            Self::Chat(relayed) => relayed.to_fitted().map_err(|_| Failure::Unroutable(UNTRANSLATABLE)),
-            Self::Other(request) => Ok(request.to_fitted()),
-        }
+        let fitted = match self {
+            Self::Chat(relayed) => relayed.to_fitted().map_err(|_| Failure::Unroutable(UNTRANSLATABLE))?,
+            Self::Other(request) => request.to_fitted(),
+        };
+        let has_too_many = fitted.prompt.tools.len() > TOOLS_MAX;
+        if has_too_many { Err(Failure::Unroutable("a request may have 1,024 tools")) } else { Ok(fitted) }
     }
 }
 

@@ -149,6 +149,18 @@ async fn with_no_fallback_silence_is_an_error_and_a_refusal_is_spoken() {
 }
 
 #[tokio::test]
+async fn a_model_may_have_nothing_to_add_to_a_tools_result() {
+    for api in APIS {
+        let rig = Rig::start(api, "").await;
+        let mut platform = Platform::new(&rig.server, "c1");
+        rig.model.then(Script { text: "Goodbye.".into(), ..Script::call("find", "{}") }).then(Script::default());
+        let reply = platform.say("That is all.").await;
+        let reply = platform.run(&reply, "The line is closed").await;
+        assert!(reply.text.is_empty() && reply.finish == ["stop"], "{api}");
+    }
+}
+
+#[tokio::test]
 async fn a_compatible_server_gets_its_reasoning_back_from_a_client_that_drops_it() {
     for name in ["deepseek-chat", "gemini-on-a-gateway"] {
         let rig = named(Api::Openai, name).await;
@@ -157,6 +169,14 @@ async fn a_compatible_server_gets_its_reasoning_back_from_a_client_that_drops_it
         let reply = platform.say("Where is my claim?").await;
         platform.run(&reply, "With the assessor").await;
         assert!(rig.last_request().contains("assessor") && !rig.database.holds("Hmm.").await);
+
+        // A call that is masked loses its reasoning state.
+        rig.server.rpc("UpdateCall", json!({"callId": "c1", "payment": true})).await;
+        rig.model.then(Script { thinks: true, ..Script::call("find", r#"{"code":"73914"}"#) });
+        let reply = platform.say("Go ahead.").await;
+        platform.run(&reply, "Paid").await;
+        platform.say("Thank you.").await;
+        assert_eq!(rig.model.seen().iter().filter(|seen| seen.refused.is_some()).count(), 1, "{name}");
     }
 }
 

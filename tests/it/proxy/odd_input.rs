@@ -3,7 +3,7 @@
 use callmem::llm::Api;
 use serde_json::{Value, json};
 
-use super::{APIS, Platform, Rig, room};
+use super::{APIS, Platform, Rig, post, room};
 
 const PICTURE: &str = "UElDVFVSRQxx";
 const SOUND: &str = "UxxVTkQx";
@@ -116,4 +116,46 @@ async fn a_request_that_its_call_cannot_take_in_is_masked_as_in_a_payment() {
         assert!(["7391", "seven", "8642", SOUND].iter().all(|secret| !sent.contains(secret)), "{call_id}: {sent}");
         assert!(sent.contains("0930") && sent.contains("was refused"), "{call_id}: {sent}");
     }
+}
+
+#[tokio::test]
+async fn no_value_in_any_place_of_any_protocol_is_an_internal_error_or_shows_a_card() {
+    const CARD: &str = "4111 1111 1111 1111";
+    fn places(json: &Value, path: &str) -> Vec<String> {
+        let items = json.as_array().into_iter().flatten().enumerate().map(|(at, item)| (at.to_string(), item));
+        let children = items.chain(json.as_object().into_iter().flatten().map(|(name, value)| (name.clone(), value)));
+        children.flat_map(|(key, child)| places(child, &format!("{path}/{key}"))).chain([path.to_owned()]).collect()
+    }
+    let (said, input) = (format!("My card is {CARD}."), json!({"card": CARD}));
+    let call = json!({"id": "t1", "function": {"name": "find", "arguments": input.to_string()}});
+    let chat = json!({"messages": [
+        {"role": "user", "content": [{"type": "text", "text": said}]},
+        {"role": "assistant", "tool_calls": [call], "reasoning_content": said},
+        {"role": "tool", "tool_call_id": "t1", "content": said},
+    ], "tools": [{"type": "function", "function": {"name": "find"}}]});
+    let responses = json!({"input": [
+        {"role": "user", "content": [{"type": "input_text", "text": said}]},
+        {"type": "function_call", "call_id": "t1", "name": "find", "arguments": input.to_string()},
+        {"type": "function_call_output", "call_id": "t1", "output": said},
+    ], "instructions": "Be brief.", "tools": [{"type": "function", "name": "find"}], "text": {"format": {"type": "text"}}});
+    let messages = json!({"messages": [
+        {"role": "user", "content": [{"type": "text", "text": said}]},
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "t1", "name": "find", "input": input}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t1", "content": said}]},
+    ], "system": "Be brief.", "max_tokens": 9, "tool_choice": {"type": "auto"}, "thinking": {"type": "disabled"}});
+
+    let rig = Rig::with_model(Api::Openai, "upstream_name = 'any'", "").await;
+    for (route, valid) in [("chat/completions", chat), ("responses", responses), ("messages", messages)] {
+        let odd_values = [json!(null), json!(""), json!(-1), json!([[]]), json!({"a": true})];
+        let cases = places(&valid, "").into_iter().flat_map(|place| odd_values.clone().map(|odd| (place.clone(), odd)));
+        for (number, (place, odd)) in cases.enumerate() {
+            let mut body = valid.clone();
+            *body.pointer_mut(&place).unwrap() = odd.clone();
+            let reply = post(&rig.server, &format!("/v1/calls/{}{number}/{route}", &route[..1]), &body).await;
+            assert!(matches!(reply.status, 200 | 400), "{route} {place} {odd}: {reply:?}");
+        }
+    }
+    let seen = rig.model.seen();
+    let leak = seen.iter().find(|seen| seen.body.to_string().contains("1111 1111"));
+    assert!(seen.len() > 100 && leak.is_none() && !rig.database.holds("1111 1111").await, "{leak:?}");
 }

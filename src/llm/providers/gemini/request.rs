@@ -4,12 +4,10 @@ use serde_json::{Value, json};
 
 use crate::llm::options::set;
 use crate::llm::providers::layout::{AfterResults, Content, Group, Layout, Side, declaration};
-use crate::llm::providers::reasoning::Fingerprint;
+use crate::llm::providers::reasoning::{Fingerprint, UNSIGNED};
 use crate::llm::{Effort, Options, ResponseFormat, ToolChoice};
 use crate::prompt::Prompt;
 
-/// The placeholder signature that Google accepts for a call that its model did not sign.
-const UNSIGNED: &str = "skip_thought_signature_validator";
 const STOP_TEXTS_MAX: usize = 5;
 
 pub fn render(prompt: &Prompt, options: &Options) -> Value {

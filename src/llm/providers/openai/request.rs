@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
+use crate::llm::message_fields::WITHHELD;
 use crate::llm::options::{fill_in, set};
 use crate::llm::providers::layout::{AfterResults, Call, Calls, Layout, OPENING, strict_declaration};
-use crate::llm::providers::reasoning::Fingerprint;
-use crate::llm::{Effort, Options, ResponseFormat, ToolChoice};
+use crate::llm::providers::reasoning::{Fingerprint, UNSIGNED};
+use crate::llm::{Effort, Options, ReasoningField, ResponseFormat, ToolChoice};
 use crate::prompt::{Prompt, Role, Tool};
 
 const ID_BYTES_MAX: usize = 40;
@@ -40,6 +41,11 @@ pub fn render(prompt: &Prompt, options: &Options) -> Value {
     attach(&mut messages, prompt, options);
     give_reasoning_back(&mut messages, prompt, &options.model);
     options.message_fields.restore(&mut messages, prompt);
+    if let Some(field) = options.required_reasoning {
+        for message in messages.iter_mut().filter(|message| message["role"] == "assistant") {
+            add_placeholder(message, field);
+        }
+    }
     if messages.is_empty() {
         messages.push(json!({ "role": "user", "content": OPENING }));
     }
@@ -136,6 +142,19 @@ fn give_reasoning_back(messages: &mut [Value], prompt: &Prompt, model: &str) {
             }
         }
     }
+}
+
+/// An agent's message has no reasoning state if it was masked, or if another model wrote it.
+fn add_placeholder(message: &mut Value, field: ReasoningField) -> Option<()> {
+    let (owner, placeholder) = match field {
+        ReasoningField::ReasoningContent => (message, json!({ "reasoning_content": WITHHELD })),
+        ReasoningField::ThoughtSignature => {
+            let extra = json!({ "extra_content": { "google": { "thought_signature": UNSIGNED } } });
+            (message.get_mut("tool_calls")?.get_mut(0)?, extra)
+        }
+    };
+    fill_in(owner, placeholder.as_object()?);
+    Some(())
 }
 
 /// Puts the client's image, audio and file parts back after the text of their messages.

@@ -82,7 +82,8 @@ fn reasoning_given_back(name: &str, body: &Value) -> Verdict {
     for message in list(&body["messages"]).iter().filter(|message| message["tool_calls"].is_array()) {
         let signature = &message["tool_calls"][0]["extra_content"]["google"]["thought_signature"];
         need(
-            !name.contains("gemini") || signature == GEMINI_SIGNATURE,
+            !name.contains("gemini")
+                || [GEMINI_SIGNATURE, "skip_thought_signature_validator"].contains(&text(signature)),
             "Function call is missing a thought_signature",
         )?;
         need(
