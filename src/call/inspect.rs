@@ -84,6 +84,12 @@ impl Call {
         self.history.transcript(from..self.history.len(), self.wording)
     }
 
+    /// What the two parties heard each other say, with the position of each message.
+    pub(crate) fn spoken(&self) -> impl DoubleEndedIterator<Item = (usize, crate::speech::Speaker, &str)> {
+        let heard = self.history.messages().iter().enumerate().filter(|(_, stored)| stored.was_heard());
+        heard.filter_map(|(index, stored)| Some((index, stored.message.role.speaker()?, stored.spoken())))
+    }
+
     /// The whole call so far in a few lines, for whoever takes it over.
     pub fn brief(&self) -> Summary {
         self.summarise_for_person(BRIEF_TOKENS)

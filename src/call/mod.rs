@@ -127,6 +127,13 @@ impl Call {
         self.replay(leading.enumerate().map(|(index, stored)| Entry::Message(index, stored.message.clone())));
     }
 
+    /// About how many tokens of profile lines a prompt can show. The instructions and tools may leave less.
+    pub(crate) fn profile_tokens(&self) -> u32 {
+        let window = self.policy.window_tokens;
+        let budget = prompt::budget::Budget::new(&self.policy, window, window / 8);
+        budget.map_or(0, |budget| budget.profile().saturating_sub(self.wording.frames().profile.tokens()))
+    }
+
     /// Sets what prompts say of earlier calls: plain lines, the most important first. It is not journalled.
     pub fn set_profile(&mut self, lines: &[String]) {
         self.profile = lines.iter().map(|line| block::Counted::line(line)).collect();

@@ -108,6 +108,7 @@ fn profile_lines(profile: &Profile) -> Vec<String> {
     lines.extend(profile.phones.iter().map(|phone| format!("  phone: {phone}{}", doubt(phone))));
     lines.extend(profile.emails.iter().map(|email| format!("  email: {email}{}", doubt(email))));
     lines.extend(profile.facts.iter().map(|fact| format!("  {}", fact_line(fact))));
+    lines.extend(profile.proposed_changes.iter().map(|change| format!("  proposed {}", fact_line(&change.fact))));
     lines.extend(profile.attributes.iter().map(|(key, value)| format!("  attribute {key}: {value}")));
     lines.extend((!profile.restricted).then(|| format!("  calls: {}", profile.call_count)));
     lines.push(format!("  expires: {}", profile.expires_at.strftime("%F")));
@@ -125,7 +126,8 @@ fn record_lines(record: &CallRecord) -> Vec<String> {
     lines.extend(record.reason.iter().map(|reason| format!("    reason: {reason}")));
     lines.extend(record.facts.iter().map(|fact| format!("    {}", fact_line(fact))));
     lines.extend(record.decisions.iter().map(|decision| format!("    decided: {decision}")));
-    lines.extend(record.follow_ups.iter().map(follow_up));
+    lines.extend(record.notes.iter().map(|note| format!("    noted: {note}")));
+    lines.extend(record.follow_ups.iter().chain(&record.appointments).map(follow_up));
     lines
 }
 

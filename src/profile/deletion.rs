@@ -1,7 +1,10 @@
 //! Deleting part of what is stored about a person: one call's record, or one value, with all that derives from it.
 
+use jiff::tz::TimeZone;
+
 use super::{CallRecord, Identity, Profile, StoredField, names};
-use crate::speech::{Fact, Source};
+use crate::speech::mentions::{Mention, Mentions};
+use crate::speech::{Fact, Kind, Owner, Source, Speaker};
 
 /// From this length a value is recognised however it is spaced. A shorter one must appear as whole words.
 const RESPACED_CHARS_MIN: usize = 6;
@@ -41,6 +44,12 @@ impl DeletedValue {
         format!(" {} ", names::words(text).join(" ")).contains(&format!(" {} ", self.key))
     }
 
+    /// Whether a sentence gives the start of the value: an address without its town, or a first name.
+    fn begins_with(&self, mention: &Mention) -> bool {
+        matches!(mention.kind, Kind::Address | Kind::Name | Kind::Person)
+            && self.key.starts_with(&format!("{} ", names::words(&mention.value).join(" ")))
+    }
+
     /// Removes the facts that hold the value, and the words of other facts that quote it.
     fn remove_from_facts(&self, facts: &mut Vec<Fact>) {
         facts.retain(|fact| !self.is_in(&fact.value));
@@ -64,19 +73,29 @@ impl CallRecord {
     /// Every value and statement in the record that came from the call.
     pub(crate) fn values(&self) -> impl Iterator<Item = String> {
         let facts = self.facts.iter().map(|fact| &fact.value);
-        let follow_ups = self.follow_ups.iter().map(|follow_up| &follow_up.text);
+        let follow_ups = self.items().map(|item| &item.text);
         let ids = self.actions.iter().flat_map(|action| &action.ids);
         let texts = facts.chain(&self.phone).chain(&self.reason).chain(&self.decisions).chain(follow_ups).chain(ids);
-        texts.cloned().chain(self.fields.iter().map(StoredField::text))
+        texts.chain(&self.notes).cloned().chain(self.fields.iter().map(StoredField::text))
     }
 
     /// Removes a value, and every statement that quotes it.
     pub(crate) fn delete_value(&mut self, value: &DeletedValue) {
+        // A sentence writes a date, a time or an amount in its own way.
+        let setting = self.setting(&TimeZone::UTC);
+        let quotes = |text: &str| {
+            let mut values = setting.iter().flat_map(|setting| Mentions::read(text, Speaker::Agent, setting).values);
+            value.is_in(text) || values.any(|mention| value.is_in(&mention.value) || value.begins_with(&mention))
+        };
+        self.facts.retain(|fact| !fact.kind.is_statement() || !quotes(&fact.value));
         value.remove_from_facts(&mut self.facts);
         self.phone.take_if(|phone| value.is_in(phone));
-        self.reason.take_if(|reason| value.is_in(reason));
-        self.decisions.retain(|decision| !value.is_in(decision));
-        self.follow_ups.retain(|follow_up| !value.is_in(&follow_up.text));
+        self.reason.take_if(|reason| quotes(reason));
+        self.decisions.retain(|decision| !quotes(decision));
+        self.notes.retain(|note| !quotes(note));
+        for items in [&mut self.follow_ups, &mut self.appointments] {
+            items.retain(|item| !quotes(&item.text) && !item.due.is_some_and(|due| value.is_in(&due.to_string())));
+        }
         self.fields.retain(|field| !value.is_in(&field.text()));
         self.metadata.retain(|_, text| !value.is_in(text));
         for action in &mut self.actions {
@@ -93,7 +112,8 @@ impl CallRecord {
 impl Profile {
     /// Every value in the profile, except its ids.
     pub(crate) fn values(&self) -> impl Iterator<Item = String> {
-        let facts = self.facts.iter().map(|fact| &fact.value);
+        let proposed = self.proposed_changes.iter().map(|change| &change.fact);
+        let facts = self.facts.iter().chain(proposed).map(|fact| &fact.value);
         let texts = facts.chain(&self.name).chain(&self.phones).chain(&self.emails).chain(self.attributes.values());
         texts.cloned().chain(self.fields.iter().map(StoredField::text))
     }
@@ -101,6 +121,7 @@ impl Profile {
     /// Removes a value, whoever wrote it. The ids stay, since they are what finds the person.
     pub(crate) fn delete_value(&mut self, value: &DeletedValue) {
         value.remove_from_facts(&mut self.facts);
+        self.proposed_changes.retain(|change| !value.is_in(&change.fact.value) && !value.is_in(&change.replaces));
         self.name.take_if(|name| value.is_in(name));
         self.name_from_host &= self.name.is_some();
         self.fields.retain(|field| !value.is_in(&field.text()));
@@ -128,6 +149,13 @@ impl Profile {
         {
             self.name = None;
         }
+        self.proposed_changes.retain(|change| change.record_id != deleted.id);
+        let is_given_up = |contact: &String, call: &CallRecord| {
+            call.facts.iter().any(|fact| fact.owner == Owner::Former && fact.value == *contact)
+        };
+        let was_own = |contact: &String| remaining.iter().any(|call| call.phone.as_ref() == Some(contact));
+        self.unconfirmed_contacts
+            .retain(|contact| !was_own(contact) || !only_there(&|call| is_given_up(contact, call)));
         let from_crm = self.crm_contacts.clone();
         self.retain_contacts(|contact| from_crm.contains(contact) || !only_there(&|call| call.has_contact(contact)));
         self.call_count = self.call_count.saturating_sub(1);
@@ -149,7 +177,6 @@ impl Profile {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::speech::Kind;
 
     fn said(kind: Kind, value: &str) -> Fact {
         Fact::new(kind, value, Source::Caller)

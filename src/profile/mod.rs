@@ -2,15 +2,18 @@
 //!
 //! Pure: no clock and no I/O. The store applies these rules inside its transactions.
 
+mod change;
 mod consent;
 mod deletion;
 mod ending;
 mod erasure;
 mod fields;
 mod filing;
+mod handover;
 mod identity;
 mod list;
 mod matching;
+mod matters;
 mod names;
 mod notice;
 mod person;
@@ -19,12 +22,15 @@ mod readable;
 mod recognition;
 mod record;
 mod render;
+mod restate;
 mod retention;
 mod search;
 #[cfg(test)]
 mod tests;
 mod update;
+mod wording;
 
+pub use change::ProposedChange;
 pub use consent::{Consent, ConsentState, Objection};
 pub(crate) use deletion::DeletedValue;
 pub(crate) use ending::{CallEnd, ErasureDecision, MergeStep, StoredData};
@@ -32,6 +38,7 @@ pub(crate) use erasure::{AskedErasure, ErasureCause};
 pub use erasure::{ErasureRequest, ErasureRequestState, ReviewReason};
 pub use fields::StoredField;
 pub use filing::{Filing, file};
+pub(crate) use handover::{Conversation, OpenItem};
 pub use identity::{Identity, InvalidField, RawIdentity};
 pub use list::{Customers, ImportColumn, Listed, UnreadableLine, read_customers, read_list};
 pub(crate) use matching::{belongs_in_export, count_people, identifiers_conflict, narrow_to_id};
@@ -41,8 +48,11 @@ pub use policy::{Policy, Recognition, Remember, SpokenErasure};
 pub use readable::Controller;
 pub(crate) use readable::ReadableExport;
 pub use recognition::{Candidates, Direction, Disclosure, History, Recognised, recognise};
-pub use record::{Action, ActionStatus, CallRecord, EndedCall, FollowUp, Satisfaction};
+pub(crate) use record::record_id_of;
+pub use record::{Action, ActionStatus, CallRecord, Closure, EndedCall, FollowUp, Outcome, Satisfaction};
+pub(crate) use render::Briefing;
 pub use render::{render, render_previous_call};
+pub(crate) use restate::Restater;
 pub(crate) use retention::Retention;
 pub use search::RecordSearch;
 pub use update::ProfileUpdate;

@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{CallRecord, Consent, ConsentState, Identity, StoredField, fields, names};
+use super::{CallRecord, Consent, ConsentState, Identity, ProposedChange, StoredField, change, fields, names};
 use crate::speech::{Fact, Kind, Owner, Source};
 
 pub(super) const FACTS_MAX: usize = 200;
 pub(super) const CONTACTS_MAX: usize = 20;
+
+/// How many references of one label, such as orders, calls can leave in a profile. Each also proves who the caller is.
+const REFERENCES_PER_LABEL_MAX: usize = 5;
 
 /// What is remembered of one person.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +48,9 @@ pub struct Profile {
     /// The latest values of the fields that are marked `"x-keep": "profile"`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<StoredField>,
+    /// What the person confirmed in a call against the CRM's data, until the CRM accepts or rejects it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub proposed_changes: Vec<ProposedChange>,
     /// The CRM's own keys and values.
     pub attributes: BTreeMap<String, String>,
     /// The latest notice and answer.
@@ -157,7 +163,11 @@ impl Profile {
         {
             self.consent = record.consent.clone();
         }
+        self.forget_former_values(identity, record);
         for fact in record.facts.iter().filter(|fact| !fact.uncertain) {
+            if fact.owner == Owner::Caller {
+                self.propose_change(fact, record);
+            }
             match (fact.kind, Identity::of_fact(fact)) {
                 (Kind::Name, _) => self.learn_name(&fact.value, fact.source == Source::Host),
                 (_, Some(own)) => self.add_contacts(&own),
@@ -166,6 +176,28 @@ impl Profile {
                 (kind, None) if is_lasting(kind) => self.learn_fact(fact.clone()),
                 _ => {}
             }
+        }
+    }
+
+    /// Drops what earlier calls taught and this one gives up. A former number stays on file, so that an erasure can
+    /// still be traced from it, but leads nowhere.
+    fn forget_former_values(&mut self, identity: &Identity, record: &CallRecord) {
+        let certain = || record.facts.iter().filter(|fact| !fact.uncertain);
+        for former in certain().filter(|fact| fact.owner == Owner::Former) {
+            let is_same =
+                |known: &Fact| known.kind == former.kind && change::is_same(known.kind, &known.value, &former.value);
+            self.facts.retain(|known| known.source == Source::Host || !is_same(known));
+            let is_in_use = self.crm_contacts.iter().chain(identity.contacts()).any(|contact| *contact == former.value);
+            if self.has_contact(&former.value) && !is_in_use {
+                self.unconfirmed_contacts.push(former.value.clone());
+            }
+        }
+        let is_move = |new: &Fact| {
+            let is_left = |old: &Fact| conflicts(old, new) && !change::is_same(old.kind, &old.value, &new.value);
+            new.kind == Kind::Address && is_own(new, record) && self.facts.iter().any(is_left)
+        };
+        if certain().any(is_move) {
+            self.facts.retain(|known| known.kind != Kind::Postcode || known.source == Source::Host);
         }
     }
 
@@ -203,6 +235,8 @@ impl Profile {
         }
         let own = std::mem::replace(&mut self.fields, other.fields);
         fields::merge(&mut self.fields, own);
+        self.proposed_changes.extend(other.proposed_changes);
+        self.drop_decided_changes();
         for (key, value) in other.attributes {
             self.attributes.entry(key).or_insert(value);
         }
@@ -266,6 +300,14 @@ impl Profile {
         // The CRM may hold several values under one label, such as two contracts.
         let both_stay = |known: &Fact| from_host(known) && fact.kind == Kind::Identifier && known.value != fact.value;
         self.facts.retain(|known| !conflicts(known, &fact) || both_stay(known));
+        let is_sibling = |known: &Fact| {
+            (known.kind, &known.label) == (Kind::Identifier, &fact.label) && fact.label.is_some() && !from_host(known)
+        };
+        if self.facts.iter().filter(|known| is_sibling(known)).count() >= REFERENCES_PER_LABEL_MAX
+            && let Some(oldest) = self.facts.iter().position(is_sibling).filter(|_| fact.kind == Kind::Identifier)
+        {
+            self.facts.remove(oldest);
+        }
         self.facts.push(fact);
         if self.facts.len() > FACTS_MAX {
             let oldest_from_call = self.facts.iter().position(|fact| !from_host(fact));
@@ -303,7 +345,15 @@ fn is_lasting(kind: Kind) -> bool {
 
 /// Whether two facts are values of the same thing, so that only one can be current.
 fn conflicts(a: &Fact, b: &Fact) -> bool {
-    let may_have_many = a.label.is_none() && matches!(a.kind, Kind::Identifier | Kind::Preference);
+    let may_have_many = match (a.kind, a.label.as_deref()) {
+        // A person has one of these at a time, but any number of contracts, orders and claims.
+        (Kind::Identifier, Some("customer" | "member" | "patient" | "employee" | "passport" | "licence" | "tax")) => {
+            false
+        }
+        (Kind::Identifier, Some("door code" | "room" | "user" | "loyalty")) => false,
+        (Kind::Identifier, _) | (Kind::Preference, None) => true,
+        _ => false,
+    };
     a.kind == b.kind && (a.value == b.value || (a.label == b.label && !may_have_many))
 }
 

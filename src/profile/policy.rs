@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Deserializer, Serialize};
 use strum::IntoEnumIterator;
 
 use super::{CallRecord, ConsentState, InvalidField, Objection, Profile, StoredField, names};
-use crate::speech::{self, Fact, Kind, Locale};
+use crate::speech::mentions::Mentions;
+use crate::speech::{self, Fact, Kind, Locale, Speaker};
 
 const RETENTION_DAYS_MAX: u32 = 3650;
 
@@ -151,6 +153,15 @@ impl Policy {
             admits(fact.kind, &fact.value) && fact.label.as_ref().is_none_or(|label| admits(fact.kind, label))
         };
 
+        // A sentence may hold a value that gave no fact, or write a date in words.
+        let bars_values = Kind::iter().any(|kind| !may_store(kind) && !matches!(kind, Kind::Iban | Kind::NationalId));
+        let setting = record.setting(&TimeZone::UTC).filter(|_| bars_values);
+        let admits_extract = |kind, text: &str| {
+            let values = setting.iter().flat_map(|setting| Mentions::read(text, Speaker::Agent, setting).values);
+            admits(kind, text) && values.into_iter().all(|value| may_store(value.kind))
+        };
+        record.notes.retain(|note| may_store(Kind::Problem) && admits_extract(Kind::Decision, note));
+        record.appointments.retain(|appointment| admits_extract(Kind::Commitment, &appointment.text));
         record.reason.take_if(|reason| !admits(Kind::Reason, reason));
         record.satisfaction.take_if(|_| !may_store(Kind::Sentiment));
         record.decisions.retain(|decision| admits(Kind::Decision, decision));

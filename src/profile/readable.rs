@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::render::Phrase;
-use super::{CallRecord, ConsentState, ErasureRequest, Objection, Profile, StoredField};
+use super::wording::Phrase;
+use super::{CallRecord, ConsentState, ErasureRequest, Objection, Profile, ProposedChange, StoredField};
 use crate::speech::{Fact, Kind, Locale, Owner, Source, Status, Translated};
 
 /// What a tenant tells a person who asks for their data. The texts are shown as they are written.
@@ -39,6 +39,8 @@ struct Wording {
     customer_id: String,
     line_used: String,
     action: String,
+    note: String,
+    proposed: String,
     due: Phrase,
     closed: Phrase,
     from_business: String,
@@ -88,6 +90,9 @@ impl ReadableExport {
         self.values(self.kind(Kind::Phone), &profile.phones);
         self.values(self.kind(Kind::Email), &profile.emails);
         self.details(&profile.facts, &profile.fields, &profile.attributes);
+        for ProposedChange { fact, .. } in &profile.proposed_changes {
+            self.values(self.kind(fact.kind), [with_notes(&fact.value, [&words.proposed])]);
+        }
         if profile.consent.state == ConsentState::Granted {
             self.item(&words.consented);
         }
@@ -101,7 +106,8 @@ impl ReadableExport {
         self.values(self.kind(Kind::Reason), &record.reason);
         self.details(&record.facts, &record.fields, &record.metadata);
         self.values(self.kind(Kind::Decision), &record.decisions);
-        for follow_up in &record.follow_ups {
+        self.values(&words.note, &record.notes);
+        for follow_up in record.items() {
             let due = follow_up.due.map(|due| words.due.with(&[&due.strftime(&words.date_format)]));
             let closed = follow_up.closed_at.map(|at| words.closed.with(&[&self.date(at)]));
             self.values(self.kind(Kind::Commitment), [with_notes(&follow_up.text, due.iter().chain(&closed))]);

@@ -148,8 +148,12 @@ impl Recognised {
     }
 
     fn profile<'a>(&self, candidates: &'a Candidates) -> Option<&'a Profile> {
-        let mut profiles = candidates.profiles.iter().map(|history| &history.profile);
-        profiles.find(|profile| profile.ids().any(|id| Some(id) == self.profile_id.as_ref()))
+        self.history(candidates).map(|history| &history.profile)
+    }
+
+    /// The recognised profile, which may have been merged into another since, with its calls.
+    pub(crate) fn history<'a>(&self, candidates: &'a Candidates) -> Option<&'a History> {
+        candidates.profiles.iter().find(|history| history.profile.ids().any(|id| Some(id) == self.profile_id.as_ref()))
     }
 }
 

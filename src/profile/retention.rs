@@ -46,6 +46,7 @@ impl Retention {
             _ => is_admitted(fact),
         });
         profile.fields = admitted.fields;
+        profile.proposed_changes.retain(|change| policy.stored_kinds.contains(&change.fact.kind));
         if !profile.name_from_host && !policy.stored_kinds.contains(&Kind::Name) {
             profile.name = None;
         }

@@ -68,7 +68,7 @@ impl CallRecord {
     pub(crate) fn terms(&self) -> BTreeSet<Term> {
         let mut leaves = Vec::new();
         self.fields.iter().for_each(|field| add_leaves(&field.path, &field.value, &mut leaves));
-        let follow_ups = self.follow_ups.iter().map(|follow_up| &follow_up.text);
+        let follow_ups = self.items().map(|item| &item.text);
         let facts = self
             .facts
             .iter()
@@ -77,7 +77,8 @@ impl CallRecord {
         let texts = (self.reason.iter().chain(follow_ups).chain(&self.decisions))
             .chain(leaves.iter().map(|(_, text)| text))
             .chain(facts)
-            .chain(ids);
+            .chain(ids)
+            .chain(&self.notes);
 
         let mut terms = BTreeSet::new();
         if let Ok(locale) = Locale::parse(&self.locale).or_else(|_| Locale::parse("und")) {

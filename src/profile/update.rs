@@ -32,6 +32,8 @@ pub struct ProfileUpdate {
     /// Numbers and addresses then replace only those that the CRM wrote, facts only the CRM's of the same kind and
     /// label, and attributes only those of the same key. An attribute with an empty value is removed.
     pub merge: bool,
+    /// The new values of the proposed changes to reject. A change is accepted by writing its value.
+    pub rejected_changes: Vec<String>,
 }
 
 impl ProfileUpdate {
@@ -80,6 +82,8 @@ impl ProfileUpdate {
                 return Err(InvalidField { field: "attributes", cause: "would give the profile more than 50 entries" });
             }
         }
+        profile.drop_decided_changes();
+        self.rejected_changes.iter().for_each(|value| profile.reject_change(value.trim()));
         Ok(())
     }
 

@@ -20,6 +20,8 @@ mod languages;
 mod locale;
 mod luhn;
 mod mask;
+pub(crate) mod matter;
+pub(crate) mod mentions;
 mod phone;
 mod reading;
 mod rule;

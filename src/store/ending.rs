@@ -162,6 +162,9 @@ impl Transaction<'_> {
 
         if call_end.is_refused() {
             if !self.is_on_hold(&[linked, &all].concat()).await? {
+                if let Some(earlier) = &earlier {
+                    self.reopen_earlier_items(earlier).await?;
+                }
                 self.remove_records(call.record_id.as_slice(), ChangeKind::RecordErased).await?;
             }
             self.scrub = true;
@@ -185,6 +188,8 @@ impl Transaction<'_> {
             Some(merge) => Some(self.save_merge(merge.target, merge.steps).await?),
             None => None,
         };
+        let applied = earlier.as_ref().map_or(&[][..], |earlier| &earlier.closures);
+        self.close_earlier_items(&mut record, applied).await?;
         self.save_record(&record).await?;
         self.index_record(&record, earlier.is_some(), &[linked, &all].concat()).await?;
         if let Some(id) = record.profile_id.as_ref().filter(|_| ending.idle) {

@@ -3,7 +3,7 @@
 use super::{number, present, read_enum, timestamp};
 use crate::call::NAME_BYTES_MAX;
 use crate::config::Tenant;
-use crate::profile::{self, CallRecord, Consent, ConsentState, FollowUp, Identity, RawIdentity};
+use crate::profile::{self, CallRecord, Consent, ConsentState, FollowUp, Identity, Outcome, RawIdentity};
 use crate::proto;
 use crate::service::{Error, Result};
 use crate::speech::{Certainty, Fact, Kind, Owner, Source, Status};
@@ -122,6 +122,19 @@ impl From<Consent> for proto::Consent {
     }
 }
 
+same_variants!(Outcome => proto::FollowUpOutcome: Done, Replaced, Dropped);
+
+impl From<profile::ProposedChange> for proto::ProposedChange {
+    fn from(change: profile::ProposedChange) -> Self {
+        Self {
+            fact: Some(change.fact.into()),
+            replaces: change.replaces,
+            record_id: change.record_id,
+            propose_time: Some(timestamp(change.proposed_at)),
+        }
+    }
+}
+
 impl From<FollowUp> for proto::FollowUp {
     fn from(follow_up: FollowUp) -> Self {
         Self {
@@ -130,6 +143,7 @@ impl From<FollowUp> for proto::FollowUp {
             source: number::<proto::FactSource>(follow_up.source),
             due_date: follow_up.due.map(|due| due.to_string()).unwrap_or_default(),
             close_time: follow_up.closed_at.map(timestamp),
+            outcome: follow_up.outcome.map_or(0, number::<proto::FollowUpOutcome>),
         }
     }
 }
@@ -173,6 +187,9 @@ impl From<CallRecord> for proto::CallRecord {
             actions: record.actions.into_iter().map(action).collect(),
             satisfaction: record.satisfaction.map_or(0, number::<proto::Satisfaction>),
             follow_ups: record.follow_ups.into_iter().map(Into::into).collect(),
+            notes: record.notes,
+            appointments: record.appointments.into_iter().map(Into::into).collect(),
+            closed_follow_up_ids: record.closures.into_iter().map(|closure| closure.id).collect(),
             metadata: record.metadata,
             consent: Some(record.consent.into()),
         }
@@ -193,6 +210,7 @@ impl From<profile::Profile> for proto::Profile {
             locale: profile.locale.unwrap_or_default(),
             facts: profile.facts.into_iter().map(Into::into).collect(),
             fields_json: stored_fields_json(&profile.fields),
+            proposed_changes: profile.proposed_changes.into_iter().map(Into::into).collect(),
             attributes: profile.attributes,
             consent: Some(profile.consent.into()),
             restricted: profile.restricted,

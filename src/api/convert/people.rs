@@ -25,7 +25,8 @@ same_variants!(ErasureRequestState, proto::ErasureRequestState: Pending, Approve
 const WRITABLE: [&str; 7] = ["customer_id", "name", "phones", "emails", "locale", "facts", "attributes"];
 
 /// An update mask may name these fields, as a mask made from a whole profile does. They are ignored.
-const READ_ONLY: [&str; 12] = [
+const READ_ONLY: [&str; 13] = [
+    "proposed_changes",
     "fields_json",
     "unconfirmed_contacts",
     "profile_id",
@@ -95,6 +96,7 @@ pub fn profile_write(request: proto::UpdateProfileRequest, tenant: &Tenant) -> R
         facts: writes("facts", profile.facts.is_empty()).then(|| written_facts(profile.facts)).transpose()?,
         attributes: writes("attributes", profile.attributes.is_empty()).then_some(profile.attributes),
         merge: request.merge,
+        rejected_changes: request.rejected_changes,
     };
     let (etag, allow_missing, agent) = (present(profile.etag), request.allow_missing, request.agent);
     Ok(ProfileWrite { target, update, etag, allow_missing, agent })

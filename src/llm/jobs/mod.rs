@@ -7,7 +7,7 @@ mod single;
 mod spoken;
 mod vocabulary;
 
-pub(crate) use editor::{Editor, Handover};
+pub(crate) use editor::{Editor, Handover, Promise};
 pub(crate) use grounding::is_farewell;
 pub use job::JobError;
 use serde::{Deserialize, Serialize};

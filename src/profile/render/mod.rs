@@ -2,131 +2,167 @@
 //!
 //! The lines quote callers, so whoever puts them in a prompt escapes them.
 
-mod wording;
+mod recall;
+mod writer;
 
 use jiff::ZonedDateTime;
-use jiff::civil::Date;
-pub(super) use wording::Phrase;
-use wording::Wording;
+use recall::Recall;
+use writer::Writer;
 
-use super::{CallRecord, Candidates, Disclosure, FollowUp, History, Recognised, StoredField};
-use crate::speech::{Fact, Locale};
+use super::{CallRecord, Candidates, Disclosure, FollowUp, History, Recognised, matters, record_id_of};
+use crate::speech::{Kind, Locale};
+use crate::tokens;
 
-/// The lines that `recognised` allows. Dates are given in the zone of `now`.
-pub fn render(candidates: &Candidates, recognised: &Recognised, locale: &Locale, now: &ZonedDateTime) -> Vec<String> {
-    let writer = Writer { words: Wording::of(locale), now };
-    // The profile may have been merged into another since the caller was recognised.
-    let is_theirs = |one: &&History| one.profile.ids().any(|id| Some(id) == recognised.profile_id.as_ref());
-    let history = candidates.profiles.iter().find(is_theirs);
-    match (recognised.disclosure, history) {
-        (Disclosure::Number, _) => {
-            let called = !candidates.unfiled.is_empty() || candidates.profiles.iter().any(|h| h.profile.call_count > 0);
-            vec![if called { &writer.words.number_has_called } else { &writer.words.number_on_file }.clone()]
-        }
-        (Disclosure::Greeting, Some(history)) => writer.greeting(history),
-        (Disclosure::Full, Some(history)) => writer.full(history),
-        _ => Vec::new(),
+/// The most that a profile takes of any window, less its frame.
+const TOKENS_MAX: u32 = 570;
+
+/// How many open items, and how many of the profile's details, come before the notes of the last call.
+const LEADING_ITEMS: usize = 8;
+const LEADING_DETAILS: usize = 8;
+
+/// How many of the latest calls are described. Older ones wait until the caller refers to them.
+const DESCRIBED_CALLS: usize = 3;
+
+/// A promise with no date, or whose date is past, is brought up first for this many days.
+const PRESSING_DAYS: i64 = 45;
+
+/// A line, and the record that it comes from.
+type Line<'a> = (String, Option<&'a CallRecord>);
+
+/// All that a call may be told of its caller.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Briefing {
+    /// Who the caller is.
+    pub identity: Vec<String>,
+    /// What a colleague would hand over.
+    pub handover: Vec<String>,
+    /// What the prompt does not show, to be brought in if the caller refers to it.
+    pub recall: Recall,
+}
+
+impl Briefing {
+    /// What `recognised` allows, for a prompt that has room for `shown_tokens` of it.
+    pub fn new(
+        candidates: &Candidates,
+        recognised: &Recognised,
+        locale: &Locale,
+        now: &ZonedDateTime,
+        shown_tokens: u32,
+    ) -> Self {
+        let writer = Writer::new(locale, now);
+        let words = writer.words;
+        let identity = match (recognised.disclosure, recognised.history(candidates)) {
+            (Disclosure::Number, _) => {
+                let called =
+                    !candidates.unfiled.is_empty() || candidates.profiles.iter().any(|h| h.profile.call_count > 0);
+                vec![if called { &words.number_has_called } else { &words.number_on_file }.clone()]
+            }
+            (Disclosure::Greeting, Some(history)) => writer.greeting(history),
+            (Disclosure::Full, Some(history)) => return Self::full(&writer, history, shown_tokens),
+            _ => Vec::new(),
+        };
+        Self { identity, ..Self::default() }
     }
+
+    fn full(writer: &Writer<'_>, history: &History, shown_tokens: u32) -> Self {
+        let identity = writer.identity(history);
+        let cost = |line: &String| tokens::count(line) + 1;
+        let mut used: u32 = identity.iter().map(cost).sum();
+        let (mut handover, mut shown, mut hidden) = (Vec::new(), Vec::new(), Vec::new());
+        for (line, record) in lines(writer, history) {
+            // Lines are only left out from the end, so that none stands under the heading of another call.
+            used = used.saturating_add(cost(&line));
+            if used <= TOKENS_MAX {
+                handover.push(line.clone());
+            }
+            if used <= shown_tokens.min(TOKENS_MAX) {
+                shown.push(line);
+            } else {
+                hidden.extend(record.map(|record| (line, record)));
+            }
+        }
+        for record in history.records.iter().skip(DESCRIBED_CALLS) {
+            let lines = writer.reason(record).into_iter().chain(writer.account(record, history, &[]));
+            hidden.extend(lines.map(|line| (line, record)));
+        }
+        Self { identity, handover, recall: Recall::new(writer, &shown, hidden) }
+    }
+}
+
+/// The lines that `recognised` allows. The dates of older records are given in the zone of `now`.
+pub fn render(candidates: &Candidates, recognised: &Recognised, locale: &Locale, now: &ZonedDateTime) -> Vec<String> {
+    let Briefing { identity, handover, .. } = Briefing::new(candidates, recognised, locale, now, TOKENS_MAX);
+    [identity, handover].concat()
 }
 
 /// The lines about the call that this one continues, after a transfer or a redial.
 pub fn render_previous_call(record: &CallRecord, locale: &Locale, now: &ZonedDateTime) -> Vec<String> {
-    let writer = Writer { words: Wording::of(locale), now };
+    let writer = Writer::new(locale, now);
     let mut lines = vec![writer.words.continues.with(&[&writer.call(record)])];
-    lines.extend(record.open_follow_ups().map(|open| writer.follow_up(open)));
-    lines.extend(record.fields.iter().map(field));
-    lines.extend(record.facts.iter().map(fact));
+    lines.extend(record.open_follow_ups().map(|open| writer.follow_up(open, Some(record))));
+    lines.extend(record.appointments.iter().filter_map(|item| writer.appointment(item, record)));
+    lines.extend(record.fields.iter().map(|field| writer.field(field)));
+    lines.extend(record.facts.iter().map(|fact| writer.fact(fact, Some(record))));
+    // Here the tools are named, so that the next agent does not run them again.
     lines.extend(writer.actions(record));
+    lines.extend(writer.notes(record));
     lines
 }
 
-struct Writer<'a> {
-    words: &'static Wording,
-    now: &'a ZonedDateTime,
-}
+/// Every line of a hand-over, most important first.
+fn lines<'a>(writer: &Writer<'_>, history: &'a History) -> Vec<Line<'a>> {
+    let described = &history.records[..history.records.len().min(DESCRIBED_CALLS)];
+    let heading = |record: &'a CallRecord| (writer.call(record), Some(record));
+    let (pressing, stale) = open_items(writer, history);
+    let mut details = writer.details(&history.profile).into_iter().map(|line| (line, None));
 
-impl Writer<'_> {
-    fn greeting(&self, history: &History) -> Vec<String> {
-        let mut lines = Vec::from_iter(history.profile.name.iter().map(|name| self.words.name.with(&[name])));
-        lines.extend(self.call_count(history));
-        if let Some(reason) = history.records.iter().find_map(|record| record.reason.as_ref()) {
-            // A reference quoted in the reason would give away the proof that unlocks the rest.
-            let words = reason.split_whitespace().map(|word| if word.contains(char::is_numeric) { "…" } else { word });
-            lines.push(self.words.last_reason.with(&[&words.collect::<Vec<_>>().join(" ")]));
+    let mut lines: Vec<Line<'a>> =
+        history.profile.proposed_changes.iter().map(|it| (writer.change(it), None)).collect();
+    lines.extend(described.iter().take(1).map(heading));
+    let is_current = |calls: &&Vec<&CallRecord>| described.iter().any(|record| record.id == calls[0].id);
+    let matters = matters::group(&history.records, writer.locale);
+    lines.extend(matters.iter().filter(is_current).map(|calls| (writer.matter(calls), None)));
+    lines.extend(pressing);
+    lines.extend(details.by_ref().take(LEADING_DETAILS));
+    lines.extend(described.iter().skip(1).map(heading));
+    for (place, record) in described.iter().enumerate() {
+        let told: Vec<_> = lines.iter().filter(|(_, from)| from.is_none_or(|from| from.id == record.id)).collect();
+        let told: Vec<_> =
+            told.into_iter().map(|(line, _)| line).chain(&history.profile.name).map(String::as_str).collect();
+        let account = writer.account(record, history, &told);
+        if !account.is_empty() {
+            lines.push((writer.notes_heading(record), None));
+            lines.extend(account.into_iter().map(|line| (format!("- {line}"), Some(record))));
         }
-        lines.push(self.words.name_only.clone());
-        lines
+        if place == 0 {
+            lines.extend(details.by_ref());
+        }
     }
-
-    fn full(&self, history: &History) -> Vec<String> {
-        let profile = &history.profile;
-        let is_confirmed = |contact: &&String| profile.has_contact(contact);
-        let mut lines = Vec::from_iter(profile.name.iter().map(|name| self.words.name.with(&[name])));
-        lines.extend(profile.customer_id.iter().map(|id| self.words.customer_id.with(&[id])));
-        lines.extend(self.call_count(history));
-        lines.extend(profile.fields.iter().map(field));
-        lines.extend(history.open_follow_ups.iter().map(|open| self.follow_up(open)));
-        let (latest, older) = history.records.split_at(history.records.len().min(3));
-        lines.extend(latest.iter().map(|record| self.call(record)));
-        lines.extend(profile.facts.iter().rev().map(fact));
-        lines.extend(profile.attributes.iter().map(|(key, value)| format!("{key}: {value}")));
-        lines.extend(profile.emails.iter().filter(is_confirmed).map(|email| format!("email: {email}")));
-        lines.extend(profile.phones.iter().filter(is_confirmed).map(|phone| format!("phone: {phone}")));
-        lines.extend(latest.iter().take(1).flat_map(|record| self.actions(record)));
-        lines.extend(older.iter().map(|record| self.call(record)));
-        lines
-    }
-
-    fn call_count(&self, history: &History) -> Option<String> {
-        let total = history.profile.call_count;
-        let in_month = |record: &&CallRecord| self.day(record).first_of_month() == self.now.date().first_of_month();
-        let this_month = history.records.iter().filter(in_month).count();
-        let some_unseen = this_month > 0 && this_month == history.records.len() && this_month < total as usize;
-        let this_month = if some_unseen { self.words.at_least.with(&[&this_month]) } else { this_month.to_string() };
-        (total > 0).then(|| self.words.call_count.with(&[&total, &this_month]))
-    }
-
-    fn call(&self, record: &CallRecord) -> String {
-        let date = self.day(record);
-        let age = match date.duration_until(self.now.date()).as_hours() / 24 {
-            ..=0 => self.words.today.clone(),
-            1 => self.words.yesterday.clone(),
-            days => self.words.days_ago.with(&[&days]),
-        };
-        let mut parts = vec![record.reason.as_ref().unwrap_or(&self.words.no_reason).clone()];
-        parts.extend(record.decisions.iter().map(|decision| self.words.decided.with(&[decision])));
-        parts.extend(record.satisfaction.map(|satisfaction| self.words.mood.with(&[&satisfaction])));
-        self.words.call.with(&[&date, &age, &parts.join("; ")])
-    }
-
-    fn follow_up(&self, follow_up: &FollowUp) -> String {
-        let terms = match follow_up.due {
-            Some(due) if due < self.now.date() => self.words.overdue.with(&[&follow_up.source, &due]),
-            Some(due) => self.words.due.with(&[&follow_up.source, &due]),
-            None => follow_up.source.to_string(),
-        };
-        self.words.follow_up.with(&[&terms, &follow_up.text])
-    }
-
-    fn actions(&self, record: &CallRecord) -> Vec<String> {
-        let line =
-            |action: &super::Action| self.words.action.with(&[&action.name, &action.status, &action.ids.join(", ")]);
-        record.actions.iter().map(|action| line(action).trim().to_owned()).collect()
-    }
-
-    fn day(&self, record: &CallRecord) -> Date {
-        self.now.time_zone().to_datetime(record.started_at).date()
-    }
+    lines.extend(details.chain(stale).chain(writer.remarks(&history.profile).into_iter().map(|line| (line, None))));
+    lines
 }
 
-/// Kinds keep the names that they have in the memory.
-fn fact(fact: &Fact) -> String {
-    match &fact.label {
-        Some(label) => format!("{} ({label}): {}", fact.kind, fact.value),
-        None => format!("{}: {}", fact.kind, fact.value),
-    }
+/// The open follow-ups and coming appointments by date, and then those that have grown old or are too many.
+fn open_items<'a>(writer: &Writer<'_>, history: &'a History) -> (Vec<Line<'a>>, Vec<Line<'a>>) {
+    let record_of = |item: &FollowUp| history.records.iter().find(|record| record.id == record_id_of(&item.id));
+    let promised = history.open_follow_ups.iter().map(|item| (item, writer.follow_up(item, record_of(item))));
+    let coming = history.records.iter().flat_map(|record| {
+        let ahead = record.appointments.iter().filter(|item| item.closed_at.is_none() && !writer.is_past(item));
+        ahead.filter_map(move |item| Some((item, writer.appointment(item, record)?)))
+    });
+    let age = |item: &FollowUp| {
+        let since = item.due.or(record_of(item).map(|record| writer.day(record)));
+        since.map_or(0, |since| writer.days_since(since))
+    };
+    let mut items: Vec<_> = promised.chain(coming).collect();
+    items.sort_by_key(|(item, _)| (age(item) > PRESSING_DAYS, item.due.is_none(), age(item).abs()));
+    let pressing = items.iter().take(LEADING_ITEMS).filter(|(item, _)| age(item) <= PRESSING_DAYS).count();
+    let mut lines: Vec<_> = items.into_iter().map(|(item, line)| (line, record_of(item))).collect();
+    let stale = lines.split_off(pressing);
+    (lines, stale)
 }
 
-fn field(field: &StoredField) -> String {
-    format!("{}: {}", field.path, field.text())
+/// Whether a fact of this kind says nothing without its purpose.
+fn needs_purpose(kind: Kind) -> bool {
+    matches!(kind, Kind::Date | Kind::Time | Kind::Amount | Kind::Identifier | Kind::Person)
 }

@@ -8,6 +8,7 @@ use tokio::time::timeout;
 use super::{Job, Jobs};
 use crate::call::{Call, Turn};
 use crate::llm::jobs::JobError;
+use crate::profile::OpenItem;
 use crate::service::calls::{CallKey, Draft, DraftSlot, IfIdle, LiveCall};
 use crate::summary::Summary;
 
@@ -17,6 +18,7 @@ struct DraftJob {
     /// Another request, or the caller's goodbye, has already started this draft.
     is_shared: bool,
     with_health: bool,
+    open_items: Vec<OpenItem>,
     /// The summary that the rules make of the call.
     brief: Summary,
 }
@@ -86,7 +88,8 @@ impl Jobs {
         let is_shared = shared.is_some();
         let slot = shared.unwrap_or_else(|| live.jobs_mut().begin_draft(ended.review(0), job.cancelled.clone()));
         let job = Job { cancelled: slot.cancelled.clone(), ..job };
-        Some(DraftJob { job, slot, is_shared, with_health: live.agent().privacy.store_health, brief: ended.brief() })
+        let (with_health, open_items) = (live.agent().privacy.store_health, live.open_items());
+        Some(DraftJob { job, slot, is_shared, with_health, open_items, brief: ended.brief() })
     }
 }
 
@@ -99,7 +102,7 @@ impl DraftJob {
     async fn ask_model(&self) -> Result<Draft, JobError> {
         let mut review = self.slot.review.clone();
         loop {
-            match self.job.editor(&review).hand_over(self.with_health).await {
+            match self.job.editor(&review).hand_over(self.with_health, &self.open_items).await {
                 Err(JobError::InputTooLarge) if review.transcript.len() > 1 => {
                     review.transcript.drain(..review.transcript.len() / 2);
                     review.summary = Some(self.brief.clone());

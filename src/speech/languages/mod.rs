@@ -36,6 +36,7 @@ macro_rules! folder {
                 embed!($code, "statements.txt"),
                 embed!($code, "slots.txt"),
                 embed!($code, "gist.txt"),
+                embed!($code, "progress.txt"),
                 embed!($code, "cards.txt"),
                 embed!($code, "health.txt"),
                 embed!($code, "common.txt"),

@@ -62,7 +62,7 @@ pub fn kinds_held(names: &str, value: &str, setting: &Setting) -> Vec<Kind> {
 }
 
 /// The values in a line, read as the answer to a question about these kinds.
-pub(super) fn read_values(
+pub fn read_values(
     line: &Line<'_>,
     setting: &Setting,
     speaker: Speaker,

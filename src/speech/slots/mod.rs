@@ -20,6 +20,7 @@ mod values;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(super) use canonical::read_values;
 pub use canonical::{canonical, kinds_held};
 pub use form::{Form, Sort, Wording};
 use serde::{Deserialize, Serialize};

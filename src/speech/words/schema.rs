@@ -80,6 +80,7 @@ fn accepts(tag: Tag, value: &str) -> bool {
         }
         Tag::Particle => is_one_of(&[Q::None, Q::Small]),
         Tag::Position => is_one_of(&[Q::End, Q::Start]),
+        Tag::Progress => value.parse::<crate::speech::matter::Cue>().is_ok(),
         Tag::Proposal => is_one_of(&[Q::None, Q::Action]),
         Tag::Reference => is_one_of(&[Q::Code, Q::Vague]),
         Tag::Request => is_one_of(&[Q::None, Q::Closing, Q::Question]),

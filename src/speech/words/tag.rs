@@ -246,6 +246,8 @@ pub enum Tag {
     Pronoun,
     /// A word after which a full stop ends no sentence.
     Abbreviation,
+    /// How a matter stands: the value is a [`Cue`](crate::speech::matter::Cue).
+    Progress,
     /// A function word.
     Stop,
     /// An everyday word, hence probably not a name or a code.

@@ -122,6 +122,7 @@ impl Transaction<'_> {
                 self.save_profile(&mut profile).await?;
             }
         }
+        self.reopen_earlier_items(record).await?;
         self.refresh_live_calls(subjects).await?;
         let sql = "UPDATE calls SET head = head + 1
                    WHERE tenant = $1 AND previous_call_id = $2 AND check_at IS NOT NULL";

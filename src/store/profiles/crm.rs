@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::marks::Mark;
-use crate::profile::{FollowUp, Identity, Policy, Profile, ProfileUpdate};
+use crate::profile::{FollowUp, Identity, Policy, Profile, ProfileUpdate, record_id_of};
 use crate::store::subject::{filter_subjects, is_customer_id};
 use crate::store::transaction::{Transaction, transact};
 use crate::store::{Error, Result, Store, new_id};
@@ -104,12 +104,12 @@ impl Store {
     pub async fn update_follow_up(&self, tenant: &str, id: &str, closed: bool, now: Timestamp) -> Result<FollowUp> {
         let missing = || Error::NotFound("follow-up");
         transact!(self, tenant, now, [], |tx| async {
-            let mut record = tx.record(id.split('.').next()).await?.ok_or_else(missing)?;
-            let follow_up = record.follow_ups.iter_mut().find(|follow_up| follow_up.id == id).ok_or_else(missing)?;
+            let mut record = tx.record(Some(record_id_of(id))).await?.ok_or_else(missing)?;
+            let follow_up = record.item_mut(id).ok_or_else(missing)?;
             if follow_up.closed_at.is_some() == closed {
                 return Ok(follow_up.clone());
             }
-            follow_up.closed_at = closed.then_some(now);
+            (follow_up.closed_at, follow_up.outcome) = (closed.then_some(now), None);
             let follow_up = follow_up.clone();
             tx.save_record(&record).await?;
             Ok(follow_up)

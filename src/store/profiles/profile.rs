@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::changes::ChangeKind;
+use super::records::RECENT_MAX;
 use crate::profile::{Candidates, History, Identity, Objection, Profile};
 use crate::store::sql::{args, sql};
 use crate::store::transaction::Transaction;
@@ -10,6 +11,10 @@ use crate::store::{Error, Page, PageRequest, Result, Store, document};
 
 /// A number with more profiles than this is a switchboard, and only its most recent callers are candidates.
 const CANDIDATES_MAX: usize = 16;
+
+/// How many of a caller's records a call can recall. Past the size of a household, only the recent ones are read.
+const RECALLABLE_MAX: usize = 30;
+const HOUSEHOLD_MAX: usize = 4;
 
 impl Store {
     /// Loads the profiles and records stored under a caller's identifiers, for recognition.
@@ -31,8 +36,9 @@ impl Store {
         }
         profiles.retain(|profile| !profile.restricted);
         profiles.sort_by_key(|profile| std::cmp::Reverse((profile.has_id_of(caller), profile.last_call_at)));
-        for profile in profiles.into_iter().take(CANDIDATES_MAX) {
-            candidates.profiles.push(tx.history(profile).await?);
+        for (place, profile) in profiles.into_iter().take(CANDIDATES_MAX).enumerate() {
+            let records_max = if place < HOUSEHOLD_MAX { RECALLABLE_MAX } else { RECENT_MAX };
+            candidates.profiles.push(tx.history(profile, records_max).await?);
         }
         candidates.unfiled = tx.recent_unfiled_records(caller).await?;
         Ok(candidates)
@@ -45,7 +51,7 @@ impl Store {
         if profiles.len() > 1 {
             return Err(Error::Ambiguous(profiles.len()));
         }
-        tx.history(profiles.pop().ok_or(Error::NotFound("profile"))?.for_crm()).await
+        tx.history(profiles.pop().ok_or(Error::NotFound("profile"))?.for_crm(), RECENT_MAX).await
     }
 
     /// The profiles in which the caller's number or address was only overheard.

@@ -4,14 +4,14 @@ use jiff::Timestamp;
 
 use super::changes::ChangeKind;
 use super::ids;
-use crate::profile::{CallRecord, History, Identity, Profile};
+use crate::profile::{CallRecord, Closure, History, Identity, Profile, record_id_of};
 use crate::store::page::bad_token;
 use crate::store::sql::{Value, args, sql};
 use crate::store::transaction::Transaction;
 use crate::store::{Page, PageRequest, Result, Store, document};
 
 /// How many of a profile's latest records, and of its records with open follow-ups, a history draws on.
-const RECENT_MAX: usize = 10;
+pub(super) const RECENT_MAX: usize = 10;
 
 /// The condition that every read except an export puts on a record. `$1` is the current time.
 const USABLE: &str = "expires_at > $1 AND restricted = 0";
@@ -94,19 +94,58 @@ impl Transaction<'_> {
         self.records(&clauses, args![self.now, ids]).await
     }
 
-    pub async fn history(&mut self, profile: Profile) -> Result<History> {
+    /// A profile with up to `records_max` of its latest records.
+    pub async fn history(&mut self, profile: Profile, records_max: usize) -> Result<History> {
         if profile.call_count == 0 {
             return Ok(History { profile, ..History::default() });
         }
-        let args = args![self.now, &profile.id, RECENT_MAX];
+        let args = args![self.now, &profile.id, records_max];
         let latest = |also| format!("{USABLE} AND profile_id = $2 {also} {NEWEST_FIRST} LIMIT $3");
         let records = self.records(&latest(""), args.clone()).await?;
         let open = |records: &[CallRecord]| records.iter().flat_map(CallRecord::open_follow_ups).cloned().collect();
-        let open_follow_ups = match records.len() {
-            RECENT_MAX => open(&self.records(&latest("AND open_follow_ups > 0"), args).await?),
-            _ => open(&records),
+        let open_follow_ups = match records.len() == records_max {
+            true => open(&self.records(&latest("AND open_follow_ups > 0"), args).await?),
+            false => open(&records),
         };
         Ok(History { profile, records, open_follow_ups })
+    }
+
+    /// Closes the items of earlier calls that a record names among its `closures`, and keeps there only those that it
+    /// did close. It reaches only the records of its own profile.
+    pub async fn close_earlier_items(&mut self, record: &mut CallRecord, applied: &[Closure]) -> Result<()> {
+        let mut closures = std::mem::take(&mut record.closures);
+        closures.sort_by(|a, b| a.id.cmp(&b.id));
+        for closure in closures {
+            let is_closed = applied.contains(&closure)
+                || record.close(&closure, self.now)
+                || self.change_item(record, &closure, |earlier, now| earlier.close(&closure, now)).await?;
+            record.closures.extend(is_closed.then_some(closure));
+        }
+        Ok(())
+    }
+
+    /// Opens again what a record that is being deleted had closed.
+    pub async fn reopen_earlier_items(&mut self, record: &CallRecord) -> Result<()> {
+        for closure in &record.closures {
+            self.change_item(record, closure, |earlier, _| earlier.reopen(closure)).await?;
+        }
+        Ok(())
+    }
+
+    async fn change_item(
+        &mut self,
+        later: &CallRecord,
+        closure: &Closure,
+        change: impl FnOnce(&mut CallRecord, Timestamp) -> bool,
+    ) -> Result<bool> {
+        let id = Some(record_id_of(&closure.id)).filter(|id| *id != later.id && later.profile_id.is_some());
+        let earlier = self.record(id).await?.filter(|earlier| earlier.profile_id == later.profile_id);
+        let Some(mut earlier) = earlier else { return Ok(false) };
+        let is_changed = change(&mut earlier, self.now);
+        if is_changed {
+            self.save_record(&earlier).await?;
+        }
+        Ok(is_changed)
     }
 
     /// The latest calls from the caller's number that have no profile.

@@ -152,7 +152,7 @@ async fn another_tenant_reaches_nothing_on_any_route(database: TestDatabase) {
         (export["profiles"].take(), export["call_records"].take(), live, acme.crm("ListProfiles", json!({})).await)
     };
     let before = state().await;
-    assert!(has(&before.0, "Kervadec") && has(&before.1, "demain avec le montant"));
+    assert!(has(&before.0, "Kervadec") && has(&before.1, "avec le montant"));
 
     let turn = Some(proto::AddTurnRequest { call_id: "c1".into(), ..Default::default() });
     let mut calls = CallServiceClient::new(server.channel().await);
@@ -179,7 +179,7 @@ async fn another_tenant_reaches_nothing_on_any_route(database: TestDatabase) {
         json!({"model": "any", "messages": [{"role": "user", "content": "Qui suis-je ?"}]}),
         json!({"callId": "c2", "previousCallId": "c1", "caller": {"phone": PHONE}}),
     ];
-    let secrets = ["Kervadec", "demain avec le montant", ledger["erasures"][0]["erasureId"].as_str().unwrap()];
+    let secrets = ["Kervadec", "avec le montant", ledger["erasures"][0]["erasureId"].as_str().unwrap()];
     for body in &bodies {
         for route in routes().iter().filter(|route| !route.streams) {
             let (_, answer) = over_http(&rival, route, body).await;

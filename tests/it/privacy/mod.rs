@@ -8,6 +8,7 @@ mod crm;
 mod decisions;
 mod erasure;
 mod fields;
+mod handover;
 mod import;
 mod lapses;
 mod national_ids;

@@ -38,11 +38,11 @@ async fn a_returning_caller_is_met_with_their_history(database: TestDatabase) {
         "Name: Marie Dupont",
         "Customer id: C-42",
         "Earlier calls: 2, of which 2 this month",
-        "Open follow-up (caller): rappeler",
-        "Call of 2026-03-11 (yesterday): remboursement",
-        "Call of 2026-03-10 (2 days ago): remboursement",
-        "identifier: 0047112",
-        "phone: +33612345678",
+        "Call of Wednesday, March 11, 2026 (yesterday): remboursement",
+        "Open follow-up (the caller's): rappeler",
+        "Phone: +33612345678",
+        "Reference: 0047112",
+        "Call of Tuesday, March 10, 2026 (2 days ago): remboursement",
     ];
     assert_eq!(lines, expected);
 

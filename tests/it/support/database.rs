@@ -90,6 +90,18 @@ impl TestDatabase {
             }
         }
     }
+
+    /// How many rows a table has.
+    pub async fn count(&self, table: &str) -> i64 {
+        let sql = format!("SELECT count(*) FROM {table}");
+        match self.location() {
+            Location::Sqlite(path) => {
+                let connection = rusqlite::Connection::open(path.join("callmem.db")).unwrap();
+                connection.query_row(&sql, [], |row| row.get(0)).unwrap()
+            }
+            Location::Postgres(url) => connect(&url).await.query_one(&sql, &[]).await.unwrap().get(0),
+        }
+    }
 }
 
 impl Drop for TestDatabase {

@@ -6,12 +6,13 @@ mod notes;
 mod operations;
 mod request;
 
-pub use handover::Handover;
+pub use handover::{Handover, Promise};
 use request::Task;
 
 use super::JobError;
 use super::grounding::Evidence;
 use crate::llm::{Gateway, Route};
+use crate::profile::OpenItem;
 use crate::review::{Operation, Review};
 use crate::summary::Summary;
 
@@ -44,12 +45,16 @@ impl Editor<'_> {
         Ok((notes::trim(summary, tokens_max)?, operations::read(&reply, review, &whole)))
     }
 
-    /// The handover of a call that is over, and the operations.
-    pub async fn hand_over(&self, with_health: bool) -> Result<(Handover, Vec<Operation>), JobError> {
-        let reply = request::job(self.review, Task::Record { with_health }).run(self.gateway, self.route).await?;
+    /// The handover of a call that is over, and the operations. `open` is what earlier calls left open.
+    pub async fn hand_over(
+        &self,
+        with_health: bool,
+        open: &[OpenItem],
+    ) -> Result<(Handover, Vec<Operation>), JobError> {
+        let reply = request::job(self.review, Task::Record { with_health, open }).run(self.gateway, self.route).await?;
         let evidence = self.evidence(u32::MAX);
         let operations = operations::read(&reply, self.review, &evidence);
-        Ok((handover::read(&reply, evidence, self.review.date)?, operations))
+        Ok((handover::read(&reply, evidence, self.review, open)?, operations))
     }
 
     /// What the call holds before the message at `end`.

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::llm::jobs::job::{Job, list, object, one_of, text};
+use crate::profile::OpenItem;
 use crate::review::{Field, Review};
 use crate::speech::{Fact, Kind, Owner};
 use crate::summary::Summary;
@@ -14,7 +15,7 @@ use crate::summary::Summary;
 /// tokens a word in French.
 const WORDS_PER_100_TOKENS: u32 = 54;
 
-const RECORD_TOKENS: u32 = 600;
+const RECORD_TOKENS: u32 = 1000;
 const OPERATIONS_TOKENS_BASE: u32 = 300;
 const OPERATION_TOKENS: u32 = 24;
 
@@ -38,12 +39,12 @@ pub const ADDED_KINDS: [Kind; 15] = [
 ];
 
 /// What the editor is asked for besides its operations.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Task {
+#[derive(Debug, Clone, Copy)]
+pub enum Task<'a> {
     /// The notes that replace the transcript.
     Notes { tokens_max: u32 },
     /// The record of a call that is over.
-    Record { with_health: bool },
+    Record { with_health: bool, open: &'a [OpenItem] },
     /// Nothing more. To enrich is to add problems, decisions and commitments too.
     Review { enrich: bool },
 }
@@ -60,6 +61,7 @@ struct Instructions {
     role: String,
     notes: String,
     record: String,
+    earlier: String,
     no_health: String,
     review: String,
     edits: String,
@@ -73,19 +75,21 @@ struct Instructions {
 static INSTRUCTIONS: LazyLock<Instructions> =
     LazyLock::new(|| toml::from_str(include_str!("instructions.toml")).unwrap_or_default());
 
-pub fn job(review: &Review, task: Task) -> Job {
+pub fn job(review: &Review, task: Task<'_>) -> Job {
     let words = &*INSTRUCTIONS;
     let (name, asked, mut properties, tokens) = match task {
         Task::Notes { tokens_max } => ("summary", with_words(&words.notes, tokens_max), notes_schema(), tokens_max),
-        Task::Record { with_health: true } => ("call_record", words.record.clone(), record_schema(), RECORD_TOKENS),
-        Task::Record { with_health: false } => {
-            ("call_record", format!("{}\n{}", words.record, words.no_health), record_schema(), RECORD_TOKENS)
+        Task::Record { with_health, open } => {
+            let earlier = (!open.is_empty()).then_some(words.earlier.as_str());
+            let no_health = (!with_health).then_some(words.no_health.as_str());
+            let asked: Vec<_> = [words.record.as_str()].into_iter().chain(earlier).chain(no_health).collect();
+            ("call_record", asked.join("\n"), record_schema(!open.is_empty()), RECORD_TOKENS)
         }
         Task::Review { .. } => ("facts", words.review.clone(), json!({}), 0),
     };
     let role = words.role.replace("{language}", review.locale.tag());
     let mut parts = vec![role.as_str(), "", &asked, "", &words.edits];
-    parts.extend((task == Task::Review { enrich: true }).then_some(words.enrich.as_str()));
+    parts.extend(matches!(task, Task::Review { enrich: true }).then_some(words.enrich.as_str()));
     parts.extend((!review.fields.is_empty()).then_some(words.fields.as_str()));
     parts.push(&words.formats);
 
@@ -100,7 +104,11 @@ pub fn job(review: &Review, task: Task) -> Job {
         properties["fields"] = list(object(json!({ "path": text(), "value": text(), "line": number })));
     }
     let operations = OPERATIONS_TOKENS_BASE + OPERATION_TOKENS * (review.facts.len() + review.fields.len()) as u32;
-    Job::new(name, parts.join("\n"), &input(review), object(properties), tokens.saturating_add(operations))
+    let mut input = input(review);
+    if let Task::Record { open: open @ [_, ..], .. } = task {
+        input["open_before"] = open.iter().enumerate().map(|(id, open)| open_item(id, open)).collect();
+    }
+    Job::new(name, parts.join("\n"), &input, object(properties), tokens.saturating_add(operations))
 }
 
 /// The same exchange, continued by a request for better notes.
@@ -122,12 +130,22 @@ fn notes_schema() -> Value {
     json!({ "reason": text(), "notes": list(text()) })
 }
 
-fn record_schema() -> Value {
+fn record_schema(has_open_items: bool) -> Value {
     let follow_up = object(json!({ "text": text(), "by": one_of(["agent", "caller"]), "due": text() }));
-    json!({
+    let mut properties = json!({
         "reason": text(), "decisions": list(text()), "follow_ups": list(follow_up),
+        "appointments": list(object(json!({ "text": text(), "due": text() }))),
         "satisfaction": one_of(["positive", "neutral", "negative", "unknown"]),
-    })
+    });
+    if has_open_items {
+        let (number, outcome) = (json!({ "type": "integer" }), one_of(["done", "replaced", "dropped"]));
+        properties["closed"] = list(object(json!({ "id": number, "as": outcome, "line": number })));
+    }
+    properties
+}
+
+fn open_item(id: usize, OpenItem { item, reason, .. }: &OpenItem) -> Value {
+    without_blanks(json!({ "id": id, "text": item.text, "by": item.source, "due": item.due, "call_reason": reason }))
 }
 
 fn input(review: &Review) -> Value {

@@ -24,7 +24,7 @@ use super::status::{CallStatus, HistoryLoss};
 use super::usage_log::UsageLog;
 use crate::call::{Call, Ingested, Turn};
 use crate::config::{self, Agent};
-use crate::profile::Identity;
+use crate::profile::{Briefing, Identity};
 use crate::service::Result;
 use crate::speech::Locale;
 use crate::store::CallRow;
@@ -43,6 +43,7 @@ pub struct LiveCall {
     trace: usage::TraceState,
     /// `None` until the history of the caller's current identifiers has been looked up.
     history: Option<Arc<CallerHistory>>,
+    briefing: Arc<Briefing>,
     /// The lines of the prompt that describe the caller's history.
     profile_lines: Vec<String>,
     loss: Option<HistoryLoss>,
@@ -70,6 +71,7 @@ impl LiveCall {
             usage: UsageLog::default(),
             trace: usage::TraceState::default(),
             history: None,
+            briefing: Arc::default(),
             profile_lines: Vec::new(),
             loss: None,
             is_shared: false,
@@ -90,6 +92,7 @@ impl LiveCall {
             usage: UsageLog::default(),
             trace: usage::TraceState::default(),
             history: self.history.clone(),
+            briefing: self.briefing.clone(),
             profile_lines: self.profile_lines.clone(),
             linked: self.linked.clone(),
             jobs: JobHandles::default(),
@@ -177,12 +180,17 @@ impl LiveCall {
     pub fn ingest(&mut self, turn: Turn) -> Result<Ingested> {
         let known_evidence = self.tool_evidence();
         let refused_before = self.refuses_memory();
+        // The last message may be revised by this turn.
+        let first_unread = self.call.messages().len().saturating_sub(1);
         let ingested = self.call.ingest(turn)?;
         self.apply_new_tool_evidence(&known_evidence);
         if self.refuses_memory() != refused_before {
             self.refresh_profile_lines();
         }
         self.recognise();
+        if self.recall_earlier_calls(first_unread) {
+            self.show_briefing();
+        }
         self.link_spoken_identifiers();
         Ok(ingested)
     }
@@ -199,6 +207,7 @@ impl LiveCall {
         self.history = Some(Arc::default());
         self.jobs = JobHandles::default();
         self.linked.clear();
+        self.briefing = Arc::default();
         self.profile_lines.clear();
     }
 

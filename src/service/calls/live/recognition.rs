@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::LiveCall;
-use crate::profile::{self, Disclosure, Identity, Recognised};
+use crate::call::Role;
+use crate::profile::{self, Briefing, Disclosure, History, Identity, OpenItem, Recognised};
 use crate::service::calls::caller::CallerContext;
 use crate::service::calls::history::CallerHistory;
 use crate::speech::{Fact, Kind, Source};
@@ -89,13 +90,51 @@ impl LiveCall {
     /// Renders the caller's history for the prompt, as far as recognition and consent allow.
     pub(super) fn refresh_profile_lines(&mut self) {
         let crate::speech::Setting { locale, started_at: now, .. } = self.call.setting();
-        self.profile_lines.clear();
+        self.briefing = Arc::default();
         if let Some(history) = self.history.as_ref().filter(|_| !self.refuses_memory()) {
-            self.profile_lines = profile::render(&history.candidates, &self.caller.recognised, locale, now);
+            let room = self.call.profile_tokens();
+            let mut briefing = Briefing::new(&history.candidates, &self.caller.recognised, locale, now, room);
             let previous = history.previous_call.iter().map(|previous| &previous.record);
-            self.profile_lines.extend(previous.flat_map(|record| profile::render_previous_call(record, locale, now)));
+            let continued: Vec<_> = previous.flat_map(|it| profile::render_previous_call(it, locale, now)).collect();
+            briefing.handover.retain(|line| !continued.contains(line));
+            briefing.handover.splice(..0, continued);
+            self.briefing = Arc::new(briefing);
         }
+        self.recall_earlier_calls(0);
+        self.show_briefing();
+    }
+
+    /// Recalls the earlier calls that the caller refers to from this message on. Returns whether there were any.
+    pub(super) fn recall_earlier_calls(&mut self, start: usize) -> bool {
+        if self.briefing.recall.is_exhausted() {
+            return false;
+        }
+        let (mut recall, mut has_recalled) = (self.briefing.recall.clone(), false);
+        for (index, message) in self.call.messages().enumerate().skip(start).filter(|(_, it)| it.role == Role::Caller) {
+            let own =
+                self.call.facts().filter(|fact| fact.kind == Kind::Identifier && fact.message == Some(index as u32));
+            let references: Vec<_> = own.map(|fact| fact.value.as_str()).collect();
+            has_recalled |= recall.read(&message.text, &references, &self.call.setting().locale);
+        }
+        if has_recalled {
+            Arc::make_mut(&mut self.briefing).recall = recall;
+        }
+        has_recalled
+    }
+
+    /// What was recalled comes before the hand-over, so that a tight budget does not cut it.
+    pub(super) fn show_briefing(&mut self) {
+        let Briefing { identity, handover, recall } = &*self.briefing;
+        self.profile_lines = [identity, recall.lines(), handover].concat();
         self.call.set_profile(&self.profile_lines);
+    }
+
+    /// The open follow-ups and appointments of earlier calls. Only a call that was shown them can close them.
+    pub fn open_items(&self) -> Vec<OpenItem> {
+        let recognised = &self.caller.recognised;
+        let history =
+            self.history.as_ref().filter(|_| recognised.disclosure == Disclosure::Full && !self.refuses_memory());
+        history.and_then(|history| recognised.history(&history.candidates)).map(History::open_items).unwrap_or_default()
     }
 
     /// The facts of the call that this one continues. The caller does not have to repeat them.

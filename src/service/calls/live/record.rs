@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::LiveCall;
 use crate::call;
 use crate::llm::jobs::{self, Handover};
-use crate::profile::{self, CallRecord, EndedCall, FollowUp, Satisfaction};
+use crate::profile::{self, CallRecord, Conversation, EndedCall, FollowUp, Restater, Satisfaction};
 use crate::review::{Operation, Review};
 use crate::service::calls::DraftSlot;
 use crate::service::calls::caller::CallerContext;
@@ -58,7 +58,13 @@ impl LiveCall {
             actions: self.call.actions().map(action).collect(),
             metadata: self.caller.metadata.clone(),
         };
-        CallRecord { fields: self.call.fields_to_record(), ..CallRecord::build(ended, self.facts_to_record()) }
+        let fields = self.call.fields_to_record();
+        let mut record = CallRecord { fields, ..CallRecord::build(ended, self.facts_to_record()) };
+        let facts: Vec<_> = self.call.all_facts().map(Arc::as_ref).collect();
+        let conversation =
+            Conversation { setting: self.call.setting(), facts: &facts, with_health: self.agent.privacy.store_health };
+        conversation.hand_over(self.call.spoken().collect(), &self.open_items(), &mut record);
+        record
     }
 
     /// The call's facts. If the caller only gave their name before a transfer, that name is added.
@@ -72,8 +78,11 @@ impl LiveCall {
     /// so does a list for which the model gave nothing.
     fn with_handover(&self, mut record: CallRecord, handover: Handover) -> CallRecord {
         let from_host = |kind| self.call.facts().filter(move |fact| fact.kind == kind && fact.source == Source::Host);
+        let restater = Restater::new(self.call.setting(), &[]);
+        let absolute = |text: String| restater.dated(&text);
+        let item = |promise: jobs::Promise| FollowUp::new(absolute(promise.text), promise.by, promise.due);
         if from_host(Kind::Reason).next().is_none() {
-            record.reason = handover.reason.or(record.reason);
+            record.reason = handover.reason.map(absolute).or(record.reason);
         }
         record.satisfaction = match handover.satisfaction {
             _ if from_host(Kind::Sentiment).next().is_some() => record.satisfaction,
@@ -83,18 +92,18 @@ impl LiveCall {
             jobs::Satisfaction::Unknown => record.satisfaction,
         };
         if !handover.decisions.is_empty() {
-            record.decisions =
-                from_host(Kind::Decision).map(|fact| fact.value.clone()).chain(handover.decisions).collect();
+            let written = handover.decisions.into_iter().map(absolute);
+            record.decisions = from_host(Kind::Decision).map(|fact| fact.value.clone()).chain(written).collect();
+            record.notes.clear();
         }
-        if !handover.follow_ups.is_empty() {
+        if !handover.follow_ups.is_empty() || !handover.appointments.is_empty() {
             record.follow_ups.retain(|follow_up| follow_up.source == Source::Host);
-            record.follow_ups.extend(handover.follow_ups.into_iter().map(|promise| FollowUp {
-                id: String::new(),
-                text: promise.text,
-                source: promise.by,
-                due: promise.due,
-                closed_at: None,
-            }));
+            record.follow_ups.extend(handover.follow_ups.into_iter().map(item));
+            record.appointments = handover.appointments.into_iter().map(item).collect();
+        }
+        if let Some(closures) = handover.closures {
+            let open = self.open_items();
+            record.closures = closures.into_iter().filter(|it| open.iter().any(|open| open.item.id == it.id)).collect();
         }
         record
     }

@@ -209,6 +209,7 @@ impl<'a> Line<'a> {
             | Home.bit()
             | Status.bit()
             | Marker.bit()
+            | Progress.bit()
             | Holiday.bit();
         self.marks.get(at).is_some_and(|marks| marks.covers & !ALSO_PROPER != 0)
     }
