@@ -72,6 +72,26 @@ use_python() {
   PATH="$venv/bin:$PATH"
 }
 
+# Puts on the path Node.js 20 or later, and the TypeScript client's pinned tools. They are kept between runs.
+use_node() {
+  local usable='process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' package=clients/typescript
+  is_usable() { has npm && node -e "$usable" 2>/dev/null; }
+  if ! is_usable; then
+    # A folder of its own, so that nothing else comes before the system's programs.
+    PATH="$TOOLS/node/conda/bin:$PATH"
+    is_usable || TOOLS="$TOOLS/node" conda_install 'nodejs>=20' || apt_install nodejs npm ||
+      { has brew && brew install -q node; } || true
+    hash -r
+    is_usable || fail "cannot install Node.js 20 or later: install it, or micromamba, and run this again"
+  fi
+  if ! cmp -s "$package/package-lock.json" "$package/node_modules/.installed"; then
+    echo "Installing the npm packages" >&2
+    (cd "$package" && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >/dev/null)
+    cp "$package/package-lock.json" "$package/node_modules/.installed"
+  fi
+  PATH="$PWD/$package/node_modules/.bin:$PATH"
+}
+
 make_venv() {
   local usable='import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' python=python3
   "$python" -c "$usable" 2>/dev/null || { apt_install python3-venv && "$python" -c "$usable"; } ||

@@ -40,3 +40,4 @@ pub mod summary;
 pub mod telemetry;
 pub mod text;
 pub mod tokens;
+mod versions;

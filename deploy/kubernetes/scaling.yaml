@@ -5,8 +5,8 @@ metadata:
 spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: callmem}
   minReplicas: 3
-  # Each takes up to 16 connections to Postgres.
-  maxReplicas: 12
+  # With two more during a rollout, their connections fit in Postgres's default of 100, of which 3 are reserved.
+  maxReplicas: 10
   metrics:
     # Low, because limits.live_calls is reached at about twice this, and new calls are then refused.
     - type: Resource

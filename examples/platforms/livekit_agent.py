@@ -1,11 +1,12 @@
 """LiveKit agents with a memory. In your entry point, with a session that has your models:
 
 caller = await ctx.wait_for_participant()
-memory = await remember(client, session, caller.attributes)
+memory = await remember(session, caller.attributes)
 ctx.add_shutdown_callback(memory.wait_closed)
 await session.start(Reception(), room=ctx.room)
 """
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +14,8 @@ from livekit.agents import Agent, AgentSession, function_tool
 
 from callmem import Call, Caller, Client
 from callmem.livekit import Memory, MemoryAgent
+
+client = Client(os.environ.get("CALLMEM_URL", "http://127.0.0.1:7070"), key=os.environ.get("CALLMEM_KEY"))
 
 
 class Reception(MemoryAgent):
@@ -30,7 +33,7 @@ class Reception(MemoryAgent):
         return MemoryAgent(instructions="You are the billing desk.")
 
 
-async def remember(client: Client, session: AgentSession[Any], attributes: Mapping[str, str]) -> Memory:
+async def remember(session: AgentSession[Any], attributes: Mapping[str, str]) -> Memory:
     """`attributes` are those of the SIP participant."""
     caller = Caller(phone=attributes.get("sip.phoneNumber"))
     call = Call(client, attributes.get("sip.callID"), caller=caller, locale="en-GB")

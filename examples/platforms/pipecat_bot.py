@@ -1,5 +1,6 @@
 """A Pipecat bot with a memory. Give it your transport and speech services, and run the worker as usual."""
 
+import os
 from typing import Any
 
 from pipecat.pipeline.pipeline import Pipeline
@@ -10,6 +11,8 @@ from pipecat.services.llm_service import FunctionCallParams, LLMService
 
 from callmem import Call, Caller, Client
 from callmem.pipecat import Memory
+
+client = Client(os.environ.get("CALLMEM_URL", "http://127.0.0.1:7070"), key=os.environ.get("CALLMEM_KEY"))
 
 
 async def open_claim(params: FunctionCallParams, contract: str) -> None:
@@ -22,7 +25,6 @@ async def open_claim(params: FunctionCallParams, contract: str) -> None:
 
 
 async def build_pipeline(
-    client: Client,
     call_id: str,
     from_number: str,
     llm: LLMService[Any],

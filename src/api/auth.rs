@@ -28,6 +28,9 @@ const ROUTES: &[(&str, Option<Scope>)] = &[
     ("/v1", Some(Scope::Calls)),
     ("/openai", Some(Scope::Calls)),
     ("/hooks", Some(Scope::Calls)),
+    (RETELL_PREFIX, Some(Scope::Calls)),
+    // Its handlers check Twilio's signature, which stands for a key.
+    ("/twilio", None),
     ("/metrics", Some(Scope::Operations)),
     ("/console", Some(Scope::Operations)),
     ("/healthz", None),
@@ -36,6 +39,9 @@ const ROUTES: &[(&str, Option<Scope>)] = &[
     ("/grpc.reflection.v1.ServerReflection", None),
     ("/grpc.reflection.v1alpha.ServerReflection", None),
 ];
+
+/// Retell can set no header, so its key is the next segment of the path.
+const RETELL_PREFIX: &str = "/retell";
 
 /// Where clients that cannot set `Authorization` put a key.
 const KEY_HEADERS: [&str; 2] = ["x-api-key", "api-key"];
@@ -133,7 +139,9 @@ impl Gate {
 
     async fn authorise(&self, head: &Parts, scope: Scope) -> Result<Grant, Status> {
         let config = self.service.config();
-        let key = match secret(&head.headers) {
+        let in_path = head.uri.path().strip_prefix(RETELL_PREFIX).and_then(|rest| rest.split('/').nth(1));
+        let in_path = in_path.filter(|token| ApiKey::is_secret(token)).map(str::to_owned);
+        let key = match in_path.or_else(|| secret(&head.headers)) {
             Some(secret) => {
                 let unknown = || Status::unauthenticated("the API key is unknown, or was revoked");
                 Some(self.keys.find(&secret).await?.ok_or_else(unknown)?)

@@ -17,7 +17,7 @@ pub struct Drain {
     pub leaving: CancellationToken,
     /// It takes no more connections, requests or turns on a stream.
     pub closing: CancellationToken,
-    /// The open WebSockets. The HTTP server does not wait for a connection that it has handed over.
+    /// The WebSockets and other tasks that outlive their requests, which the HTTP server does not wait for.
     pub sockets: TaskTracker,
 }
 

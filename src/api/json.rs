@@ -1,15 +1,11 @@
-//! Every unary RPC as `POST /callmem.v1.<Service>/<Method>` with a proto3 JSON body, as in the Connect protocol.
+//! The RPCs as `POST /callmem.v1.<Service>/<Method>`, and the JSON bodies and errors that all HTTP routes share.
 
-use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, post};
 use axum::{Json, Router};
-use http::{StatusCode, header};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tonic::Status;
-use tonic::metadata::MetadataMap;
 
+use super::connect::{server_streaming, unary};
 use super::{Api, status};
 use crate::proto::call_service_server::CallService;
 use crate::proto::privacy_service_server::PrivacyService;
@@ -25,7 +21,8 @@ macro_rules! routes {
 }
 
 pub fn routes() -> Router<Api> {
-    routes! {
+    let respond = server_streaming(|api, request| async move { CallService::respond(&api, request).await });
+    let router = routes! {
         CallService {
             StartCall => start_call,
             AddTurn => add_turn,
@@ -61,35 +58,8 @@ pub fn routes() -> Router<Api> {
             ListAccesses => list_accesses,
             GetNotice => get_notice,
         }
-    }
-}
-
-/// Serves one gRPC method. It sees the same headers and extensions as it would on gRPC.
-fn unary<In, Out, Answer>(method: fn(Api, tonic::Request<In>) -> Answer) -> MethodRouter<Api>
-where
-    In: DeserializeOwned + Send + 'static,
-    Out: Serialize + 'static,
-    Answer: Future<Output = Result<tonic::Response<Out>, Status>> + Send + 'static,
-{
-    post(move |State(api): State<Api>, request: Request| async move {
-        let (head, body) = request.into_parts();
-        // Requiring JSON forces a CORS preflight, so a page of another site cannot call this.
-        if !is_json(&head.headers) {
-            let status = Status::invalid_argument("content-type: must be application/json");
-            return (StatusCode::UNSUPPORTED_MEDIA_TYPE, error(&status)).into_response();
-        }
-        let answer = async {
-            let message = decode(&read_body(&api, body).await?)?;
-            method(api, tonic::Request::from_parts(MetadataMap::from_headers(head.headers), head.extensions, message))
-                .await
-        };
-        answer.await.map_or_else(|status| error(&status), |response| Json(response.into_inner()).into_response())
-    })
-}
-
-pub fn is_json(headers: &http::HeaderMap) -> bool {
-    let media_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
-    media_type.is_some_and(|name| name.trim().eq_ignore_ascii_case("application/json"))
+    };
+    router.route("/callmem.v1.CallService/Respond", respond)
 }
 
 pub async fn read_body(api: &Api, body: axum::body::Body) -> Result<bytes::Bytes, Status> {

@@ -7,6 +7,7 @@ mod auth;
 mod browser;
 mod calls;
 mod compat;
+mod connect;
 mod console;
 mod convert;
 mod drain;
@@ -16,6 +17,7 @@ mod panics;
 mod platforms;
 mod privacy;
 mod profiles;
+mod reload;
 mod respond;
 mod server;
 mod status;
@@ -23,6 +25,7 @@ mod tls;
 
 pub use error::ServerError;
 pub use panics::log_panics;
+pub use reload::Reloader;
 pub use server::Server;
 
 use crate::service::Service;

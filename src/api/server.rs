@@ -13,6 +13,7 @@ use http::StatusCode;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
+use tonic::codec::CompressionEncoding;
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
@@ -20,7 +21,7 @@ use tonic_health::server::HealthReporter;
 use super::auth::{self, Gate};
 use super::drain::Drain;
 use super::error::ServerError;
-use super::{Api, json, panics};
+use super::{Api, Reloader, json, panics};
 use crate::proto;
 use crate::proto::call_service_server::{self, CallServiceServer};
 use crate::proto::privacy_service_server::{self, PrivacyServiceServer};
@@ -33,14 +34,14 @@ pub struct Server {
     address: SocketAddr,
     service: Service,
     gate: Gate,
-    tls: Option<tokio_rustls::TlsAcceptor>,
+    tls: super::tls::SharedAcceptor,
 }
 
 impl Server {
     /// Binds the address in the service's configuration.
     pub async fn bind(service: Service) -> Result<Self, ServerError> {
         let wanted = service.config().server.listen;
-        let tls = super::tls::acceptor(&service.config().server)?;
+        let tls = std::sync::Arc::new(super::tls::acceptor(&service.config().server)?.into());
         let gate = Gate::new(&service).await?;
         let failed = |error| ServerError::Listen(wanted, error);
         let listener = TcpListener::bind(wanted).await.map_err(failed)?;
@@ -50,6 +51,11 @@ impl Server {
     /// The address, with the port that the system chose if it was 0.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// A handle that reloads this server's configuration while it runs.
+    pub fn reloader(&self) -> Reloader {
+        Reloader { service: self.service.clone(), tls: self.tls.clone() }
     }
 
     /// Serves until `stop` is cancelled, then lets requests finish and writes what is not yet durable.
@@ -100,12 +106,18 @@ async fn grpc_routes(api: &Api) -> Result<(HealthReporter, Router), ServerError>
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
     let bytes_max = api.service.config().limits.request_bytes;
+    // The size limit also applies to a message once it is decompressed.
+    macro_rules! serve {
+        ($server:ident) => {
+            $server::new(api.clone()).max_decoding_message_size(bytes_max).accept_compressed(CompressionEncoding::Gzip)
+        };
+    }
     let routes = Routes::new(health_service)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
-        .add_service(CallServiceServer::new(api.clone()).max_decoding_message_size(bytes_max))
-        .add_service(ProfileServiceServer::new(api.clone()).max_decoding_message_size(bytes_max))
-        .add_service(PrivacyServiceServer::new(api.clone()).max_decoding_message_size(bytes_max));
+        .add_service(serve!(CallServiceServer))
+        .add_service(serve!(ProfileServiceServer))
+        .add_service(serve!(PrivacyServiceServer));
     Ok((health, routes.prepare().into_axum_router()))
 }
 
@@ -123,7 +135,7 @@ async fn report(health: &HealthReporter, status: ServingStatus) {
 
 fn http_routes(api: Api) -> Router {
     let unknown =
-        || async { json::error(&Status::not_found("there is no such route; streaming RPCs are served on gRPC only")) };
+        || async { json::error(&Status::not_found("there is no such route; Converse is served on gRPC only")) };
     json::routes()
         .merge(super::compat::routes())
         .merge(super::platforms::routes())

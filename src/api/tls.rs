@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::serve::Listener;
+use parking_lot::Mutex;
 use rustls::ServerConfig;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -23,6 +24,9 @@ const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(5);
 
 /// Beyond this, new connections wait in the system's queue.
 const HANDSHAKES_MAX: usize = 1024;
+
+/// The acceptor of new connections, which a reload replaces. `None` on a plain port.
+pub type SharedAcceptor = Arc<Mutex<Option<TlsAcceptor>>>;
 
 /// Reads the certificate and the key that the settings name, if they name any.
 pub fn acceptor(server: &config::Server) -> Result<Option<TlsAcceptor>, ServerError> {
@@ -57,12 +61,12 @@ fn unreadable(file: &Path, what: &str, error: pem::Error) -> ServerError {
 /// A listener that speaks TLS if it has an acceptor. A slow handshake holds up no other.
 pub struct MaybeTls<L: Listener> {
     plain: L,
-    acceptor: Option<TlsAcceptor>,
+    acceptor: SharedAcceptor,
     handshakes: JoinSet<Option<(TlsStream<L::Io>, SocketAddr)>>,
 }
 
 impl<L: Listener> MaybeTls<L> {
-    pub fn new(plain: L, acceptor: Option<TlsAcceptor>) -> Self {
+    pub fn new(plain: L, acceptor: SharedAcceptor) -> Self {
         Self { plain, acceptor, handshakes: JoinSet::new() }
     }
 }
@@ -75,7 +79,7 @@ impl<L: Listener<Addr = SocketAddr>> Listener for MaybeTls<L> {
         loop {
             tokio::select! {
                 (stream, peer) = self.plain.accept(), if self.handshakes.len() < HANDSHAKES_MAX => {
-                    let Some(acceptor) = &self.acceptor else { return (Either::Left(stream), peer) };
+                    let Some(acceptor) = self.acceptor.lock().clone() else { return (Either::Left(stream), peer) };
                     let handshake = timeout(HANDSHAKE_DEADLINE, acceptor.accept(stream));
                     self.handshakes.spawn(async move { Some((handshake.await.ok()?.ok()?, peer)) });
                 }

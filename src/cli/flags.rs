@@ -37,13 +37,13 @@ pub struct StoreFlags {
 }
 
 impl StoreFlags {
-    pub fn apply(self, settings: &mut Settings) {
+    pub fn apply(&self, settings: &mut Settings) {
         let server = &mut settings.server;
-        server.database_url = self.database_url.or(server.database_url.take());
+        server.database_url = self.database_url.clone().or(server.database_url.take());
         server.hash_key = std::env::var("CALLMEM_HASH_KEY").ok().map(|key| key.trim().to_owned());
         server.hash_key.take_if(|key| key.is_empty());
-        if let Some(data_dir) = self.data_dir {
-            server.data_dir = data_dir;
+        if let Some(data_dir) = &self.data_dir {
+            server.data_dir.clone_from(data_dir);
         }
     }
 }

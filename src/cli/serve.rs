@@ -4,16 +4,19 @@ use std::net::{SocketAddr, ToSocketAddrs};
 
 use anyhow::Context;
 use callmem::api::Server;
-use callmem::config;
+use callmem::config::{self, Settings};
 use callmem::service::Service;
 use callmem::telemetry::Exporters;
+#[cfg(unix)]
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::flags::{ConfigFlag, EmbeddingFlag, StoreFlags};
 
 /// Serve gRPC, the same RPCs as JSON, and health checks, all on one port
 ///
-/// With no flags it serves the agent `default` on loopback, and keeps its data in ./callmem-data.
+/// With no flags it serves the agent `default` on loopback, and keeps its data in ./callmem-data. SIGHUP reloads
+/// the configuration.
 #[derive(clap::Args)]
 pub struct Serve {
     #[command(flatten)]
@@ -43,7 +46,8 @@ pub struct Serve {
 }
 
 impl Serve {
-    pub async fn run(self) -> anyhow::Result<()> {
+    /// The configuration file, with the flags applied.
+    fn settings(&self) -> anyhow::Result<Settings> {
         let mut settings = self.config.settings()?;
         self.store.apply(&mut settings);
         self.embeddings.apply(&mut settings);
@@ -53,18 +57,36 @@ impl Serve {
         agent.window_tokens = self.window.or(agent.window_tokens);
         self.upstream_url.iter().for_each(|url| settings.answer_from(url));
         self.light_model.iter().for_each(|name| settings.use_light_model(name, self.light_key_env.as_deref()));
-        let config = settings.check()?;
+        Ok(settings)
+    }
+
+    pub async fn run(self) -> anyhow::Result<()> {
+        let config = self.settings()?.check()?;
         config.check_secrets()?;
 
         config.telemetry.log_format.install();
         callmem::api::log_panics();
         let stop = stop_on_signal().context("cannot listen for signals")?;
+        #[cfg(unix)]
+        let hangups = signal(SignalKind::hangup()).context("cannot listen for signals")?;
         let exporters = Exporters::from_environment()?;
         let store = config.server.open_store().await.context("cannot open the store")?;
         let backend = store.backend();
         let server = Server::bind(Service::start_exporting(config, store, exporters).await?).await?;
         tracing::info!(address = %server.address(), store = backend, "listening");
+        #[cfg(unix)]
+        tokio::spawn(self.reload_on(hangups, server.reloader()));
         Ok(server.run(stop).await?)
+    }
+
+    #[cfg(unix)]
+    async fn reload_on(self, mut signal: Signal, reloader: callmem::api::Reloader) {
+        while signal.recv().await.is_some() {
+            match tokio::task::block_in_place(|| reloader.reload(self.settings()?)) {
+                Ok(()) => tracing::info!("reloaded the agents, models, providers, tenants and TLS certificate"),
+                Err(error) => tracing::error!(cause = format!("{error:#}"), "the reload is refused: nothing changed"),
+            }
+        }
     }
 }
 
@@ -75,7 +97,7 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 
 fn stop_on_signal() -> std::io::Result<CancellationToken> {
     #[cfg(unix)]
-    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     #[cfg(windows)]
     let mut terminate = tokio::signal::windows::ctrl_close()?;
     let stop = CancellationToken::new();

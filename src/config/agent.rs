@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
-use super::{Error, Settings, ToolOutcome};
+use super::{Conversation, Error, Settings, ToolOutcome};
 use crate::call::{self, Call, FieldSchema, Instruction, MemoryPosition, Strategy, ToolRules, Update};
 use crate::llm::Model;
 use crate::profile;
@@ -79,6 +79,8 @@ pub struct AgentSettings {
     pub fields_from_tools: bool,
     /// Whether the answering model gets tools to remember, forget and search.
     pub memory_tools: bool,
+    /// Its greeting and its tools, on the platforms where callmem runs the model's loop.
+    pub conversation: Conversation,
 }
 
 impl Default for AgentSettings {
@@ -107,6 +109,7 @@ impl Default for AgentSettings {
             fields_file: None,
             fields_from_tools: false,
             memory_tools: false,
+            conversation: Conversation::default(),
         }
     }
 }
@@ -136,6 +139,7 @@ pub struct Agent {
     pub tool_outcomes: Vec<ToolOutcome>,
     /// Whether the answering model gets tools to remember, forget and search.
     pub memory_tools: bool,
+    pub(crate) conversation: Conversation,
     time_zone: Option<TimeZone>,
     identifiers: Arc<[IdentifierRule]>,
 }
@@ -179,6 +183,7 @@ impl Agent {
         for (place, rule) in agent.tool_outcomes.iter().enumerate() {
             rule.check().map_err(|(key, cause)| invalid(&format!("tool_outcomes[{place}].{key}"), &cause))?;
         }
+        agent.conversation.check().map_err(|cause| Error(format!("agents.{name}.conversation.{cause}")))?;
         let zone = |name: &String| parse_time_zone(name).map_err(|cause| invalid("time_zone", &cause));
         let resolved = Self {
             name: name.to_owned(),
@@ -188,6 +193,7 @@ impl Agent {
             light_model: agent.light_model.as_ref().map(|name| served("light_model", name)).transpose()?,
             enrich_every_messages: agent.enrich_every_messages,
             memory_tools: agent.memory_tools,
+            conversation: agent.conversation.clone(),
             locale: Locale::parse(&agent.locale).map_err(|cause| invalid("locale", &cause))?,
             instructions: Instruction::from_text(&agent.instructions),
             idle_timeout: Duration::from_secs(agent.idle_timeout_secs),
@@ -195,7 +201,8 @@ impl Agent {
             time_zone: agent.time_zone.as_ref().map(zone).transpose()?,
             identifiers: agent.identifiers.as_slice().into(),
         };
-        let instructed = Update { instructions: Some(resolved.instructions.clone()), ..Update::default() };
+        let tools = Some(resolved.conversation.definitions());
+        let instructed = Update { instructions: Some(resolved.instructions.clone()), tools, ..Update::default() };
         let fits = resolved.new_call(resolved.locale.clone(), None, Timestamp::UNIX_EPOCH).update(instructed);
         fits.map(|()| resolved).map_err(|error| Error(format!("agents.{name}.{error}")))
     }

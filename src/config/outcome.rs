@@ -47,7 +47,10 @@ pub struct Found {
 impl ToolOutcome {
     /// Tells whether the rule applies to this result of its tool.
     pub fn read(&self, result: &str) -> Option<Found> {
-        let parse = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
+        let parse = |text: &str| {
+            let json = serde_json::from_str(text).ok().or_else(|| python_literal(text));
+            json.unwrap_or_else(|| Value::from(text))
+        };
         // A framework that encodes whatever a tool returns encodes JSON text a second time.
         let result = match parse(result) {
             Value::String(text) => parse(&text),
@@ -82,6 +85,46 @@ impl TryFrom<Value> for Scalar {
     }
 }
 
+/// Reads a dict or a list as Python's `str()` writes it, which is how LiveKit sends one to a model.
+fn python_literal(text: &str) -> Option<Value> {
+    let (mut json, mut characters) = (String::new(), text.chars());
+    while let Some(character) = characters.next() {
+        match character {
+            '\'' | '"' => {
+                let mut string = String::new();
+                loop {
+                    match characters.next()? {
+                        end if end == character => break,
+                        '\\' => string.push(python_escape(&mut characters)?),
+                        other => string.push(other),
+                    }
+                }
+                json.push_str(&Value::from(string).to_string());
+            }
+            'N' => {
+                characters = characters.as_str().strip_prefix("one")?.chars();
+                json.push_str("null");
+            }
+            other => json.push(other.to_ascii_lowercase()),
+        }
+    }
+    serde_json::from_str(&json).ok().filter(|json: &Value| json.is_object() || json.is_array())
+}
+
+/// Reads what follows a backslash.
+fn python_escape(characters: &mut std::str::Chars<'_>) -> Option<char> {
+    let digit_count = match characters.next()? {
+        'x' => 2,
+        'u' => 4,
+        'U' => 8,
+        'n' => return Some('\n'),
+        'r' => return Some('\r'),
+        't' => return Some('\t'),
+        other => return Some(other),
+    };
+    char::from_u32(u32::from_str_radix(&characters.take(digit_count).collect::<String>(), 16).ok()?)
+}
+
 /// The scalar at a dotted path, as text that is not empty.
 fn field(json: &Value, path: &str) -> Option<String> {
     let mut keys = path.split('.').map(str::trim).filter(|key| !key.is_empty());
@@ -111,6 +154,14 @@ mod tests {
         for result in [r#"{"checks": [{"passed": false}]}"#, r#"{"passed": true}"#, "true", ""] {
             assert!(rule.read(result).is_none(), "{result}");
         }
+    }
+
+    #[test]
+    fn a_python_dict_is_read_and_its_strings_stay_strings() {
+        let rule = rule("field = 'ok'\nequals = true\ncustomer_id_field = 'id'");
+        let found = rule.read(r#"{'note': None, 'name': "O'Neil", 'ok': True, 'id': 'C\'N\xe9'}"#);
+        assert_eq!(found, Some(Found { customer_id: Some("C'Né".to_owned()) }));
+        assert_eq!(rule.read(r#"{'ok': False, 'id': 1, 'note': "', 'ok': True, 'x': '"}"#), None);
     }
 
     #[test]

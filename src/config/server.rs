@@ -216,6 +216,10 @@ pub struct Tenant {
     pub requests_per_second: std::num::NonZeroU32,
     /// The environment variable that holds the secret with which ElevenLabs signs its webhooks.
     pub elevenlabs_webhook_secret_env: Option<String>,
+    /// The environment variable that holds the secret with which Twilio signs. Without it, Twilio is refused.
+    pub twilio_auth_token_env: Option<String>,
+    /// The environment variable that holds the API key with which Retell signs its webhooks.
+    pub retell_api_key_env: Option<String>,
     /// The receivers of its change feed.
     pub webhooks: Vec<Webhook>,
     /// What a readable export says about who processes the data, why, and who receives it.
@@ -233,6 +237,8 @@ impl Default for Tenant {
             agents: None,
             live_calls: None,
             elevenlabs_webhook_secret_env: None,
+            twilio_auth_token_env: None,
+            retell_api_key_env: None,
             webhooks: Vec::new(),
             controller: Controller::default(),
             retention: Retention::default(),
@@ -249,16 +255,24 @@ impl Tenant {
 
     /// See `elevenlabs_webhook_secret_env`.
     pub fn elevenlabs_webhook_secret(&self) -> Result<Option<String>, Error> {
-        let read = |name: &String| {
-            let secret = std::env::var(name).map(|secret| secret.trim().to_owned());
-            secret.ok().filter(|secret| !secret.is_empty()).ok_or_else(|| {
-                Error::at(
-                    format_args!("tenants.{}.elevenlabs_webhook_secret_env", self.name),
-                    "names no variable that is set",
-                )
-            })
+        self.secret("elevenlabs_webhook_secret_env", self.elevenlabs_webhook_secret_env.as_deref())
+    }
+
+    pub(crate) fn twilio_auth_token(&self) -> Result<Option<String>, Error> {
+        self.secret("twilio_auth_token_env", self.twilio_auth_token_env.as_deref())
+    }
+
+    pub(crate) fn retell_api_key(&self) -> Result<Option<String>, Error> {
+        self.secret("retell_api_key_env", self.retell_api_key_env.as_deref())
+    }
+
+    fn secret(&self, key: &str, variable: Option<&str>) -> Result<Option<String>, Error> {
+        let read = |name: &str| {
+            let secret = std::env::var(name).ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
+            secret
+                .ok_or_else(|| Error::at(format_args!("tenants.{}.{key}", self.name), "names no variable that is set"))
         };
-        self.elevenlabs_webhook_secret_env.as_ref().map(read).transpose()
+        variable.map(read).transpose()
     }
 
     pub(super) fn complete(self, name: String, agents: &BTreeMap<String, Arc<Agent>>) -> Result<Self, Error> {

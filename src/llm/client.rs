@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::providers::{AZURE_KEY_HEADER, DecoderFactory, render};
 use super::reply::Decode;
-use super::settings::{HeaderSetting, ProviderSettings};
+use super::settings::ProviderSettings;
 use super::{Api, Delta, Event, Failure, Options, sse};
 use crate::prompt::Prompt;
 
@@ -154,10 +154,6 @@ fn headers(
     url: &Url,
     environment: &dyn Fn(&str) -> Option<String>,
 ) -> Result<HeaderMap, String> {
-    let variable = |name: &str| {
-        let value = environment(name).filter(|value| !value.trim().is_empty());
-        value.ok_or_else(|| format!("the environment variable `{name}` is not set"))
-    };
     let mut headers = HeaderMap::new();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     for (name, value) in settings.api.protocol().headers {
@@ -165,14 +161,12 @@ fn headers(
     }
     if let Some(name) = &settings.api_key_env {
         // The error does not quote the name, because an operator may have put the key itself there.
-        let key = variable(name).map_err(|_| "the environment variable that `api_key_env` names is not set")?;
+        let key = environment(name).filter(|value| !value.trim().is_empty());
+        let key = key.ok_or("the environment variable that `api_key_env` names is not set")?;
         set_key(&mut headers, settings.api, url, &key).ok_or("the API key cannot be sent in a header")?;
     }
     for (name, setting) in &settings.headers {
-        let value = match setting {
-            HeaderSetting::Text(text) => text.clone(),
-            HeaderSetting::Environment { env, prefix } => format!("{prefix}{}", variable(env)?.trim()),
-        };
+        let value = setting.value(environment)?;
         let header = HeaderName::try_from(name).ok().zip(secret(&value));
         let (name, value) = header.ok_or_else(|| format!("the header `{name}` has an invalid name or value"))?;
         headers.insert(name, value);

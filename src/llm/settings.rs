@@ -98,6 +98,18 @@ pub enum HeaderSetting {
     },
 }
 
+impl HeaderSetting {
+    pub(crate) fn value(&self, environment: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
+        match self {
+            Self::Text(text) => Ok(text.clone()),
+            Self::Environment { env, prefix } => match environment(env).filter(|value| !value.trim().is_empty()) {
+                Some(value) => Ok(format!("{prefix}{}", value.trim())),
+                None => Err(format!("the environment variable `{env}` is not set")),
+            },
+        }
+    }
+}
+
 impl std::fmt::Debug for HeaderSetting {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         // A header may be a secret.

@@ -38,7 +38,8 @@ pub struct Admission {
     config: Arc<Config>,
     /// The share of about the last second that the worker threads spent working.
     busy_percent: AtomicU32,
-    rate_limiters: Mutex<HashMap<(String, Traffic), DefaultDirectRateLimiter>>,
+    /// The rate is part of the key, because a reload may change it.
+    rate_limiters: Mutex<HashMap<(String, Traffic, std::num::NonZeroU32), DefaultDirectRateLimiter>>,
 }
 
 impl Admission {
@@ -51,7 +52,7 @@ impl Admission {
         let rate = tenant.requests_per_second;
         let mut limiters = self.rate_limiters.lock();
         let limiter = limiters
-            .entry((tenant.name.clone(), traffic))
+            .entry((tenant.name.clone(), traffic, rate))
             .or_insert_with(|| RateLimiter::direct(Quota::per_second(rate)));
         limiter.check().map_err(|_| {
             let key = format!("tenants.{}.requests_per_second", tenant.name);

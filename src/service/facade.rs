@@ -24,7 +24,7 @@ use super::profiles::ProfileService;
 use super::webhooks::WebhookSender;
 use crate::call::Turn;
 use crate::chat::relayed::Relayed;
-use crate::config::{Agent, Config, Tenant};
+use crate::config::{Agent, Config, Settings, Tenant};
 use crate::llm::settings::SettingsError;
 use crate::llm::{Failure, Gateway, Observer};
 use crate::profile::CallRecord;
@@ -38,6 +38,7 @@ pub struct Service(Arc<Parts>);
 
 struct Parts {
     config: Arc<Config>,
+    gateway: Arc<Gateway>,
     store: Store,
     telemetry: Arc<Telemetry>,
     call_telemetry: CallTelemetry,
@@ -90,9 +91,16 @@ impl Parts {
         ));
         Self {
             sweeper: Arc::new(Sweeper::new(store.clone(), ender.clone(), jobs, telemetry.clone())),
-            completions: Completions::new(config.clone(), gateway, committer, calls.clone(), call_telemetry.clone()),
+            completions: Completions::new(
+                config.clone(),
+                gateway.clone(),
+                committer,
+                calls.clone(),
+                call_telemetry.clone(),
+            ),
             inspector: Inspector::new(config.clone(), store.clone(), loader),
             config,
+            gateway,
             store,
             telemetry,
             call_telemetry,
@@ -105,7 +113,7 @@ impl Parts {
         }
     }
 
-    fn start_background_tasks(&self, gateway: Arc<Gateway>) {
+    fn start_background_tasks(&self) {
         let limits = &self.config.limits;
         let interval = Duration::from_millis(limits.sweep_interval_ms);
         self.spawn(self.sweeper.clone().run(interval));
@@ -129,7 +137,7 @@ impl Parts {
                 cache.evict(capacity, unused_max).await;
             }
         });
-        let store = self.store.clone();
+        let (gateway, store) = (self.gateway.clone(), self.store.clone());
         self.spawn(async move { gateway.share_breakers(&store).await });
     }
 
@@ -151,8 +159,8 @@ impl Service {
         let warm_ups = [crate::tokens::warm_up, crate::speech::warm_up].map(tokio::task::spawn_blocking);
         futures_util::future::join_all(warm_ups).await;
         config.embeddings.load_in_background();
-        let parts = Parts::new(Arc::new(config), store, gateway.clone(), exporters);
-        parts.start_background_tasks(gateway);
+        let parts = Parts::new(Arc::new(config), store, gateway, exporters);
+        parts.start_background_tasks();
         Ok(Self(Arc::new(parts)))
     }
 
@@ -161,6 +169,14 @@ impl Service {
         self.0.stopping.cancel();
         self.0.writer.drain(self.config().limits.end_deadline()).await;
         self.0.telemetry.flush().await;
+    }
+
+    /// Replaces the agents, models, providers and tenants. After an error nothing has changed.
+    pub(crate) fn reload(&self, settings: Settings) -> anyhow::Result<()> {
+        let next = self.config().check_reload(settings)?;
+        self.0.gateway.reload(&next.providers, |name| std::env::var(name).ok())?;
+        self.config().replace_with(&next);
+        Ok(())
     }
 
     /// The service's configuration.

@@ -10,6 +10,8 @@
 //! - `profiles` and `privacy` serve what is stored about people.
 //! - `calls` keeps live calls in memory, loads them, and writes their journals.
 //! - `admission` refuses work when a tenant or the replica is over a limit.
+//!
+//! `conversation` is a client of [`Service`]: it runs the model's loop for platforms that only carry speech.
 
 mod access;
 mod admission;
@@ -17,6 +19,7 @@ mod agents;
 mod breakers;
 mod calls;
 mod completions;
+pub(crate) mod conversation;
 mod error;
 mod facade;
 mod indexer;

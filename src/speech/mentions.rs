@@ -5,7 +5,7 @@ use std::ops::Range;
 use jiff::ToSpan;
 use jiff::civil::Date;
 
-use super::find::{self, Candidate};
+use super::find::{self, Candidate, Earlier};
 use super::slots::read_values;
 use super::words::{Gap, Line, Qualifier, Tag};
 use super::{Kind, Locale, Setting, Speaker};
@@ -61,7 +61,7 @@ pub struct Mentions {
 impl Mentions {
     pub fn read(text: &str, speaker: Speaker, setting: &Setting) -> Self {
         let line = &Line::new(text, setting.locale.speech_language());
-        let found = read_values(line, setting, speaker, &[]);
+        let found = read_values(line, setting, speaker, &[], Earlier::default());
         let is_free = |at: usize| found.iter().all(|value| !value.span.contains(&at));
         let mention = |value: &Candidate| {
             // "Next Friday" starts before the words of its date.

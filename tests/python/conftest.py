@@ -3,11 +3,12 @@ import sys
 
 import pytest
 
+from support.conversation import Endpoint
 from support.model import Model
 from support.server import Server
 
 os.environ.update(OTEL_SDK_DISABLED="true", HF_HUB_OFFLINE="1", ORT_DISABLE_TELEMETRY="1", DO_NOT_TRACK="1")
-os.environ["no_proxy"] = "*"
+os.environ.update(no_proxy="*", TAC_ANALYTICS_DISABLED="true")
 
 
 def _stay_on_loopback(event, arguments):
@@ -37,6 +38,14 @@ def serve(tmp_path_factory):
     yield start
     for server in servers:
         server.kill()
+
+
+@pytest.fixture
+def endpoint():
+    """The operator's server for an agent's tools."""
+    server = Endpoint()
+    yield server
+    server.close()
 
 
 @pytest.fixture

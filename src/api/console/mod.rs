@@ -88,7 +88,7 @@ async fn calls(
         Err(error) => return json::error(&error.into()),
     };
     let calls = page.items.iter().map(|(row, turn)| {
-        let policy = &api.service.config().agent_or_default(&row.agent).policy;
+        let policy = &api.service.config().agent_at(&row.agent, row.started_at).policy;
         json!({
             "id": row.call_id,
             "agent": row.agent,
@@ -111,7 +111,7 @@ struct CallQuery {
 async fn call(State(api): State<Api>, Extension(grant): Extension<Grant>, Query(query): Query<CallQuery>) -> Response {
     match api.service.inspect_call(&grant.tenant, grant.key_id(), &query.id, query.turn, query.head).await {
         Ok(Some(seen)) => {
-            let model = api.service.config().agent_or_default(&seen.row.agent).models.first();
+            let model = api.service.config().agent_at(&seen.row.agent, seen.row.started_at).models.first();
             let prompt = seen.prompt.as_ref().map(|(prompt, is_exact)| (prompt, *is_exact));
             let mut view = view::call(&seen.call, &seen.notes, model, seen.turn, prompt);
             view["agent"] = seen.row.agent.into();

@@ -1,11 +1,14 @@
-//! The hosted platforms: what they add to a chat request, and the webhooks that end their calls.
+//! The hosted platforms: what they add to a chat request, their sockets, and the webhooks that end their calls.
 
 mod elevenlabs;
+mod retell;
+mod socket;
+mod twilio;
 mod vapi;
 
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, post};
+use axum::routing::{MethodRouter, get, post};
 use axum::{Extension, Json, Router};
 use http::HeaderMap;
 use serde_json::{Map, Value, json};
@@ -16,12 +19,19 @@ use super::auth::Grant;
 use super::{Api, json};
 use crate::config::Tenant;
 use crate::service::CallReport;
+use crate::service::conversation::ToolClient;
 
-/// Reads a webhook's headers and body. It returns `None` for an event that does not end a call.
-type Reader = fn(&Tenant, &HeaderMap, &[u8]) -> Result<Option<(String, CallReport)>, Status>;
+/// A call's id and its report, or `None` for an event that does not end a call.
+type Reported = Result<Option<(String, CallReport)>, Status>;
 
 pub fn routes() -> Router<Api> {
-    Router::new().route("/hooks/vapi", hook(vapi::report)).route("/hooks/elevenlabs", hook(elevenlabs::report))
+    Router::new()
+        .route("/twilio/{tenant}/{agent}", get(twilio::connect).post(twilio::callback))
+        .route("/retell/{key}/{agent}/{call_id}", get(retell::connect))
+        .route("/retell/{key}/{agent}", post(retell::webhook))
+        .layer(Extension(ToolClient::default()))
+        .route("/hooks/vapi", hook(vapi::report))
+        .route("/hooks/elevenlabs", hook(elevenlabs::report))
 }
 
 /// Whether the messages of a chat request hold a platform's own fields, which must not reach the model.
@@ -35,18 +45,28 @@ pub fn take_addressing(request: &mut Map<String, Value>) -> Addressing {
     vapi::take_addressing(request)
 }
 
-fn hook(read: Reader) -> MethodRouter<Api> {
+fn hook(read: fn(&Tenant, &HeaderMap, &[u8]) -> Reported) -> MethodRouter<Api> {
     post(async move |State(api): State<Api>, Extension(grant): Extension<Grant>, request: Request| -> Response {
-        let (head, body) = request.into_parts();
-        let ended = async {
-            let body = json::read_body(&api, body).await?;
-            if let Some((call_id, report)) = read(&grant.tenant, &head.headers, &body)? {
-                api.service.end_reported_call(&grant.tenant, &call_id, report).await?;
-            }
-            Ok::<_, Status>(Json(json!({})).into_response())
-        };
-        ended.await.unwrap_or_else(|status| json::error(&status))
+        end_call(&api, &grant, request, read).await
     })
+}
+
+/// Serves a webhook, whose headers and body `read` turns into a report.
+async fn end_call(
+    api: &Api,
+    grant: &Grant,
+    request: Request,
+    read: impl FnOnce(&Tenant, &HeaderMap, &[u8]) -> Reported,
+) -> Response {
+    let (head, body) = request.into_parts();
+    let ended = async {
+        let body = json::read_body(api, body).await?;
+        if let Some((call_id, report)) = read(&grant.tenant, &head.headers, &body)? {
+            api.service.end_reported_call(&grant.tenant, &call_id, report).await?;
+        }
+        Ok::<_, Status>(Json(json!({})).into_response())
+    };
+    ended.await.unwrap_or_else(|status| json::error(&status))
 }
 
 fn parse(body: &[u8]) -> Result<Value, Status> {

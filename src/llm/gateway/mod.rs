@@ -11,6 +11,7 @@ mod timeouts;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::join_all;
@@ -28,10 +29,12 @@ use super::client::Outgoing;
 use super::settings::{ProviderSettings, SettingsError};
 use super::{Api, Class, Failure, MessageFields, Model, Options, adapt};
 use crate::prompt::{Prompt, Role};
+use crate::versions::Versions;
 
 /// The configured providers. Creating a gateway opens no connection.
 pub struct Gateway {
-    providers: BTreeMap<String, Provider>,
+    providers: Versions<BTreeMap<String, Arc<Provider>>>,
+    reloaded: tokio::sync::Notify,
 }
 
 /// Where a request goes.
@@ -60,11 +63,33 @@ impl Gateway {
         providers: &BTreeMap<String, ProviderSettings>,
         environment: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, SettingsError> {
-        let providers = providers.iter().map(|(name, settings)| match Provider::new(name, settings, &environment) {
-            Ok(provider) => Ok((name.clone(), provider)),
-            Err(problem) => Err(SettingsError(format!("provider `{name}`: {problem}"))),
-        });
-        Ok(Self { providers: providers.collect::<Result<_, _>>()? })
+        let gateway = Self { providers: Versions::new(BTreeMap::new()), reloaded: tokio::sync::Notify::new() };
+        gateway.reload(providers, environment).map(|()| gateway)
+    }
+
+    /// Adds or replaces providers, all or none. One that is unchanged keeps its connections, limits and breaker, and
+    /// one that is not given stays for the calls that use it.
+    pub(crate) fn reload(
+        &self,
+        providers: &BTreeMap<String, ProviderSettings>,
+        environment: impl Fn(&str) -> Option<String>,
+    ) -> Result<(), SettingsError> {
+        let mut next = self.providers.latest().clone();
+        for (name, settings) in providers {
+            if next.get(name).is_none_or(|known| known.settings != *settings) {
+                let provider = Provider::new(name, settings, &environment);
+                let provider = provider.map_err(|problem| SettingsError(format!("provider `{name}`: {problem}")))?;
+                next.insert(name.clone(), Arc::new(provider));
+            }
+        }
+        self.providers.push(next);
+        self.reloaded.notify_waiters();
+        Ok(())
+    }
+
+    /// Whether a client's own key may be sent for a model. It never replaces the operator's.
+    pub(crate) fn takes_clients_key(&self, model: &Model) -> bool {
+        self.provider(model).is_ok_and(|provider| !provider.settings.has_key())
     }
 
     /// Asks the route's models in turn, and returns at the first token. A failure after that comes in the stream.
@@ -157,12 +182,19 @@ impl Gateway {
 
     /// Each provider's name, and the state of its breaker.
     pub fn breakers(&self) -> impl Iterator<Item = (&str, BreakerState)> {
-        self.providers.iter().map(|(name, provider)| (name.as_str(), provider.breaker.state()))
+        self.providers.latest().iter().map(|(name, provider)| (name.as_str(), provider.breaker.state()))
     }
 
     /// Keeps the breakers in step with those of other replicas for as long as it is polled: run it in a task.
     pub async fn share_breakers(&self, store: &impl BreakerStore) {
-        join_all(self.providers.iter().map(|(name, provider)| provider.breaker.share(name, store))).await;
+        loop {
+            let reloaded = self.reloaded.notified();
+            let shared = self.providers.latest().iter().map(|(name, provider)| provider.breaker.share(name, store));
+            tokio::select! {
+                _ = join_all(shared), if !self.providers.latest().is_empty() => {}
+                () = reloaded => {}
+            }
+        }
     }
 
     /// Asks one model. If it refuses the request for a cause that can be removed, asks again.
@@ -218,7 +250,7 @@ impl Gateway {
     }
 
     fn provider(&self, model: &Model) -> Result<&Provider, Failure> {
-        let provider = model.provider.as_ref().and_then(|name| self.providers.get(name));
+        let provider = model.provider.as_ref().and_then(|name| self.providers.latest().get(name)).map(Arc::as_ref);
         provider.ok_or(Failure::Unroutable("no provider is configured for the model"))
     }
 }

@@ -43,7 +43,8 @@ impl Loader {
         let mut record = None;
         if journal.row.state == CallState::Idle && if_idle == IfIdle::Reopen {
             let now = Timestamp::now();
-            let idle_at = now.checked_add(self.config.agent_or_default(&journal.row.agent).idle_timeout).unwrap_or(now);
+            let agent = self.config.agent_at(&journal.row.agent, journal.row.started_at);
+            let idle_at = now.checked_add(agent.idle_timeout).unwrap_or(now);
             record = self.store.reopen_call(&key.tenant, &key.call_id, idle_at, now).await?.record;
             journal = self.store.journal(&key.tenant, &key.call_id, 0).await?.ok_or(Error::UnknownCall)?;
         }

@@ -80,8 +80,7 @@ impl Completions {
         let mut route =
             Route { models: agent.models.clone(), observer: generation.observer.clone(), ..Route::default() };
         if let Some(first) = route.models.first_mut() {
-            let provider = first.provider.as_ref().and_then(|name| self.config.providers.get(name));
-            route.api_key = generation.api_key.clone().filter(|_| provider.is_some_and(|it| !it.has_key()));
+            route.api_key = generation.api_key.clone().filter(|_| self.gateway.takes_clients_key(first));
             first.price_as(&generation.options.model);
         }
         route

@@ -76,8 +76,7 @@ impl Jobs {
         let model = live.agent().light_model.clone().filter(|_| !live.call().is_blind())?;
         // A client's key goes only to the provider that it was meant for, and never replaces the operator's.
         let is_same_provider = live.agent().models.first().is_some_and(|first| first.provider == model.provider);
-        let provider = model.provider.as_ref().and_then(|name| self.0.config.providers.get(name));
-        let takes_clients_key = is_same_provider && provider.is_some_and(|provider| !provider.has_key());
+        let takes_clients_key = is_same_provider && self.0.gateway.takes_clients_key(&model);
         let api_key = live.jobs_mut().client_key().filter(|_| takes_clients_key);
         let observer = Some(self.0.telemetry.observer(key, live, Purpose::Job));
         Some(Job {

@@ -1,6 +1,7 @@
 //! A thin layer over Postgres and SQLite. Both take `$1`-style parameters, and `dialect` has the SQL that differs.
 
 mod appender;
+mod connection_string;
 pub(super) mod dialect;
 mod postgres;
 mod sqlite;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use deadpool_postgres::{Manager, Object, PoolError, QueueMode, Runtime};
 use tokio_postgres::types::{ToSql, Type};
 
-use super::{Row, Value, tls};
+use super::{Row, Value, connection_string};
 use crate::store::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -28,14 +28,14 @@ pub struct Connection {
 
 impl Pool {
     pub fn new(url: &str, connections_max: usize) -> Result<Self> {
-        let (mut config, tls) = tls::configure(url)?;
+        let (mut config, tls) = connection_string::parse(url, |name| std::env::var(name).ok())?;
         if config.get_application_name().is_none() {
             config.application_name("callmem");
         }
         if config.get_tcp_user_timeout().is_none() {
             config.tcp_user_timeout(SILENCE_TIMEOUT);
         }
-        let pool = deadpool_postgres::Pool::builder(Manager::new(config, tls))
+        let pool = deadpool_postgres::Pool::builder(Manager::new(config, tls.connector()?))
             .max_size(connections_max.max(1))
             // The connection used last has the warmest caches.
             .queue_mode(QueueMode::Lifo)

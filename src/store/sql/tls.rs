@@ -1,58 +1,65 @@
-//! Reads `sslmode` and `sslrootcert` as libpq does, since the driver supports them only in part.
-//!
-//! `prefer` (the default) and `require` encrypt without checking the server. `verify-full`, `verify-ca` or a
-//! root certificate check its chain and its name.
+//! TLS to Postgres: how far the server is checked, and the client's own certificate.
 
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{self, WebPkiSupportedAlgorithms};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
-use tokio_postgres::Config;
-use tokio_postgres::config::SslMode;
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ClientConfig, DigitallySignedStruct, InconsistentKeys, RootCertStore, SignatureScheme};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::store::{Error, Result};
 
-/// Reads a URL or a `key=value` string. Errors never repeat it, since it may hold a password.
-pub fn configure(url: &str) -> Result<(Config, MakeRustlsConnect)> {
-    let (url, mode) = take_parameter(url.trim(), "sslmode");
-    let (url, root_file) = take_parameter(&url, "sslrootcert");
-    let unreadable = "the database URL is not of the form postgres://user:password@host:port/database?option=value";
-    let mut config: Config = url.parse().map_err(|_| Error::Setup(unreadable.to_owned()))?;
-    let (mode, verify) = match mode.as_deref() {
-        Some("disable") => (SslMode::Disable, false),
-        None | Some("allow" | "prefer") => (SslMode::Prefer, false),
-        Some("require") => (SslMode::Require, false),
-        Some("verify-ca" | "verify-full") => (SslMode::Require, true),
-        Some(_) => return Err(Error::Setup("sslmode must be disable, prefer, require or verify-full".to_owned())),
-    };
-    config.ssl_mode(mode);
+/// What is checked of the server's certificate.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum ServerCheck {
+    #[default]
+    None,
+    Chain,
+    ChainAndName,
+}
 
-    #[allow(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but it is the provider that this crate builds"
-    )]
-    let provider = Arc::new(crypto::ring::default_provider());
-    let any_server = Arc::new(AnyServer(provider.signature_verification_algorithms));
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let builder = builder.map_err(|error| Error::Setup(error.to_string()))?;
-    let builder = if verify || root_file.is_some() {
-        builder.with_root_certificates(roots(root_file.as_deref())?)
-    } else {
-        builder.dangerous().with_custom_certificate_verifier(any_server)
-    };
-    Ok((config, MakeRustlsConnect::new(builder.with_no_client_auth())))
+#[derive(Debug, Default)]
+pub struct TlsOptions {
+    pub check: ServerCheck,
+    /// Without it, the system's roots are used.
+    pub root_file: Option<String>,
+    /// The files of the client's certificate and of its key.
+    pub client_files: Option<(String, String)>,
+}
+
+impl TlsOptions {
+    /// Reads the files.
+    pub fn connector(&self) -> Result<MakeRustlsConnect> {
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but it is the provider that this crate builds"
+        )]
+        let provider = Arc::new(crypto::ring::default_provider());
+        let verifier = Verifier {
+            roots: (self.check != ServerCheck::None).then(|| roots(self.root_file.as_deref())).transpose()?,
+            // Anybody can get a certificate from a public authority, so its chain alone proves nothing.
+            checks_name: self.check == ServerCheck::ChainAndName || self.root_file.is_none(),
+            algorithms: provider.signature_verification_algorithms,
+        };
+        let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions();
+        let builder = builder.map_err(|error| Error::Setup(error.to_string()))?;
+        let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+        Ok(MakeRustlsConnect::new(match &self.client_files {
+            Some((chain, key)) => builder.with_client_cert_resolver(Arc::new(identity(chain, key, &provider)?)),
+            None => builder.with_no_client_auth(),
+        }))
+    }
 }
 
 fn roots(file: Option<&str>) -> Result<RootCertStore> {
     let certificates = match file {
-        None | Some("system") => rustls_native_certs::load_native_certs().certs,
-        Some(file) => CertificateDer::pem_file_iter(file)
-            .and_then(Iterator::collect)
-            .map_err(|error| Error::Setup(format!("sslrootcert {file} cannot be read: {error}")))?,
+        None => rustls_native_certs::load_native_certs().certs,
+        Some(file) => certificates("sslrootcert", file)?,
     };
     let mut roots = RootCertStore::empty();
     match roots.add_parsable_certificates(certificates) {
@@ -61,33 +68,58 @@ fn roots(file: Option<&str>) -> Result<RootCertStore> {
     }
 }
 
-/// The connection string without a parameter, and that parameter's value.
-fn take_parameter(url: &str, name: &str) -> (String, Option<String>) {
-    let (base, parameters, separator) = match url.rfind('?') {
-        _ if !url.contains("://") => ("", url, " "),
-        Some(mark) => (&url[..=mark], &url[mark + 1..], "&"),
-        None => return (url.to_owned(), None),
-    };
-    let prefix = format!("{name}=");
-    let (taken, kept): (Vec<_>, Vec<_>) = parameters.split(separator).partition(|pair| pair.starts_with(&prefix));
-    let value = taken.last().and_then(|pair| pair.strip_prefix(&prefix)).map(|value| value.trim_matches('\''));
-    let value = value.map(|value| percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned());
-    (format!("{base}{}", kept.join(separator)), value)
+fn identity(chain_file: &str, key_file: &str, provider: &CryptoProvider) -> Result<SingleCertAndKey> {
+    let key = PrivateKeyDer::from_pem_file(key_file);
+    let key = key.map_err(|error| unreadable("sslkey", key_file, "unencrypted key", error))?;
+    let key = provider.key_provider.load_private_key(key).map_err(|error| Error::Setup(format!("sslkey: {error}")))?;
+    let identity = CertifiedKey::new(certificates("sslcert", chain_file)?, key);
+    // Other errors are left to Postgres, which takes the version 1 certificates that rustls cannot parse.
+    match identity.keys_match() {
+        Err(rustls::Error::InconsistentKeys(InconsistentKeys::KeyMismatch)) => {
+            Err(Error::Setup("sslkey does not go with sslcert".to_owned()))
+        }
+        _ => Ok(identity.into()),
+    }
 }
 
-/// Accepts any certificate, and checks only that the server holds its key.
-#[derive(Debug)]
-struct AnyServer(WebPkiSupportedAlgorithms);
+fn certificates(option: &str, file: &str) -> Result<Vec<CertificateDer<'static>>> {
+    let found = CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let found = found.and_then(|found| if found.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(found) });
+    found.map_err(|error| unreadable(option, file, "certificate", error))
+}
 
-impl ServerCertVerifier for AnyServer {
+/// The parser's own message is left out, because it may quote a line of a key.
+fn unreadable(option: &str, file: &str, expected: &str, error: pem::Error) -> Error {
+    Error::Setup(match error {
+        pem::Error::Io(error) => format!("{option} {file} cannot be read: {error}"),
+        _ => format!("{option} {file} holds no {expected} in PEM form"),
+    })
+}
+
+/// Without roots it accepts any certificate, and checks only that the server holds its key.
+#[derive(Debug)]
+struct Verifier {
+    roots: Option<RootCertStore>,
+    checks_name: bool,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
-        _: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
         _: &[u8],
-        _: UnixTime,
+        now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
+        if let Some(roots) = &self.roots {
+            let certificate = ParsedCertificate::try_from(certificate)?;
+            verify_server_cert_signed_by_trust_anchor(&certificate, roots, intermediates, now, self.algorithms.all)?;
+            if self.checks_name {
+                verify_server_name(&certificate, name)?;
+            }
+        }
         Ok(ServerCertVerified::assertion())
     }
 
@@ -97,7 +129,7 @@ impl ServerCertVerifier for AnyServer {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.0)
+        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
     }
 
     fn verify_tls13_signature(
@@ -106,36 +138,10 @@ impl ServerCertVerifier for AnyServer {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.0)
+        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_schemes()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reads_the_mode_from_urls_and_from_pairs() {
-        for (url, mode) in [
-            ("postgres://u@h/db", SslMode::Prefer),
-            ("postgres://u@h/db?sslmode=require", SslMode::Require),
-            ("postgres://u@h/db?application_name=a&sslmode=disable&connect_timeout=3", SslMode::Disable),
-            ("host=h sslmode=require dbname=db", SslMode::Require),
-        ] {
-            let (config, _) = configure(url).unwrap();
-            assert_eq!((config.get_ssl_mode(), config.get_dbname()), (mode, Some("db")), "{url}");
-        }
-    }
-
-    #[test]
-    fn a_bad_url_is_refused_without_its_password() {
-        for tail in ["h:port/db", "h/db?sslmode=sure", "h/db?sslmode=verify-full&sslrootcert=%2Fno%2Ffile"] {
-            let error = configure(&format!("postgres://u:hunter2@{tail}")).err().unwrap();
-            assert!(matches!(&error, Error::Setup(message) if !message.contains("hunter2")), "{error}");
-        }
+        self.algorithms.supported_schemes()
     }
 }

@@ -119,7 +119,9 @@ async fn every_route_refuses_no_key_and_another_scope(database: TestDatabase) {
         assert_eq!(over_http(&server.with_key(wrong), &route, &empty).await.0, 403, "{path}");
         let (status, body) = over_http(&server.with_key(right), &route, &empty).await;
         let is_served = matches!(status, 200 | 400 | 404) && !body.contains("no such route");
-        assert!(is_served != route.streams || !route.is_rpc, "{path}: {status} {body}");
+        // `Respond` is served too, in the content types of streams.
+        let is_served = is_served || (route.streams && status == 415);
+        assert!(is_served != path.ends_with("/Converse") || !route.is_rpc, "{path}: {status} {body}");
         if route.is_rpc {
             assert_eq!(over_grpc(&server, &route, None).await, Code::Unauthenticated, "{path}");
             assert_eq!(over_grpc(&server, &route, Some(wrong)).await, Code::PermissionDenied, "{path}");

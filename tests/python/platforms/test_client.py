@@ -103,6 +103,19 @@ async def test_a_refused_message_does_not_fail_the_turns_after_it(serve, caplog)
         assert CONTRACT in text_of(await call.turn(Message("caller", "Hello?")))
 
 
+async def test_an_update_that_meets_the_rate_limit_is_sent_again(serve, caplog):
+    async with patient_client(serve(config="[tenants.default]\nrequests_per_second = 2")) as client:
+        call = Call(client)
+        await call.start()
+        while "requests_per_second" not in caplog.text:
+            await call.update(payment=False)
+        await call.update(payment=True)
+        while not call.is_settled:
+            await asyncio.sleep(0.1)
+            await call.flush()
+        assert "dropped" not in caplog.text
+
+
 async def test_nothing_is_sent_again_after_an_erasure(serve):
     async with patient_client(serve()) as client:
         call = Call(client, caller=Caller(phone=PHONE), locale="en-GB")

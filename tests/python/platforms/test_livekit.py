@@ -1,8 +1,10 @@
 """A real LiveKit agent session, with text in place of audio and no room."""
 
 import asyncio
+import json
 from contextlib import asynccontextmanager
 
+import livekit_agent
 from livekit.agents import Agent, AgentSession
 from livekit.agents.voice.audio_recognition import _PreemptiveGenerationInfo
 from livekit.agents.voice.io import TextOutput
@@ -48,10 +50,10 @@ async def dial(server, model, call_id):
     llm = openai.LLM(model="gpt-4o-mini", api_key="test", base_url=model.url)
     # The default detectors of turns and interruptions are hosted by LiveKit.
     turn_handling = {"turn_detection": "manual", "interruption": {"mode": "vad"}}
-    async with patient_client(server) as client, llm:
+    async with patient_client(server) as livekit_agent.client, llm:
         session = AgentSession(llm=llm, vad=None, turn_handling=turn_handling, user_away_timeout=None)
         session.output.transcription = Speaker()
-        memory = await remember(client, session, {"sip.callID": call_id, "sip.phoneNumber": PHONE})
+        memory = await remember(session, {"sip.callID": call_id, "sip.phoneNumber": PHONE})
         await session.start(Reception(), record=False)
         try:
             async with asyncio.timeout(120):
@@ -89,6 +91,17 @@ async def test_a_long_call_keeps_its_facts_and_greets_the_next(serve, model):
     async with dial(server, model, "second") as session:
         await session.run(user_input="Hello, my name is Alice Morgan.")
         assert "water leak" in model.prompt()
+
+
+async def test_a_tool_that_returns_a_dict_has_its_outcome(serve, model):
+    rule = 'tool = "open_claim"\nfield = "claim_id"\nequals = "CL-70415"\nmeans = "consent_given"'
+    server = serve(config=f"[[agents.default.tool_outcomes]]\n{rule}")
+    async with dial(server, model, "call") as session:
+        model.replies.append(ToolCall("open_claim", {"contract": "l'habitation"}))
+        await session.run(user_input="Please open a claim.")
+        result = json.loads(model.requests[-1]["messages"][-1]["content"])
+        assert result == {"claim_id": "CL-70415", "contract": "l'habitation"}
+        assert view(server, "call")["consent"]["state"] == "CONSENT_STATE_GRANTED"
 
 
 async def test_interrupted_speech_is_stored_as_heard(serve, model):

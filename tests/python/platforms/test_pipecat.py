@@ -4,6 +4,7 @@ import asyncio
 import copy
 from contextlib import asynccontextmanager
 
+import pipecat_bot
 from pipecat.frames import frames
 from pipecat.pipeline.worker import PipelineWorker
 from pipecat.processors.aggregators.llm_response_universal import LLMUserAggregatorParams
@@ -11,7 +12,6 @@ from pipecat.processors.frame_processor import FrameProcessor
 from pipecat.services.openai.llm import OpenAILLMService
 from pipecat.turns.user_turn_strategies import EagerUserTurnStrategies
 from pipecat.workers.runner import WorkerRunner
-from pipecat_bot import build_pipeline
 
 from support.calls import (
     CONTRACT,
@@ -84,8 +84,8 @@ async def dial(server, model, call_id):
     settings = OpenAILLMService.Settings(model="gpt-4o-mini", system_instruction=INSTRUCTIONS)
     llm, speaker = OpenAILLMService(api_key="test", base_url=model.url, settings=settings), Speaker()
     turn_taking = LLMUserAggregatorParams(user_turn_strategies=EagerUserTurnStrategies(speculation_timeout=60))
-    async with patient_client(server) as client:
-        pipeline = await build_pipeline(client, call_id, PHONE, llm, [], [speaker], turn_taking)
+    async with patient_client(server) as pipecat_bot.client:
+        pipeline = await pipecat_bot.build_pipeline(call_id, PHONE, llm, [], [speaker], turn_taking)
         worker, started = PipelineWorker(pipeline, enable_rtvi=False), asyncio.Event()
         worker.add_event_handler("on_pipeline_started", lambda *_: started.set())
         runner = WorkerRunner(handle_sigint=False)

@@ -26,6 +26,11 @@ class ToolCall:
 
     name: str
     arguments: dict
+    text: str = ""
+
+
+class Stalled(str):
+    """A streamed reply that stops after this text, until the client hangs up."""
 
 
 class Model:
@@ -95,8 +100,8 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, ToolCall):
             function = {"name": reply.name, "arguments": json.dumps(reply.arguments)}
             call = {"id": f"call_{number}", "type": "function", "function": function}
-            message, finish = {"content": None, "tool_calls": [call]}, "tool_calls"
-            deltas = [{"tool_calls": [{"index": 0, **call}]}]
+            message, finish = {"content": reply.text or None, "tool_calls": [call]}, "tool_calls"
+            deltas = [{"content": reply.text}] * bool(reply.text) + [{"tool_calls": [{"index": 0, **call}]}]
         else:
             message, finish = {"content": reply}, "stop"
             deltas = [{"content": word} for word in re.findall(r"\s*\S+", reply)]
@@ -113,7 +118,14 @@ class _Handler(BaseHTTPRequestHandler):
         if (body.get("stream_options") or {}).get("include_usage"):
             chunks.append({"choices": [], "usage": usage})
         events = [json.dumps({**head, "object": "chat.completion.chunk", **chunk}) for chunk in chunks]
+        if isinstance(reply, Stalled):
+            return self._stall("".join(f"data: {event}\n\n" for event in events[: len(deltas) + 1]))
         self._send(200, "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]), "text/event-stream")
+
+    def _stall(self, text):
+        with suppress(ConnectionError):
+            self.wfile.write(f"HTTP/1.0 200 OK\r\ncontent-type: text/event-stream\r\n\r\n{text}".encode())
+            self.rfile.read()
 
     def _send(self, status, text, media_type="application/json"):
         # A client hangs up on a reply that was interrupted.

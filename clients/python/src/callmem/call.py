@@ -263,6 +263,9 @@ class Call:
         is_update = position < len(self._steps) and isinstance(self._steps[position], dict)
         if error.code not in ("invalid_argument", "resource_exhausted") or not (named or is_update):
             raise error
+        # The tenant's rate limit passes, and dropping an update for it could leave a payment unmasked.
+        if "requests_per_second" in error.message:
+            raise error
         logger.error("callmem refused %s, which is dropped: %s", "an update" if is_update else "a message", error)
         del self._steps[position + (int(named[1]) if named else 0)]
         self._refused_count += not is_update

@@ -1,7 +1,10 @@
 """callmem in LiveKit Agents: `Memory(call, session)`, and agents that derive from `MemoryAgent`."""
 
+import ast
 import asyncio
+import json
 from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 from weakref import WeakKeyDictionary, ref
@@ -99,7 +102,19 @@ def _convert(items: Iterable[llm.ChatItem]) -> Iterator[Message]:
         elif item.type == "function_call_output":
             # A tool that returns nothing has succeeded: one that fails raises.
             status: Any = "failed" if item.is_error else None if item.output else "done"
-            yield Message("tool", item.output, item.id, tool_call_id=item.call_id, tool_status=status)
+            yield Message("tool", _as_json(item.output), item.id, tool_call_id=item.call_id, tool_status=status)
+
+
+def _as_json(output: str) -> str:
+    """LiveKit gives a tool's dict or list as `str()` writes it, and callmem reads a result's values from JSON."""
+    if not output.startswith(("{'", "[", "(")):
+        return output
+    try:
+        json.loads(output)
+    except (ValueError, RecursionError):
+        with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            return json.dumps(ast.literal_eval(output), ensure_ascii=False, default=str)
+    return output
 
 
 def _restore(message: PromptMessage, calls: dict[str, llm.FunctionCall]) -> Iterator[llm.ChatItem]:

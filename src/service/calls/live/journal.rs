@@ -18,7 +18,7 @@ use crate::store::{CallRow, CallState, Journal};
 impl LiveCall {
     /// Makes an empty call with the agent, the locale and the start time of a stored one.
     pub fn empty(config: &Config, row: &CallRow, caller: CallerContext) -> Self {
-        let agent = config.agent_or_default(&row.agent).clone();
+        let agent = config.agent_at(&row.agent, row.started_at).clone();
         let locale = Locale::parse(&row.locale).unwrap_or_else(|_| agent.locale.clone());
         Self::new(agent, locale, caller, row.started_at)
     }

@@ -71,8 +71,10 @@ impl CallEnder {
         if lock.get().is_some_and(|live| live.backlog().is_flushing()) {
             return Ok(());
         }
-        let last_active =
-            row.idle_at.checked_sub(self.config.agent_or_default(&row.agent).idle_timeout).unwrap_or(row.idle_at);
+        let last_active = row
+            .idle_at
+            .checked_sub(self.config.agent_at(&row.agent, row.started_at).idle_timeout)
+            .unwrap_or(row.idle_at);
         let build_record = |live: &mut LiveCall| {
             // A write would postpone the time-out. Nothing is lost, because any change that is left was derived from
             // the journal or from the caller's history.
@@ -132,7 +134,7 @@ impl CallEnder {
             caller: &nobody.identity,
             vouched: false,
             recognised: &nobody.recognised,
-            policy: &self.config.agent_or_default(&row.agent).privacy,
+            policy: &self.config.agent_at(&row.agent, row.started_at).privacy,
             consent: &nobody.consent,
         };
         Ok(self.store.end_call(&key.tenant, ending, Timestamp::now()).await?)
