@@ -43,7 +43,8 @@ class Bert:
 
     def norm(self, name: str, x: Floats) -> Floats:
         x = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + self.config["layer_norm_eps"])
-        return x * self.weights[f"{name}.LayerNorm.weight"] + self.weights[f"{name}.LayerNorm.bias"]
+        scaled: Floats = x * self.weights[f"{name}.LayerNorm.weight"]
+        return scaled + self.weights[f"{name}.LayerNorm.bias"]
 
     def attend(self, name: str, x: Floats, length: int) -> Floats:
         shape = (len(x) // length, length, self.config["num_attention_heads"], -1)

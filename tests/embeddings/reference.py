@@ -1,6 +1,7 @@
 """Writes what the Python libraries make of the sample call, for the Rust code to be compared with.
 
-Usage: reference.py OUT_FOLDER MODEL..., with sentence-transformers names. model2vec also saves the first as static tables.
+Usage: reference.py OUT_FOLDER MODEL..., with sentence-transformers names.
+model2vec also saves the first as static tables.
 """
 
 import json

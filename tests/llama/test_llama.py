@@ -109,7 +109,10 @@ def wait_for(condition):
 def test_between_compactions_the_server_reads_each_earlier_prompt_from_its_cache(server):
     http = httpx.Client(trust_env=False, verify=False)
     client = openai.OpenAI(
-        base_url=f"{server.url}/v1", api_key="-", default_headers={"x-call-id": "c", "x-agent": "roomy"}, http_client=http
+        base_url=f"{server.url}/v1",
+        api_key="-",
+        default_headers={"x-call-id": "c", "x-agent": "roomy"},
+        http_client=http,
     )
     history, usages = [{"role": "system", "content": INSTRUCTIONS}], []
     for said in OPENING + DAMAGE[:8]:

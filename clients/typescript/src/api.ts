@@ -273,6 +273,12 @@ export interface CallRecord {
   fieldsJson?: string;
   /** Where each of those values came from. */
   fieldSources?: FieldSource[];
+  /** Extracts that the next call needs, in the order said. A light model writes `decisions` in their place. */
+  notes?: string[];
+  /** What is to take place on a date. Unlike a follow-up, it lapses once that date has passed. */
+  appointments?: FollowUp[];
+  /** The ids of the follow-ups and appointments of earlier calls that this call closed. */
+  closedFollowUpIds?: string[];
 }
 
 /** The states of a call. */
@@ -714,7 +720,16 @@ export interface FollowUp {
   dueDate?: string;
   /** When it was closed. Absent while it is open. */
   closeTime?: string;
+  /** What became of it, if a later call closed it. */
+  outcome?: FollowUpOutcome;
 }
+
+/** What a later call showed of a follow-up or an appointment. */
+export type FollowUpOutcome =
+  | "FOLLOW_UP_OUTCOME_UNSPECIFIED"
+  | "FOLLOW_UP_OUTCOME_DONE"
+  | "FOLLOW_UP_OUTCOME_REPLACED"
+  | "FOLLOW_UP_OUTCOME_DROPPED";
 
 /** The request of GetCall. */
 export interface GetCallRequest {
@@ -1004,6 +1019,8 @@ export interface Profile {
   unconfirmedContacts?: string[];
   /** Output only. The latest values of the fields marked "x-keep": "profile", as a JSON object. Empty if there are none. */
   fieldsJson?: string;
+  /** Output only. What the person confirmed in a call against the values written here. To accept one, write its value. */
+  proposedChanges?: ProposedChange[];
 }
 
 /** Enough of a profile to choose between people who share a number. */
@@ -1054,13 +1071,25 @@ export interface PromptPart {
   text?: string;
 }
 
+/** A new value that a caller confirmed, and that contradicts the CRM's. */
+export interface ProposedChange {
+  /** The new value. */
+  fact?: Fact;
+  /** The CRM's value. */
+  replaces?: string;
+  /** The record of the call in which it was confirmed. */
+  recordId?: string;
+  /** When that call ended. */
+  proposeTime?: string;
+}
+
 /** How far the caller has been recognised. */
 export interface Recognition {
   /** How much of their profile the model is shown. */
   disclosure?: Disclosure;
   /** Their profile, once it is known which it is. */
   profileId?: string;
-  /** What the model is shown. */
+  /** What the model is shown, most important first. A small window has room for only the first lines. */
   lines?: string[];
 }
 
@@ -1491,6 +1520,8 @@ export interface UpdateProfileRequest {
   agent?: string;
   /** Merges the lists instead of replacing them, so that what calls taught stays. Numbers and addresses then replace only those that were written here, facts only the HOST facts of the same kind and label, and attributes only those of the same key. An attribute with an empty value is removed. */
   merge?: boolean;
+  /** The new values of the proposed changes to reject. */
+  rejectedChanges?: string[];
 }
 
 /** The response of UpdateProfile. */
