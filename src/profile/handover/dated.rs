@@ -54,8 +54,9 @@ pub fn keep_dates_without_health(record: &mut CallRecord, restater: &Restater<'_
     {
         let Some(when) = restater.when(&item.text).filter(|_| mentions_health(&item.text, locale)) else { continue };
         let cuts = [item.text.get(..when.end), item.text.get(when)];
-        if let Some(cut) = cuts.into_iter().flatten().find(|cut| !mentions_health(cut, locale)) {
-            item.text = cut.to_owned();
+        let cut = cuts.into_iter().flatten().find(|cut| !mentions_health(cut, locale)).map(str::to_owned);
+        if let Some(cut) = cut {
+            item.text = cut;
         }
     }
 }
