@@ -74,16 +74,18 @@ impl Gateway {
         providers: &BTreeMap<String, ProviderSettings>,
         environment: impl Fn(&str) -> Option<String>,
     ) -> Result<(), SettingsError> {
-        let mut next = self.providers.latest().clone();
+        let (known, mut changed) = (self.providers.latest(), BTreeMap::new());
         for (name, settings) in providers {
-            if next.get(name).is_none_or(|known| known.settings != *settings) {
+            if known.get(name).is_none_or(|known| known.settings != *settings) {
                 let provider = Provider::new(name, settings, &environment);
                 let provider = provider.map_err(|problem| SettingsError(format!("provider `{name}`: {problem}")))?;
-                next.insert(name.clone(), Arc::new(provider));
+                changed.insert(name.clone(), Arc::new(provider));
             }
         }
-        self.providers.push(next);
-        self.reloaded.notify_waiters();
+        if !changed.is_empty() {
+            self.providers.push(known.clone().into_iter().chain(changed).collect());
+            self.reloaded.notify_waiters();
+        }
         Ok(())
     }
 
@@ -129,6 +131,11 @@ impl Gateway {
             }
         }
         Err(first_failure.unwrap_or(NO_MODEL))
+    }
+
+    /// Whether an OpenAI client's request to this model, and the reply, both need no translation.
+    pub(crate) fn can_relay_to(&self, model: &Model) -> bool {
+        self.api(model).map(Api::protocol).is_some_and(|it| it.takes_openai_requests && it.gives_openai_replies)
     }
 
     /// Sends an OpenAI request byte for byte to the provider of the route's first model, with no fallback.

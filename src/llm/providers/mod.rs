@@ -4,10 +4,14 @@
 //! To add an API:
 //!
 //! 1. Add a module here with a request renderer, a reply decoder and a [`Protocol`] constant. `mistral` is the smallest
-//!    example.
+//!    example. `client.rs` splits a reply into JSON chunks, from server-sent events or a whole body: any other framing
+//!    goes there.
 //! 2. Add a variant to [`Api`] in `settings.rs`, and its arm in [`Api::protocol`]. The compiler finds the other matches.
-//! 3. List its models in `catalogue.toml`, and its error texts in `failure.rs` if they are new.
-//! 4. Give it a stand-in in `tests/it/support/providers`, and describe it in `docs/models.md`.
+//! 3. Add it to `RequestFormat` in `call.proto` and in `api/convert/requests.rs`, and to the request formats in the
+//!    clients' `call.py` and `call.ts`. Then run `scripts/generate-from-protos.py`.
+//! 4. List its models in `catalogue.toml`, and its error texts in `failure.rs` if they are new.
+//! 5. Give it a stand-in in `tests/it/support/providers`, and add it to `APIS` there, which most tests loop over.
+//! 6. Describe it in `docs/models.md`.
 
 mod anthropic;
 mod gemini;

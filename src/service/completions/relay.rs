@@ -5,7 +5,7 @@ use super::{Completions, Generation};
 use crate::call::PaymentMask;
 use crate::chat::relayed::Relayed;
 use crate::config::Agent;
-use crate::llm::{Api, Failure, Fitted, Gateway, Route, is_the_clients_fault};
+use crate::llm::{Failure, Fitted, Gateway, Route, is_the_clients_fault};
 use crate::request::{Invalid, Request};
 
 const UNTRANSLATABLE: &str = "only text messages and function tools can be sent to this agent's model";
@@ -54,7 +54,7 @@ impl Completions {
         generation: Generation,
     ) -> Result<Answer, Failure> {
         let mut route = self.route(agent, &generation);
-        let first = route.models.first().filter(|model| self.gateway.api(model) == Some(Api::Openai));
+        let first = route.models.first().filter(|model| self.gateway.can_relay_to(model));
         let first = first.map(|model| self.gateway.as_found(model, &generation.options.model));
         let body = match (&mut request, first) {
             (PassThrough::Chat(relayed), Some(model)) if model.strict_template != Some(true) => {

@@ -12,10 +12,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use callmem::llm::settings::{ModelSettings, ProviderSettings};
-use callmem::llm::{Api, Failure, Fitted, Gateway, Model, Options, Reply, ReplyStream, Route};
+use callmem::llm::{Failure, Fitted, Gateway, Model, Options, Reply, ReplyStream, Route};
 use callmem::prompt::{Layer, Message, Prompt, Role};
 
-const APIS: [Api; 4] = [Api::Openai, Api::Anthropic, Api::Mistral, Api::Gemini];
+use crate::support::providers::APIS;
 
 /// A gateway, and a route through one model at each provider, named `m0`, `m1` and so on.
 struct Rig {

@@ -19,10 +19,8 @@ use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 
 use crate::support::database::TestDatabase;
-use crate::support::providers::StandIn;
+use crate::support::providers::{APIS, StandIn};
 use crate::support::server::{Client, TestServer};
-
-const APIS: [Api; 4] = [Api::Openai, Api::Anthropic, Api::Mistral, Api::Gemini];
 
 /// A server whose default agent is answered by a stand-in.
 struct Rig {

@@ -23,6 +23,8 @@ use serde_json::Value;
 pub use models::validate as validate_for_model;
 pub use rules::validate;
 
+pub const APIS: [Api; 4] = [Api::Openai, Api::Anthropic, Api::Mistral, Api::Gemini];
+
 /// What a stand-in does with one valid request.
 #[derive(Clone, Default)]
 pub struct Script {
