@@ -55,7 +55,7 @@ pub struct Grant {
     /// The tenant that the request acts for.
     pub tenant: Arc<Tenant>,
     key: Option<Arc<ApiKey>>,
-    keys: Arc<Keyring>,
+    gate: Gate,
 }
 
 impl Grant {
@@ -64,12 +64,13 @@ impl Grant {
         self.key.as_ref().map_or(KEYLESS, |key| &key.id)
     }
 
-    /// Checks that a long-lived stream is still authorised. This does not use the store.
-    pub fn renew(&self) -> Result<(), Status> {
+    /// Checks that a long-lived stream is still authorised, and returns its tenant, which a reload may have changed.
+    /// This does not use the store.
+    pub fn renew(&self) -> Result<Arc<Tenant>, Status> {
         match &self.key {
-            Some(key) if !self.keys.honours(key) => Err(Status::unauthenticated("the API key was revoked")),
-            None if self.keys.is_required() => Err(key_needed()),
-            _ => Ok(()),
+            Some(key) if !self.gate.keys.honours(key) => Err(Status::unauthenticated("the API key was revoked")),
+            None if self.gate.keys.is_required() => Err(key_needed()),
+            _ => self.gate.tenant(&self.tenant.name),
         }
     }
 }
@@ -138,7 +139,6 @@ impl Gate {
     }
 
     async fn authorise(&self, head: &Parts, scope: Scope) -> Result<Grant, Status> {
-        let config = self.service.config();
         let in_path = head.uri.path().strip_prefix(RETELL_PREFIX).and_then(|rest| rest.split('/').nth(1));
         let in_path = in_path.filter(|token| ApiKey::is_secret(token)).map(str::to_owned);
         let key = match in_path.or_else(|| secret(&head.headers)) {
@@ -156,13 +156,16 @@ impl Gate {
             // A browser sends a Basic password with every request to this server, even one that another site makes.
             Some(_) if authorization(&head.headers, "basic").is_some() => browser::check_origin(head)?,
             Some(_) => {}
-            None => browser::check_keyless(head, &config.server)?,
+            None => browser::check_keyless(head, &self.service.config().server)?,
         }
-        let tenant = config
-            .tenant(key.as_ref().map_or(config::DEFAULT, |key| &key.tenant))
-            .ok_or_else(|| Status::permission_denied("the API key's tenant is not in this server's configuration"))?;
-        self.service.throttle(tenant, if scope == Scope::Calls { Traffic::Calls } else { Traffic::Records })?;
-        Ok(Grant { tenant: tenant.clone(), key, keys: self.keys.clone() })
+        let tenant = self.tenant(key.as_ref().map_or(config::DEFAULT, |key| &key.tenant))?;
+        self.service.throttle(&tenant, if scope == Scope::Calls { Traffic::Calls } else { Traffic::Records })?;
+        Ok(Grant { tenant, key, gate: self.clone() })
+    }
+
+    fn tenant(&self, name: &str) -> Result<Arc<Tenant>, Status> {
+        let unknown = || Status::permission_denied("the API key's tenant is not in this server's configuration");
+        self.service.config().tenant(name).cloned().ok_or_else(unknown)
     }
 }
 

@@ -65,15 +65,15 @@ impl CallService for Api {
             });
             let (api, grant) = (api.clone(), grant.clone());
             crate::telemetry::within(trace.clone(), async move {
-                grant.renew()?;
+                let tenant = grant.renew()?;
                 let refusal = |status: Status| proto::Refusal {
                     code: status.code().into(),
                     message: status.message().to_owned(),
                 };
                 let turn = turn?;
                 let answer = async {
-                    api.service.throttle(&grant.tenant, Traffic::Calls)?;
-                    api.turn(&grant.tenant, turn).await
+                    api.service.throttle(&tenant, Traffic::Calls)?;
+                    api.turn(&tenant, turn).await
                 };
                 let result = answer.await.map_or_else(|status| Conversed::Refusal(refusal(status)), Conversed::Turn);
                 Ok(proto::ConverseResponse { result: Some(result) })

@@ -22,6 +22,7 @@ mod respond;
 mod server;
 mod status;
 mod tls;
+mod websocket;
 
 pub use error::ServerError;
 pub use panics::log_panics;

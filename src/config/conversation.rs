@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::HeaderMap;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -128,12 +128,7 @@ impl Conversation {
 impl Endpoint {
     /// Reads the secret ones from the environment.
     pub fn headers(&self) -> Result<HeaderMap, String> {
-        let header = |(name, setting): (&String, &HeaderSetting)| {
-            let value = setting.value(&|name| std::env::var(name).ok())?;
-            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.trim()).ok());
-            header.ok_or_else(|| format!("the header `{name}` has an invalid name or value"))
-        };
-        self.headers.iter().map(header).collect()
+        self.headers.iter().map(|(name, setting)| setting.header(name, &|name| std::env::var(name).ok())).collect()
     }
 }
 

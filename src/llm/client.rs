@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderValue};
 use reqwest::Url;
 use serde_json::Value;
 
 use super::providers::{AZURE_KEY_HEADER, DecoderFactory, render};
 use super::reply::Decode;
-use super::settings::ProviderSettings;
+use super::settings::{ProviderSettings, secret_header};
 use super::{Api, Delta, Event, Failure, Options, sse};
 use crate::prompt::Prompt;
 
@@ -166,9 +166,7 @@ fn headers(
         set_key(&mut headers, settings.api, url, &key).ok_or("the API key cannot be sent in a header")?;
     }
     for (name, setting) in &settings.headers {
-        let value = setting.value(environment)?;
-        let header = HeaderName::try_from(name).ok().zip(secret(&value));
-        let (name, value) = header.ok_or_else(|| format!("the header `{name}` has an invalid name or value"))?;
+        let (name, value) = setting.header(name, environment)?;
         headers.insert(name, value);
     }
     Ok(headers)
@@ -181,7 +179,7 @@ fn set_key(headers: &mut HeaderMap, api: Api, url: &Url, key: &str) -> Option<()
         true => (AZURE_KEY_HEADER, ""),
         false => (protocol.key_header, protocol.key_prefix),
     };
-    headers.insert(name, secret(&format!("{prefix}{key}"))?);
+    headers.insert(name, secret_header(&format!("{prefix}{key}"))?);
     Some(())
 }
 
@@ -194,12 +192,6 @@ fn is_azure(url: &Url) -> bool {
 /// A model's name for telemetry. A client or a provider may make it any length.
 pub fn short_name(model: &str) -> String {
     model[..model.floor_char_boundary(MODEL_NAME_BYTES_MAX)].to_owned()
-}
-
-fn secret(value: &str) -> Option<HeaderValue> {
-    let mut value = HeaderValue::from_str(value.trim()).ok()?;
-    value.set_sensitive(true);
-    Some(value)
 }
 
 /// A reply being read. Dropping it closes the connection.

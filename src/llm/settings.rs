@@ -99,7 +99,17 @@ pub enum HeaderSetting {
 }
 
 impl HeaderSetting {
-    pub(crate) fn value(&self, environment: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
+    /// The header of this name, marked as a secret. The error never quotes a value.
+    pub(crate) fn header(
+        &self,
+        name: &str,
+        environment: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<(http::HeaderName, http::HeaderValue), String> {
+        let header = http::HeaderName::try_from(name).ok().zip(secret_header(&self.value(environment)?));
+        header.ok_or_else(|| format!("the header `{name}` has an invalid name or value"))
+    }
+
+    fn value(&self, environment: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
         match self {
             Self::Text(text) => Ok(text.clone()),
             Self::Environment { env, prefix } => match environment(env).filter(|value| !value.trim().is_empty()) {
@@ -108,6 +118,12 @@ impl HeaderSetting {
             },
         }
     }
+}
+
+pub(super) fn secret_header(value: &str) -> Option<http::HeaderValue> {
+    let mut value = http::HeaderValue::from_str(value.trim()).ok()?;
+    value.set_sensitive(true);
+    Some(value)
 }
 
 impl std::fmt::Debug for HeaderSetting {

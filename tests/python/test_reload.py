@@ -1,8 +1,11 @@
 """SIGHUP."""
 
+import json
 import signal
 import ssl
 import subprocess
+
+from websockets.asyncio.client import connect
 
 from support.calls import until
 from support.model import Model
@@ -74,6 +77,24 @@ async def test_a_new_provider_answers_new_calls(serve, model):
     assert (chat("old"), chat("new")) == (model.default, other.default)
     assert other.headers[0]["authorization"] == "Bearer operators"
     other.close()
+
+
+async def test_a_socket_that_is_open_follows_its_tenant(serve, model):
+    server = serve("--upstream-url", model.url, config="[agents.a]")
+    async with connect(f"ws://{server.address}/v1/responses", proxy=None) as socket:
+
+        async def outcome(call_id):
+            metadata = {"call_id": call_id}
+            await socket.send(
+                json.dumps({"type": "response.create", "model": "m", "input": "Hi", "metadata": metadata})
+            )
+            while (event := json.loads(await socket.recv()))["type"] not in ("response.completed", "error"):
+                pass
+            return event
+
+        assert (await outcome("before"))["type"] == "response.completed"
+        assert "reloaded" in await reload(server, "[agents.a]\n[tenants.default]\nagents = ['a']")
+        assert "agent" in (await outcome("after"))["error"]["message"]
 
 
 async def test_a_renewed_certificate_is_served_and_a_mismatched_one_is_not(serve, tmp_path):

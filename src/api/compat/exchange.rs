@@ -50,7 +50,7 @@ impl Client {
     /// Has the agent's model answer, and returns at its first words.
     pub async fn ask(&self, api: &Api, decoded: Decoded) -> Result<(Report, Result<Answer, Failure>), Refusal> {
         let Decoded { request, original, options, addressing } = decoded;
-        let tenant = &self.grant.tenant;
+        let tenant = &self.grant.renew()?;
         let agent = &api.service.agent_of(tenant, &addressing.agent)?;
         let observer = Some(api.service.observer_apart(tenant, agent));
         let mut generation = Generation { options, api_key: self.provider_key.clone(), observer };

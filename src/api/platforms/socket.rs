@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
+use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade, close_code};
 use axum::response::Response;
 use serde_json::Value;
 use tokio::sync::mpsc::{self, Sender, UnboundedReceiver, error::TrySendError};
-use tokio::time::{Instant, MissedTickBehavior, interval, timeout, timeout_at};
+use tokio::time::{Instant, MissedTickBehavior, interval, timeout_at};
 use tonic::{Code, Status};
 
 use super::{Addressing, Api, Grant};
+use crate::api::websocket;
 use crate::config::Tenant;
 use crate::service::conversation::{Conversation, Input, Line, Output, ToolClient, TurnTaking};
 
@@ -19,17 +20,11 @@ const START_WAIT: Duration = Duration::from_secs(3);
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
 
-/// A platform that neither sends nor reads anything for this long is taken to have gone.
+/// A platform that sends nothing, not even a pong, for this long is taken to have gone.
 const SILENCE_MAX: Duration = Duration::from_secs(30);
 
 /// The most inputs that may wait, as they do while a tool runs.
 const INPUTS_MAX: usize = 128;
-
-/// The default, 128 KiB, is as much as the call itself takes.
-const READ_BUFFER_BYTES: usize = 4096;
-
-/// The most that a close frame has room for.
-const REASON_BYTES_MAX: usize = 123;
 
 /// A platform's frames, all of which are JSON.
 pub trait Protocol: Send + Sync + 'static {
@@ -63,19 +58,16 @@ pub struct Session<P> {
     pub protocol: P,
 }
 
-/// The frame that closes the socket. `None` if the connection is already over.
-type Close = Option<CloseFrame>;
+/// The code and the reason with which to close the socket. `None` if the connection is already over.
+type Close = Option<(u16, String)>;
 
 impl<P: Protocol> Session<P> {
     pub fn accept(mut self, upgrade: WebSocketUpgrade) -> Result<Response, Status> {
         Conversation::check_agent(self.api.service.agent_of(&self.tenant, &self.agent)?)?;
-        let (bytes_max, open) = (self.api.service.config().limits.request_bytes, self.api.drain.sockets.token());
-        let upgrade = upgrade.max_message_size(bytes_max).max_frame_size(bytes_max).read_buffer_size(READ_BUFFER_BYTES);
-        Ok(upgrade.on_upgrade(move |mut socket| async move {
+        Ok(websocket::accept(&self.api.clone(), upgrade, move |mut socket| async move {
             if let Err(frame) = self.serve(&mut socket).await {
                 close(&mut socket, frame).await;
             }
-            drop(open);
         }))
     }
 
@@ -148,7 +140,7 @@ impl<P: Protocol> Session<P> {
                     }
                 }
                 _ = heartbeats.tick() => {
-                    self.grant.as_ref().map_or(Ok(()), Grant::renew).map_err(refusal)?;
+                    self.grant.as_ref().map(Grant::renew).transpose().map_err(refusal)?;
                     if heard_at.elapsed() > SILENCE_MAX {
                         return Err(close_frame(close_code::AWAY, "nothing has come for 30 seconds"));
                     }
@@ -174,17 +166,12 @@ async fn receive(socket: &mut WebSocket) -> Result<Value, Close> {
 }
 
 async fn send(socket: &mut WebSocket, message: Message) -> Result<(), Close> {
-    timeout(SILENCE_MAX, socket.send(message)).await.ok().and_then(Result::ok).ok_or(None)
+    websocket::send(socket, message).await.ok_or(None)
 }
 
 async fn close(socket: &mut WebSocket, frame: Close) {
-    if frame.is_some() {
-        // Dropping a socket that has unread input resets the connection, which could lose the last frames sent.
-        let closed = async {
-            socket.send(Message::Close(frame)).await.ok();
-            while let Some(Ok(_)) = socket.recv().await {}
-        };
-        timeout(HEARTBEAT_INTERVAL, closed).await.ok();
+    if let Some((code, reason)) = frame {
+        websocket::close(socket, code, &reason).await;
     }
 }
 
@@ -200,5 +187,5 @@ fn refusal(status: impl Into<Status>) -> Close {
 }
 
 fn close_frame(code: u16, reason: &str) -> Close {
-    Some(CloseFrame { code, reason: reason.get(..reason.floor_char_boundary(REASON_BYTES_MAX))?.into() })
+    Some((code, reason.to_owned()))
 }

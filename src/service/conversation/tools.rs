@@ -46,6 +46,8 @@ impl ToolClient {
             }
             Ok((status, body)) => {
                 warn(status.as_str());
+                // A card number that the cut left in part would no longer be recognised.
+                let body = crate::speech::mask_cards(&body).unwrap_or(body);
                 let detail = body.get(..body.floor_char_boundary(DETAIL_BYTES_MAX));
                 let error = json!({"error": format!("http_{}", status.as_str()), "detail": detail});
                 result(call, ActionStatus::Failed, error.to_string())

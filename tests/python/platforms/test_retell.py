@@ -13,7 +13,7 @@ from retell.types import phone_call_response as types
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
-from support.calls import CONTRACT, DETAILS, HEARD, OPENING, PHONE, QUESTION, UNHEARD, WINDOW, until, values
+from support.calls import CARD, CONTRACT, DETAILS, HEARD, OPENING, PHONE, QUESTION, UNHEARD, WINDOW, until, values
 from support.conversation import ENV, GREETING, HUMAN, actions, agent_config
 from support.hosted import assert_in_schema, example, make_key, record_of
 from support.model import Stalled, ToolCall
@@ -104,9 +104,9 @@ class Retell:
 
 @pytest.fixture
 def start(serve, model, endpoint):
-    def start(*flags):
+    def start(*flags, more=""):
         config = agent_config(model, endpoint) + '[tenants.default]\nretell_api_key_env = "RETELL_API_KEY"\n'
-        server = serve(*flags, config=config, env=ENV | {"RETELL_API_KEY": API_KEY})
+        server = serve(*flags, config=config + more, env=ENV | {"RETELL_API_KEY": API_KEY})
         return server, make_key(server)
 
     return start
@@ -190,6 +190,32 @@ async def test_a_call_goes_on_after_a_reconnection_and_an_erasure_holds(start, m
         server.rpc("PrivacyService/EraseCaller", {"caller": {"phone": PHONE}}, key)
         assert await line.say("Hello?") == model.default and "4471" not in model.prompt()
     assert line.report() == 200 and record_of(server, key, "call_1") is None
+
+
+async def test_a_card_reaches_neither_the_model_nor_the_store(start, model):
+    (server, key), digits = start(), CARD.replace(" ", "")
+    async with Retell(server, key).connect() as line:
+        await line.say(f"My card number is {CARD}.")
+        line.entries += [types.TranscriptWithToolCallDtmfUtterance(role="dtmf", digit=digit) for digit in digits]
+        await line.ask()
+        await line.hear()
+        await line.say(OPENING[1])
+    line.add("user", f"Once more, it is {CARD}.")
+    assert line.report() == 200 and server.holds(CONTRACT)
+    for part in (CARD[:9], digits[:8]):
+        assert part not in str(model.requests) and not server.holds(part)
+
+
+async def test_two_tenants_share_nothing_under_one_call_id(start, model):
+    server, key = start(more="[tenants.other]\n")
+    other_key = make_key(server, tenant="other")
+    async with Retell(server, key).connect() as line, Retell(server, other_key).connect() as other:
+        await line.say(OPENING[1])
+        await other.say("Which contract was that?")
+        assert "4471" not in model.prompt()
+        assert other.report() == 200
+        await line.say("Which contract was that?")
+        assert CONTRACT in model.prompt()
 
 
 async def test_a_report_needs_its_signature_and_a_voicemail_leaves_no_record(start):

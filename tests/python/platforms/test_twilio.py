@@ -14,6 +14,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from support.calls import (
+    CARD,
     CONTRACT,
     DETAILS,
     HEARD,
@@ -30,6 +31,7 @@ from support.calls import (
 from support.conversation import ENV, GREETING, HUMAN, actions, agent_config
 from support.hosted import EXAMPLES, make_key
 from support.model import Stalled, ToolCall
+from support.server import PATIENT
 
 TOKEN, OUR_NUMBER, HOST = "twilio-auth-token", "+442079460000", "callmem.example.com"
 TWIML = ElementTree.parse(EXAMPLES / "twilio.xml").getroot()
@@ -206,9 +208,6 @@ async def test_keys_make_one_entry_at_the_hash_key_or_after_a_pause(start, model
         await line.press(f"{CONTRACT}#")
         assert await line.hear() == model.default and len(model.requests) == 2
         assert CONTRACT in values(view(patient, "CA1"))
-        await line.press("4111111111111111#")
-        await line.hear()
-        assert "41111111" not in model.prompt()
     hasty = start(
         edit=lambda config: config.replace(
             "conversation.greeting", "conversation.keypad_pause_ms = 1\nconversation.greeting"
@@ -217,6 +216,33 @@ async def test_keys_make_one_entry_at_the_hash_key_or_after_a_pause(start, model
     async with dial(hasty) as line:
         await line.press("2")
         assert await line.hear() == model.default and model.requests[-1]["messages"][-1]["content"] == "2"
+
+
+async def test_a_card_reaches_neither_the_model_nor_the_store(start, model, endpoint):
+    server, digits = start(), CARD.replace(" ", "")
+    async with dial(server) as line:
+        await line.say(f"My card number is {CARD}.")
+        await line.press(f"{digits}#")
+        await line.hear()
+        # The last one is cut in the middle of the number.
+        for answer in [(200, json.dumps({"card": digits})), (402, f"Declined: {CARD}"), (402, f"{'x ' * 250}{digits}")]:
+            endpoint.answers.append(answer)
+            model.replies.append(CLAIM)
+            await line.say("Please open a claim.")
+    assert len(endpoint.requests) == 3 and server.holds("Please open a claim.")
+    for part in (CARD[:9], digits[:8]):
+        assert part not in str(model.requests) and not server.holds(part)
+
+
+async def test_a_frame_over_the_size_limit_closes_the_socket_and_leaves_the_call(start, model):
+    server = start(edit=lambda config: f"{config}\n{PATIENT}request_bytes = 100000\n")
+    async with dial(server) as line:
+        await line.say(OPENING[1])
+        with pytest.raises(ConnectionClosed):
+            await line.say("word " * 20_000)
+    async with dial(server, greeting=None) as line:
+        await line.say("Are you there?")
+        assert CONTRACT in model.prompt() and "word word" not in model.prompt()
 
 
 async def test_a_call_goes_on_after_a_drain_and_after_a_crash(start, model):

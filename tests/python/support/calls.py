@@ -7,6 +7,7 @@ from callmem import Client, Deadlines
 PHONE = "+447700900123"
 CONTRACT = "44710923"
 OPENING = ["Hello, my name is Alice Morgan and I am calling about a water leak.", "My contract number is 4471 0923."]
+CARD = "4539 1488 0343 6467"
 ROOMS = ["kitchen", "hallway", "cellar", "study", "attic", "garage", "pantry", "landing"]
 DETAILS = [
     f"In the {room} the {thing} took a lot of water, and it looks worse this morning than it did when we first saw it."

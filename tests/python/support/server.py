@@ -35,6 +35,10 @@ class Server:
     def log(self):
         return (self.directory / "log").read_text()
 
+    def holds(self, text):
+        """Whether the log or a file of the store has this text."""
+        return any(text.encode() in path.read_bytes() for path in self.directory.rglob("*") if path.is_file())
+
     def start(self):
         """Starts it. After `kill`, it comes back on the same port with the same data."""
         command = [BINARY, "serve", "--listen", self.address, *self._flags]

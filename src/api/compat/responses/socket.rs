@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
-use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
+use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade, close_code};
 use axum::extract::{FromRequestParts, Request, State};
 use axum::response::Response;
 use bytes::Bytes;
@@ -18,15 +18,15 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
-use crate::api::Api;
 use crate::api::auth::Grant;
 use crate::api::compat::exchange::Client;
 use crate::api::compat::output;
 use crate::api::compat::refusal::Refusal;
+use crate::api::{Api, websocket};
 use crate::call::NAME_BYTES_MAX;
 use crate::service::Traffic;
 
@@ -35,9 +35,6 @@ const RESPONSES_MAX: usize = 32;
 
 /// How long a socket stays open without a request.
 const IDLE_MAX: Duration = Duration::from_secs(60 * 60);
-
-/// How long a client may take to accept one message.
-const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The events that may wait for a slow client, before its replies are read more slowly.
 const EVENTS_BUFFERED_MAX: usize = 64;
@@ -60,12 +57,8 @@ pub async fn upgrade(
     let upgrade = upgrade.map_err(|_| Refusal::invalid("request", "must be a POST, or open a WebSocket"))?;
     let client = Arc::new(Client::of(grant, &mut head, None).await?);
     let trace = api.service.telemetry().remote_parent(&head.headers);
-    let (bytes_max, sockets) = (api.service.config().limits.request_bytes, api.drain.sockets.clone());
-    let upgrade = upgrade.max_message_size(bytes_max).max_frame_size(bytes_max);
-    Ok(upgrade.on_upgrade(move |socket| {
-        let session = Session { api, client, trace, responses: JoinSet::new(), lanes: HashMap::new() };
-        sockets.track_future(session.run(socket))
-    }))
+    let session = Session { api: api.clone(), client, trace, responses: JoinSet::new(), lanes: HashMap::new() };
+    Ok(websocket::accept(&api, upgrade, |socket| session.run(socket)))
 }
 
 struct Session {
@@ -103,12 +96,11 @@ impl Session {
                     None => return,
                 },
             };
-            if !matches!(timeout(SEND_TIMEOUT, socket.send(Message::text(text))).await, Ok(Ok(()))) {
+            if websocket::send(&mut socket, Message::text(text)).await.is_none() {
                 return;
             }
         };
-        let close = Message::Close(Some(CloseFrame { code, reason: reason.into() }));
-        timeout(SEND_TIMEOUT, socket.send(close)).await.ok();
+        websocket::close(&mut socket, code, reason).await;
     }
 
     /// Starts to answer a message, or returns the error to send.
@@ -138,8 +130,8 @@ impl Session {
 
     /// Makes the checks that the gate makes of an HTTP request.
     fn admit(&self, kind: &str) -> Result<(), Refusal> {
-        self.client.grant.renew()?;
-        self.api.service.throttle(&self.client.grant.tenant, Traffic::Calls)?;
+        let tenant = self.client.grant.renew()?;
+        self.api.service.throttle(&tenant, Traffic::Calls)?;
         if kind != "response.create" {
             return Err(Refusal::invalid("type", "must be response.create"));
         }
