@@ -117,7 +117,9 @@ test("a server that hangs costs one deadline and no message, even behind a slowe
 
 test("after a loss of the store, a call is sent again in order, and a payment's digits stay masked", async () => {
   const call = new Call(client);
-  await call.turn([message("caller", CONTRACT), message("agent", "Anything else?"), message("caller", "To pay.")]);
+  // After a mere aside, the contract's digits would pass for the start of the card.
+  const request = message("caller", "I would like to pay my bill.");
+  await call.turn([message("caller", CONTRACT), message("agent", "Anything else?"), request]);
   await kill();
   await call.update({ payment: true });
   assert.equal(await call.turn([message("agent", "And the card?"), message("caller", "It is 5309 1177.")]), undefined);

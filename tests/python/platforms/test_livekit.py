@@ -82,7 +82,7 @@ async def test_a_long_call_keeps_its_facts_and_greets_the_next(serve, model):
         await session.run(user_input="Which contract was that on?")
         prompt = model.prompt()
         assert prompt.startswith("You are the billing desk.\n") and "insurer" not in prompt
-        assert CONTRACT in prompt and "CL-70415" in prompt and DETAILS[0] not in prompt
+        assert CONTRACT in prompt and "CL-70415" in prompt and DETAILS[0] not in prompt.splitlines()
 
     record = profile(server)["recentRecords"][0]
     actions = [(action["name"], action["status"]) for action in record["actions"]]

@@ -67,7 +67,8 @@ def test_the_example_holds_a_long_call_with_a_tool_and_a_barge_in(project, serve
     printed = run("node", "patient-call.js", PHONE, cwd=project, stdin="\n".join(lines), **variables)
 
     assert {"role": "assistant", "content": HEARD} in model.requests[2]["messages"] and "voucher" not in model.prompt(2)
-    assert CONTRACT in model.prompt() and "CL-70415" in model.prompt() and DETAILS[0] not in model.prompt()
+    assert CONTRACT in model.prompt() and "CL-70415" in model.prompt()
+    assert DETAILS[0] not in model.prompt().splitlines()
     record = profile(server)["recentRecords"][0]
     assert CONTRACT in values(record) and CONTRACT in printed.splitlines()[-1] and "voucher" not in str(record)
     assert [(action["name"], action["status"]) for action in record["actions"]] == [

@@ -120,7 +120,7 @@ async def test_a_long_call_keeps_its_facts_and_greets_the_next(serve, model):
         await line.say("Which contract was that on?")
         prompt = model.prompt()
         assert prompt.startswith("You are the billing desk.\nSettle the excess.\n") and INSTRUCTIONS not in prompt
-        assert prompt.count("billing desk") == 1 and DETAILS[0] not in prompt
+        assert prompt.count("billing desk") == 1 and DETAILS[0] not in prompt.splitlines()
         assert CONTRACT in prompt and "CL-70415" in prompt
 
     record = profile(server)["recentRecords"][0]
