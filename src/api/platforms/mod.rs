@@ -19,10 +19,17 @@ use super::auth::Grant;
 use super::{Api, json};
 use crate::config::Tenant;
 use crate::service::CallReport;
-use crate::service::conversation::ToolClient;
+use crate::service::conversation::{ToolClient, call_after_tools};
 
 /// A call's id and its report, or `None` for an event that does not end a call.
 type Reported = Result<Option<(String, CallReport)>, Status>;
+
+/// Who runs a call's tools. One of ours may still be running when the caller hangs up, and belongs in the record.
+#[derive(PartialEq)]
+enum Tools {
+    Ours,
+    Theirs,
+}
 
 pub fn routes() -> Router<Api> {
     Router::new()
@@ -47,7 +54,7 @@ pub fn take_addressing(request: &mut Map<String, Value>) -> Addressing {
 
 fn hook(read: fn(&Tenant, &HeaderMap, &[u8]) -> Reported) -> MethodRouter<Api> {
     post(async move |State(api): State<Api>, Extension(grant): Extension<Grant>, request: Request| -> Response {
-        end_call(&api, &grant, request, read).await
+        end_call(&api, &grant, request, Tools::Theirs, read).await
     })
 }
 
@@ -56,12 +63,16 @@ async fn end_call(
     api: &Api,
     grant: &Grant,
     request: Request,
+    tools: Tools,
     read: impl FnOnce(&Tenant, &HeaderMap, &[u8]) -> Reported,
 ) -> Response {
     let (head, body) = request.into_parts();
     let ended = async {
         let body = json::read_body(api, body).await?;
         if let Some((call_id, report)) = read(&grant.tenant, &head.headers, &body)? {
+            if tools == Tools::Ours {
+                call_after_tools(&api.service, &grant.tenant, &call_id).await.ok();
+            }
             api.service.end_reported_call(&grant.tenant, &call_id, report).await?;
         }
         Ok::<_, Status>(Json(json!({})).into_response())

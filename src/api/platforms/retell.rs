@@ -12,7 +12,7 @@ use sha2::Sha256;
 use tonic::Status;
 
 use super::socket::{Protocol, Session};
-use super::{Addressing, Api, Grant, items, parse, required, text};
+use super::{Addressing, Api, Grant, Tools, items, parse, required, text};
 use crate::api::json::error;
 use crate::call::{Message, Role};
 use crate::config::{Closing, Tenant};
@@ -43,7 +43,8 @@ pub async fn webhook(
     Path((_, agent)): Path<(String, String)>,
     request: Request,
 ) -> Response {
-    super::end_call(&api, &grant, request, |tenant, headers, body| report(tenant, agent, headers, body)).await
+    super::end_call(&api, &grant, request, Tools::Ours, |tenant, headers, body| report(tenant, agent, headers, body))
+        .await
 }
 
 fn report(tenant: &Tenant, agent: String, headers: &HeaderMap, body: &[u8]) -> super::Reported {

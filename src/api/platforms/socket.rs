@@ -62,16 +62,30 @@ pub struct Session<P> {
 type Close = Option<(u16, String)>;
 
 impl<P: Protocol> Session<P> {
-    pub fn accept(mut self, upgrade: WebSocketUpgrade) -> Result<Response, Status> {
+    pub fn accept(self, upgrade: WebSocketUpgrade) -> Result<Response, Status> {
         Conversation::check_agent(self.api.service.agent_of(&self.tenant, &self.agent)?)?;
-        Ok(websocket::accept(&self.api.clone(), upgrade, move |mut socket| async move {
-            if let Err(frame) = self.serve(&mut socket).await {
-                close(&mut socket, frame).await;
-            }
-        }))
+        Ok(websocket::accept(&self.api.clone(), upgrade, |socket| self.serve(socket)))
     }
 
-    async fn serve(&mut self, socket: &mut WebSocket) -> Result<(), Close> {
+    async fn serve(mut self, mut socket: WebSocket) {
+        let ((input_sender, inputs), (outputs, output_receiver)) =
+            (mpsc::channel(INPUTS_MAX), mpsc::unbounded_channel());
+        let line = Line { inputs, outputs, turn_taking: P::TURN_TAKING };
+        let conversation = match self.open(&mut socket, &input_sender, line).await {
+            Ok(conversation) => conversation,
+            Err(frame) => return close(socket, frame).await,
+        };
+        let leaving = self.api.drain.closing.clone();
+        let relay = async {
+            let Err(frame) = self.relay(&mut socket, input_sender, output_receiver).await;
+            close(socket, frame).await;
+        };
+        // The conversation outlives the socket until it has recorded what it was doing.
+        tokio::join!(conversation.run(leaving), relay);
+    }
+
+    /// Starts or joins the call that the first frames describe.
+    async fn open(&self, socket: &mut WebSocket, inputs: &Sender<Input>, line: Line) -> Result<Conversation, Close> {
         if let Some(opening) = self.protocol.opening() {
             send(socket, Message::text(opening.to_string())).await?;
         }
@@ -80,22 +94,9 @@ impl<P: Protocol> Session<P> {
         let call_id = call_id.ok_or_else(|| refusal(Status::invalid_argument("no frame has named the call")))?;
         let new_call =
             Addressing { agent: self.agent.clone(), ..addressing }.new_call(&self.tenant).map_err(refusal)?;
-
-        let ((input_sender, inputs), (outputs, output_receiver)) =
-            (mpsc::channel(INPUTS_MAX), mpsc::unbounded_channel());
-        input_sender.try_send(first_input).ok();
-        let line = Line { inputs, outputs, turn_taking: P::TURN_TAKING };
+        inputs.try_send(first_input).ok();
         let (service, tools, tenant) = (self.api.service.clone(), self.tool_client.clone(), self.tenant.clone());
-        let conversation =
-            Conversation::open(service, tools, tenant, (call_id, new_call), line).await.map_err(refusal)?;
-        let leaving = self.api.drain.closing.clone();
-        let relay = async {
-            let Err(frame) = self.relay(socket, input_sender, output_receiver).await;
-            close(socket, frame).await;
-        };
-        // The conversation outlives the socket until it has recorded what it was doing.
-        tokio::join!(conversation.run(leaving), relay);
-        Ok(())
+        Conversation::open(service, tools, tenant, (call_id, new_call), line).await.map_err(refusal)
     }
 
     /// Waits for the frame that describes the call. Also returns the input to start with.
@@ -169,9 +170,9 @@ async fn send(socket: &mut WebSocket, message: Message) -> Result<(), Close> {
     websocket::send(socket, message).await.ok_or(None)
 }
 
-async fn close(socket: &mut WebSocket, frame: Close) {
+async fn close(mut socket: WebSocket, frame: Close) {
     if let Some((code, reason)) = frame {
-        websocket::close(socket, code, &reason).await;
+        websocket::close(&mut socket, code, &reason).await;
     }
 }
 

@@ -22,7 +22,7 @@ use super::{Addressing, Api, text};
 use crate::api::json::error;
 use crate::config::{Closing, Tenant};
 use crate::profile::Direction;
-use crate::service::conversation::{Input, Output, ToolClient, TurnTaking};
+use crate::service::conversation::{Input, Output, ToolClient, TurnTaking, call_after_tools};
 use crate::service::{CallReport, Traffic};
 
 /// The values of `CallStatus` once a call is over.
@@ -72,6 +72,7 @@ pub async fn callback(State(api): State<Api>, Path((tenant, _)): Path<(String, S
 }
 
 async fn end_call(api: Api, tenant: Arc<Tenant>, call_id: String, report: CallReport) {
+    call_after_tools(&api.service, &tenant, &call_id).await.ok();
     if let Err(error) = api.service.end_reported_call(&tenant, &call_id, report).await {
         tracing::warn!(call_id, %error, "a call is left to its idle time-out");
     }

@@ -4,12 +4,14 @@
 
 mod playback;
 mod reply;
+mod running;
 mod tools;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use playback::Playback;
+pub use running::call_after_tools;
 use tokio::sync::mpsc::{Receiver, UnboundedSender};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -185,9 +187,8 @@ impl Conversation {
 
     /// Greets the caller of a new call. After a reconnection, answers them if they are still waiting.
     async fn resume(&mut self) -> Option<Input> {
-        let Ok(CallView::Live { call, standing, .. }) = self.service.get_call(&self.tenant, &self.call_id).await else {
-            return None;
-        };
+        let view = call_after_tools(&self.service, &self.tenant, &self.call_id).await;
+        let Ok(CallView::Live { call, standing, .. }) = view else { return None };
         let last_role = call.messages().next_back().map(|message| message.role);
         if last_role.is_none() && standing.loss.is_none() {
             let greeting = Message::new(Role::Agent, self.agent.conversation.greeting.trim()).with_id(new_id());
@@ -199,7 +200,10 @@ impl Conversation {
             }
             self.send(Output::Done);
         } else if self.line.turn_taking == TurnTaking::Callmem {
-            if matches!(last_role, Some(Role::Caller | Role::Tool)) {
+            // The replica that ran these has gone.
+            let lost = call.messages().next_back().into_iter().flat_map(|last| &last.tool_calls);
+            self.outbox.extend(lost.map(|tool| tools::unanswered(tool, "connection_lost", &self.agent.policy)));
+            if matches!(last_role, Some(Role::Caller | Role::Tool)) || !self.outbox.is_empty() {
                 return self.reply(None).await;
             }
             let latest: Vec<_> = call.messages().rev().take_while(|message| message.role != Role::Caller).collect();

@@ -93,7 +93,7 @@ impl ToolClient {
 }
 
 /// An irreversible tool stays pending. If it had failed, the guards would let the same yes run it a second time.
-fn unanswered(call: &ToolCall, cause: &str, policy: &Policy) -> Message {
+pub fn unanswered(call: &ToolCall, cause: &str, policy: &Policy) -> Message {
     match policy.tools.irreversible.iter().any(|name| **name == *call.name) {
         true => result(call, ActionStatus::Pending, json!({"status": "unknown", "cause": cause}).to_string()),
         false => failure(call, cause),

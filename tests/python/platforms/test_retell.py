@@ -218,6 +218,19 @@ async def test_two_tenants_share_nothing_under_one_call_id(start, model):
         assert CONTRACT in model.prompt()
 
 
+async def test_the_end_of_a_call_waits_for_a_tool_that_is_running(start, model, endpoint):
+    server, key = start()
+    async with Retell(server, key).connect() as line:
+        endpoint.gate.clear()
+        model.replies.append(ToolCall("open_claim", {"contract": CONTRACT}))
+        line.add("user", OPENING[1])
+        await line.ask()
+        await until(lambda: endpoint.requests)
+    asyncio.get_running_loop().call_later(0.3, endpoint.gate.set)
+    assert await asyncio.to_thread(line.report) == 200
+    assert actions(record_of(server, key, "call_1")) == [("open_claim", "done")]
+
+
 async def test_a_report_needs_its_signature_and_a_voicemail_leaves_no_record(start):
     server, key = start()
     unseen = Retell(server, key, "unseen", direction="outbound", from_number="+442079460000", to_number=PHONE)

@@ -265,6 +265,34 @@ async def test_a_call_goes_on_after_a_drain_and_after_a_crash(start, model):
         assert model.prompt().count(GREETING) == 1
 
 
+async def test_a_tool_that_outlives_its_socket_reaches_the_caller_or_the_record(start, model, endpoint):
+    server = start()
+
+    async def drop_during_a_tool(line):
+        count = len(endpoint.requests)
+        endpoint.gate.clear()
+        model.replies.append(ToolCall("open_claim", {"contract": CONTRACT, "attempt": count}, "One moment."))
+        await line.say(f"{OPENING[1]} Please open a claim.")
+        await until(lambda: len(endpoint.requests) > count)
+
+    async with dial(server) as line:
+        await drop_during_a_tool(line)
+    async with dial(server, greeting=None) as line:
+        await asyncio.sleep(0.3)
+        endpoint.gate.set()
+        assert await line.hear() == model.default and "CL-70415" in model.prompt()
+        await drop_during_a_tool(line)
+        server.kill()
+    server.start()
+    async with dial(server, greeting=model.default) as line:
+        assert "connection_lost" in model.prompt()
+        await drop_during_a_tool(line)
+    asyncio.get_running_loop().call_later(0.3, endpoint.gate.set)
+    await hang_up(server)
+    record = server.rpc("EndCall", {"callId": "CA1"})["record"]
+    assert [status for _, status in actions(record)] == ["done", "failed", "done"]
+
+
 async def test_a_failed_tool_is_told_to_the_model_and_a_failed_model_to_the_caller(start, model, endpoint):
     server = start()
     async with dial(server) as line:
