@@ -1,5 +1,6 @@
-//! Group commit for journals on Postgres. An entry is written at once if a worker is idle. Otherwise it is batched
-//! with the others that arrive meanwhile, so a busy replica needs few commits and a quiet one adds no delay.
+//! Group commit for journals on Postgres. If a connection is free, an entry is written at once, by its own task.
+//! Otherwise it is batched with those that arrive meanwhile. So a busy replica needs few commits, and a quiet one adds
+//! no delay.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,6 +14,16 @@ use crate::store::{Error, Result};
 
 const BATCH_ENTRIES_MAX: usize = 256;
 const BATCH_BYTES_MAX: usize = 1 << 20;
+
+/// What the function `append_entries` does, for one entry and at about half the cost, provided that it is prepared.
+const APPEND_ONE: &str = "
+    WITH advanced AS (
+        UPDATE calls SET head = head + 1, idle_at = $4, check_at = LEAST(check_at, $4)
+        WHERE ctid = (SELECT ctid FROM calls WHERE tenant = $1 AND call_id = $2 AND head = $3 AND state = 'live'
+                      FOR NO KEY UPDATE SKIP LOCKED)
+        RETURNING head
+    )
+    INSERT INTO journal (tenant, call_id, seq, entry) SELECT $1, $2, head, $5 FROM advanced RETURNING seq";
 
 /// An entry to add to a journal that is at `head`.
 pub struct Append {
@@ -37,6 +48,17 @@ struct Queue {
 
 type Waiting = (Append, oneshot::Sender<Result<bool>>);
 
+/// A task's turn as a worker. However it ends, the entries that have arrived meanwhile get a worker.
+struct Worker<'a>(&'a Arc<Appender>);
+
+impl Drop for Worker<'_> {
+    fn drop(&mut self) {
+        if let (Some(batch), Ok(runtime)) = (self.0.next_batch(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(self.0.clone().run_worker(batch));
+        }
+    }
+}
+
 impl Appender {
     pub fn new(url: &str, workers: usize) -> Result<Arc<Self>> {
         let queue = Mutex::new(Queue { waiting: VecDeque::new(), idle_workers: workers });
@@ -45,21 +67,30 @@ impl Appender {
 
     /// Returns whether the entry was written. It is skipped if the call has another head or its row is locked.
     pub async fn append(self: &Arc<Self>, append: Append) -> Result<bool> {
-        let (sender, outcome) = oneshot::channel();
-        {
+        let worker = {
             let mut queue = self.queue.lock();
-            queue.waiting.push_back((append, sender));
             if queue.idle_workers > 0 {
                 queue.idle_workers -= 1;
-                tokio::spawn(Arc::clone(self).run_worker());
+                Ok((Worker(self), append))
+            } else {
+                let (sender, outcome) = oneshot::channel();
+                queue.waiting.push_back((append, sender));
+                Err(outcome)
+            }
+        };
+        match worker {
+            Ok((_worker, append)) => Ok(self.write(&[&append]).await?.first() == Some(&true)),
+            Err(outcome) => {
+                outcome.await.unwrap_or_else(|_| Err(Error::Unavailable("the write was abandoned".to_owned())))
             }
         }
-        outcome.await.unwrap_or_else(|_| Err(Error::Unavailable("the write was abandoned".to_owned())))
     }
 
-    async fn run_worker(self: Arc<Self>) {
-        while let Some(batch) = self.next_batch() {
-            let written = match self.write(&batch).await {
+    async fn run_worker(self: Arc<Self>, first: Vec<Waiting>) {
+        let mut next = Some(first);
+        while let Some(batch) = next {
+            let appends: Vec<_> = batch.iter().map(|(append, _)| append).collect();
+            let written = match self.write(&appends).await {
                 // One bad entry must not fail the whole batch, so all are reported as skipped and retried singly.
                 Err(error) if !error.is_unavailable() => Ok(Vec::new()),
                 written => written,
@@ -68,6 +99,7 @@ impl Appender {
                 let outcome = written.as_ref().map(|written| written.get(position) == Some(&true));
                 sender.send(outcome.map_err(Error::clone)).ok();
             }
+            next = self.next_batch();
         }
     }
 
@@ -88,9 +120,20 @@ impl Appender {
         Some(queue.waiting.drain(..count).collect())
     }
 
-    async fn write(&self, batch: &[Waiting]) -> Result<Vec<bool>> {
-        fn column<'a, T>(batch: &'a [Waiting], field: impl Fn(&'a Append) -> T) -> Vec<T> {
-            batch.iter().map(|(append, _)| field(append)).collect()
+    async fn write(&self, batch: &[&Append]) -> Result<Vec<bool>> {
+        fn column<'a, T>(batch: &[&'a Append], field: impl Fn(&'a Append) -> T) -> Vec<T> {
+            batch.iter().copied().map(field).collect()
+        }
+        let mut connection = self.pool.connect().await?;
+        if let ([Append { tenant, call_id, head, idle_at, entry }], true) = (batch, connection.prepares()) {
+            let args: [(&(dyn ToSql + Sync), Type); 5] = [
+                (tenant, Type::TEXT),
+                (call_id, Type::TEXT),
+                (head, Type::INT8),
+                (idle_at, Type::INT8),
+                (entry, Type::BYTEA),
+            ];
+            return Ok(vec![!connection.run(APPEND_ONE, &args).await?.is_empty()]);
         }
         let args: [(&(dyn ToSql + Sync), Type); 5] = [
             (&column(batch, |append| &append.tenant), Type::TEXT_ARRAY),
@@ -99,7 +142,7 @@ impl Appender {
             (&column(batch, |append| append.idle_at), Type::INT8_ARRAY),
             (&column(batch, |append| &append.entry), Type::BYTEA_ARRAY),
         ];
-        let rows = self.pool.connect().await?.run("SELECT append_entries($1, $2, $3, $4, $5)", &args).await?;
+        let rows = connection.run("SELECT append_entries($1, $2, $3, $4, $5)", &args).await?;
         let written = rows.first().and_then(|row| row.try_get(0).ok());
         written.ok_or_else(|| Error::Unavailable("Postgres gave no outcome".to_owned()))
     }

@@ -10,16 +10,14 @@ use super::tls::{ServerCheck, TlsOptions};
 use crate::store::{Error, Result};
 
 /// The options that are read here, and not by the driver.
-const OWN_OPTIONS: [&str; 5] = ["sslmode", "sslrootcert", "sslcert", "sslkey", "target_session_attrs"];
+const OWN_OPTIONS: [&str; 6] =
+    ["sslmode", "sslrootcert", "sslcert", "sslkey", "target_session_attrs", "prepared_statements"];
 
 type Options = Vec<(String, String)>;
 
 /// An option in the string takes precedence over its variable. Errors never repeat a value, which may be a password.
 pub fn parse(text: &str, environment: impl Fn(&str) -> Option<String>) -> Result<(Config, TlsOptions)> {
-    let (rest, own) = match text.trim() {
-        url if url.starts_with("postgres://") || url.starts_with("postgresql://") => split_url(url),
-        pairs => split_pairs(pairs).ok_or_else(unreadable)?,
-    };
+    let (rest, own) = split(text)?;
     let option = |name: &str| {
         let given = own.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.clone());
         let variable = || environment(&format!("PG{}", name.replace('_', "").to_ascii_uppercase()));
@@ -60,6 +58,19 @@ pub fn parse(text: &str, environment: impl Fn(&str) -> Option<String>) -> Result
         _ => return Err(setup("give both sslcert and sslkey")),
     };
     Ok((config, TlsOptions { check, root_file: root_file.filter(|file| file != "system"), client_files }))
+}
+
+/// The option `prepared_statements`, if the string has it.
+pub fn prepared_statements(text: &str) -> Result<Option<bool>> {
+    let given = split(text)?.1.into_iter().rfind(|(key, _)| key == "prepared_statements");
+    given.map(|(_, value)| value.parse().map_err(|_| setup("prepared_statements must be true or false"))).transpose()
+}
+
+fn split(text: &str) -> Result<(String, Options)> {
+    match text.trim() {
+        url if url.starts_with("postgres://") || url.starts_with("postgresql://") => Ok(split_url(url)),
+        pairs => split_pairs(pairs).ok_or_else(unreadable),
+    }
 }
 
 /// Takes our options out of a URL's query.

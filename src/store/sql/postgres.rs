@@ -1,9 +1,11 @@
-//! Postgres. No state outlives a transaction, not even a prepared statement, so it works behind PgBouncer.
+//! Postgres. Statements are prepared on a direct connection. Behind a pooler, no state outlives a transaction.
 
 use std::error::Error as _;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use deadpool_postgres::{Manager, Object, PoolError, QueueMode, Runtime};
+use deadpool_postgres::{ClientWrapper, Hook, HookError, Manager, Object, PoolError, QueueMode, Runtime};
 use tokio_postgres::types::{ToSql, Type};
 
 use super::{Row, Value, connection_string};
@@ -18,24 +20,49 @@ const SILENCE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The time-out frees the locks of a replica that froze in mid-transaction.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s';";
 
-pub struct Pool(deadpool_postgres::Pool);
+/// Postgres knows whether our application name came with the connection itself. A pooler sets it later, or not at all.
+const IS_DIRECT: &str =
+    "SELECT FROM pg_settings WHERE name = 'application_name' AND source = 'client' AND setting = $1";
+
+/// A plan that is kept must not scan a table because it was small when the plan was made. A scan that cannot be avoided
+/// then looks costly enough to be compiled, which takes far longer than running it.
+const SESSION: &str = "SET enable_seqscan = off; SET jit = off";
+
+pub struct Pool {
+    pool: deadpool_postgres::Pool,
+    prepares: Arc<AtomicBool>,
+}
 
 pub struct Connection {
     client: Option<Object>,
     /// The connection is in a transaction or has stopped answering, so it must not go back to the pool.
     discard_on_drop: bool,
+    prepares: bool,
 }
 
 impl Pool {
     pub fn new(url: &str, connections_max: usize) -> Result<Self> {
         let (mut config, tls) = connection_string::parse(url, |name| std::env::var(name).ok())?;
-        if config.get_application_name().is_none() {
-            config.application_name("callmem");
-        }
+        let name = config.get_application_name().unwrap_or("callmem").to_owned();
+        config.application_name(&name);
         if config.get_tcp_user_timeout().is_none() {
             config.tcp_user_timeout(SILENCE_TIMEOUT);
         }
-        let pool = deadpool_postgres::Pool::builder(Manager::new(config, tls.connector()?))
+        let asked = connection_string::prepared_statements(url)?;
+        let prepares = Arc::new(AtomicBool::new(asked != Some(false)));
+        // An old pooler mixes up its clients' prepared statements, so it must be found before the first one is run.
+        let shared = prepares.clone();
+        let set_up = Hook::async_fn(move |client, _| {
+            let (name, prepares) = (name.clone(), shared.clone());
+            Box::pin(async move {
+                let set_up = tokio::time::timeout(CONNECT_TIMEOUT, set_up_if_direct(client, &name)).await;
+                let is_direct = set_up.map_err(|_| HookError::message("no answer"))?.map_err(HookError::Backend)?;
+                prepares.fetch_and(asked.unwrap_or(is_direct), Ordering::Relaxed);
+                Ok(())
+            })
+        });
+        let pool = deadpool_postgres::Pool::builder(Manager::new(config, tls.connector()?));
+        let pool = (if asked == Some(false) { pool } else { pool.post_create(set_up) })
             .max_size(connections_max.max(1))
             // The connection used last has the warmest caches.
             .queue_mode(QueueMode::Lifo)
@@ -43,26 +70,53 @@ impl Pool {
             .create_timeout(Some(CONNECT_TIMEOUT))
             .wait_timeout(Some(CONNECT_TIMEOUT))
             .build();
-        pool.map(Self).map_err(|error| Error::Setup(error.to_string()))
+        pool.map(|pool| Self { pool, prepares }).map_err(|error| Error::Setup(error.to_string()))
     }
 
     pub async fn connect(&self) -> Result<Connection> {
-        match self.0.get().await {
-            Ok(client) => Ok(Connection { client: Some(client), discard_on_drop: false }),
-            Err(PoolError::Backend(error)) => Err(Error::Unavailable(describe(&error))),
+        match self.pool.get().await {
+            Ok(client) => Ok(Connection {
+                client: Some(client),
+                discard_on_drop: false,
+                prepares: self.prepares.load(Ordering::Relaxed),
+            }),
+            Err(PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error))) => {
+                Err(Error::Unavailable(describe(&error)))
+            }
             Err(_) => Err(Error::Unavailable("no connection to Postgres came in time".to_owned())),
         }
     }
 }
 
+async fn set_up_if_direct(client: &ClientWrapper, application_name: &str) -> Result<bool, tokio_postgres::Error> {
+    let is_direct = !client.query_typed(IS_DIRECT, &[(&application_name, Type::TEXT)]).await?.is_empty();
+    if is_direct {
+        client.batch_execute(SESSION).await?;
+    }
+    Ok(is_direct)
+}
+
 impl Connection {
+    /// Whether Postgres keeps the plans of this connection's statements.
+    pub fn prepares(&self) -> bool {
+        self.prepares
+    }
+
     pub async fn query(&mut self, sql: &str, args: &[Value]) -> Result<Vec<Row>> {
         let args: Vec<_> = args.iter().map(typed).collect();
         self.run(sql, &args).await?.iter().map(row).collect()
     }
 
     pub async fn run(&mut self, sql: &str, args: &[(&(dyn ToSql + Sync), Type)]) -> Result<Vec<tokio_postgres::Row>> {
-        let outcome = tokio::time::timeout(STATEMENT_TIMEOUT, self.client()?.query_typed(sql, args)).await;
+        let (client, prepares) = (self.client()?, self.prepares);
+        let query = async {
+            if !prepares {
+                return client.query_typed(sql, args).await;
+            }
+            let (values, types): (Vec<_>, Vec<_>) = args.iter().cloned().unzip();
+            client.query(&client.prepare_typed_cached(sql, &types).await?, &values).await
+        };
+        let outcome = tokio::time::timeout(STATEMENT_TIMEOUT, query).await;
         self.check_response(outcome.ok())
     }
 

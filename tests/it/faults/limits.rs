@@ -2,12 +2,13 @@
 
 use callmem::proto::call_service_client::CallServiceClient;
 use callmem::proto::{AddTurnRequest, ConverseRequest};
+use callmem::store::{Location, Store};
 use futures_util::StreamExt;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::eventually;
-use super::postgres::{Postgres, signal};
+use super::postgres::{Bouncer, Postgres, signal};
 use crate::support::database::{TestDatabase, on_both_stores};
 use crate::support::server::{Client, ServerProcess, TestServer, prompt_text};
 
@@ -113,7 +114,7 @@ async fn a_drain_ends_streams_between_turns_and_writes_what_was_not_durable() {
 async fn a_call_whose_row_is_locked_holds_up_no_other_and_is_written_afterwards() {
     let database = TestDatabase::postgres().await;
     let (store, server) = (database.open().await, TestServer::start(&database, "").await);
-    let callmem::store::Location::Postgres(url) = database.location() else { unreachable!() };
+    let Location::Postgres(url) = database.location() else { unreachable!() };
     let (holder, connection) = tokio_postgres::connect(&url, tokio_postgres::NoTls).await.unwrap();
     tokio::spawn(connection);
     let ids: Vec<_> = (0..40).map(|n| format!("c{n}")).collect();
@@ -131,5 +132,27 @@ async fn a_call_whose_row_is_locked_holds_up_no_other_and_is_written_afterwards(
     assert_eq!(written, vec![callmem::store::Written::At(2); ids.len()]);
     for id in &ids {
         assert_eq!(store.journal("default", id, 1).await.unwrap().unwrap().entries, [id.as_str()]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn statements_are_prepared_on_a_direct_connection_unless_the_url_says_not_to() {
+    let postgres = Postgres::start();
+    let bouncer = Bouncer::start(&postgres);
+    let url = |location| if let Location::Postgres(url) = location { url } else { unreachable!() };
+    drop(Store::postgres(&url(postgres.location())).await.unwrap());
+    // A view in place of the table shows what the store's own session has prepared.
+    let spy = "ALTER TABLE calls RENAME TO hidden;
+               CREATE VIEW calls AS SELECT 't' AS tenant, 'c' AS call_id, count(*)::text AS agent, '' AS locale,
+                   'live' AS state, 1::bigint AS first_seq, 1::bigint AS head, 0::bigint AS started_at, 0::bigint AS idle_at,
+                   NULL AS record_id, '' AS caller_hash, 0::bigint AS store_started_at FROM pg_prepared_statements";
+    postgres.execute(spy).await;
+    for (url, prepares) in [
+        (url(postgres.location()), true),
+        (url(postgres.location()) + "?prepared_statements=false", false),
+        (url(bouncer.location()), false),
+    ] {
+        let row = Store::postgres(&url).await.unwrap().call("t", "c").await.unwrap().unwrap();
+        assert_eq!(row.agent != "0", prepares, "{url}");
     }
 }
