@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::history::{ToolLoop, is_same_call};
+use super::history::{Fingerprint, ToolLoop};
 use super::wording::Wording;
 use super::{Call, Policy, SignalKind};
 use crate::prompt::ToolCall;
@@ -18,7 +18,7 @@ pub struct Guards {
 impl Call {
     /// The guards on the reply to the current prompt.
     pub fn guards(&self) -> Guards {
-        let tool_loop = ToolLoop::before(&self.history, self.history.len());
+        let tool_loop = ToolLoop::before(&self.history, self.history.len(), &self.policy.tools);
         Guards { tool_loop, policy: self.policy.clone(), wording: self.wording }
     }
 }
@@ -27,10 +27,11 @@ impl Guards {
     /// For each tool call of one reply, the rule that it breaks, if any.
     pub fn violations(&self, calls: &[ToolCall]) -> Vec<Option<SignalKind>> {
         let rules = &self.policy.tools;
+        let fingerprints: Vec<_> = calls.iter().map(Fingerprint::of).collect();
         let check = |(position, call): (usize, &ToolCall)| {
-            let is_twice =
-                || rules.is_irreversible(&call.name) && calls[..position].iter().any(|it| is_same_call(it, call));
-            self.tool_loop.violation(call, rules).or_else(|| is_twice().then_some(SignalKind::ToolRepeated))
+            let own = fingerprints[position];
+            let is_twice = || rules.is_irreversible(&call.name) && fingerprints[..position].contains(&own);
+            self.tool_loop.violation(&call.name, own, rules).or_else(|| is_twice().then_some(SignalKind::ToolRepeated))
         };
         calls.iter().enumerate().map(check).collect()
     }

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use super::digest::{Digest, Priority, plain};
+use super::tool_loop::Fingerprint;
 use crate::call::block::{Counted, escape};
 use crate::call::tool_vocabulary::{EMPTY_RESULTS, ERROR_KEYS, ERROR_STATUSES, ERROR_WORDS, SUCCESS_KEYS};
 use crate::call::wording::Wording;
@@ -45,6 +46,7 @@ pub struct Action {
     /// Computed lazily, because it takes a parse and many results never leave the prompt.
     stub: OnceLock<Counted>,
     lines: OnceLock<Lines>,
+    fingerprint: OnceLock<Fingerprint>,
 }
 
 /// An action's line in the memory, in two sizes.
@@ -67,7 +69,12 @@ impl Action {
             output: Arc::default(),
             stub: OnceLock::new(),
             lines: OnceLock::new(),
+            fingerprint: OnceLock::new(),
         }
+    }
+
+    pub(in crate::call) fn fingerprint(&self) -> Fingerprint {
+        *self.fingerprint.get_or_init(|| Fingerprint::of(&self.call))
     }
 
     /// Replaces the call by its masked form.

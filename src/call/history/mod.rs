@@ -21,7 +21,7 @@ pub use actions::{Action, TOKENS_PER_CALL};
 use overlay::Overlay;
 pub use stored::StoredMessage;
 use stored::{escaped, prompt_text};
-pub use tool_loop::{ToolLoop, is_same_call};
+pub use tool_loop::{Fingerprint, ToolLoop};
 pub use understanding::Understanding;
 use understanding::Understandings;
 

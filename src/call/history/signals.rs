@@ -1,5 +1,6 @@
 //! Derives the signals of a message: what the platform may want to act on.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use thin_vec::ThinVec;
@@ -22,10 +23,11 @@ impl History {
             }
         }
         let stored = &self.messages[index];
+        let tool_loop = LazyCell::new(|| ToolLoop::before(self, index, context.rules));
         for action in stored.actions.iter().map(|action| &self.actions[*action]) {
             let kind = match stored.message.role {
                 Role::Tool => (action.status == ActionStatus::Failed).then_some(SignalKind::ToolFailed),
-                _ => ToolLoop::before(self, index).violation(&action.call, context.rules),
+                _ => tool_loop.violation(&action.call.name, action.fingerprint(), context.rules),
             };
             signals.extend(kind.map(|kind| Signal::new(index, kind, &action.call.name)));
         }

@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use super::batch::Batch;
 use super::validate::check_message;
-use crate::call::history::{History, is_same_call};
+use crate::call::history::{Fingerprint, History};
 use crate::call::redaction::{mask_tool_cards, without_cards};
 use crate::call::{Action, Call, Delivery, Error, Message, Role};
 use crate::prompt::ToolCall;
@@ -134,7 +134,8 @@ impl Aligner<'_> {
                     // same arguments.
                     let at = expected.or_else(|| {
                         let masked = ToolCall { arguments: without_cards(&call.arguments), ..call.clone() };
-                        actions().rposition(|action| is_same_call(&action.call, &masked))
+                        let fingerprint = Fingerprint::of(&masked);
+                        actions().rposition(|action| action.fingerprint() == fingerprint)
                     })?;
                     Some(queue.remove(at))
                 });
