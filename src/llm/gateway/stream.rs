@@ -1,10 +1,16 @@
 //! A reply that has begun.
 
 use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use http::HeaderMap;
-use tokio::time::Instant;
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep_until};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::attempt::AttemptTracker;
 use super::timeouts::within;
@@ -14,6 +20,9 @@ use crate::llm::{Deadline, Event, Failure, Reply};
 /// How long a caller may be kept waiting for the usage that a provider sends after the end of its reply.
 pub(crate) const USAGE_WAIT: Duration = Duration::from_millis(100);
 
+/// A stream that is being read sees its deadline first, and reports it as the provider's failure.
+const EXPIRY_DELAY: Duration = Duration::from_millis(250);
+
 /// A reply that has begun. Dropping it closes the connection to the provider.
 pub struct ReplyStream {
     model: String,
@@ -21,9 +30,37 @@ pub struct ReplyStream {
     relayable: bool,
     reply: Reply,
     buffered: VecDeque<Event>,
-    upstream: Option<(Incoming, AttemptTracker)>,
+    upstream: Option<Upstream>,
     deadline: Instant,
     silence_max: Option<Duration>,
+}
+
+/// The connection to the provider, and its slot. A task frees both at the deadline, because nothing polls the stream of
+/// a client that has stopped reading.
+struct Upstream {
+    open: Arc<Mutex<Option<(Incoming, AttemptTracker)>>>,
+    _expiry: AbortOnDropHandle<()>,
+}
+
+impl Upstream {
+    fn new(incoming: Incoming, tracker: AttemptTracker, deadline: Instant) -> Self {
+        let open = Arc::new(Mutex::new(Some((incoming, tracker))));
+        let weak = Arc::downgrade(&open);
+        let expiry = tokio::spawn(async move {
+            sleep_until(deadline + EXPIRY_DELAY).await;
+            drop(weak.upgrade().and_then(|open| open.lock().take()));
+        });
+        Self { open, _expiry: AbortOnDropHandle::new(expiry) }
+    }
+
+    /// `Incoming::next` keeps no state of its own while it waits, so each poll may use a new one.
+    fn poll_next(&self, cx: &mut Context<'_>) -> Poll<Result<Option<Event>, Failure>> {
+        let mut open = self.open.lock();
+        let Some((incoming, tracker)) = &mut *open else { return Poll::Ready(Err(Failure::Timeout(Deadline::Total))) };
+        let received = ready!(pin!(incoming.next()).poll(cx));
+        received.iter().flatten().for_each(|event| tracker.observe(event));
+        Poll::Ready(received)
+    }
 }
 
 impl ReplyStream {
@@ -40,7 +77,7 @@ impl ReplyStream {
             relayable: buffered.iter().any(|event| event.raw.is_some()),
             reply: Reply::default(),
             buffered,
-            upstream: Some((incoming, tracker)),
+            upstream: Some(Upstream::new(incoming, tracker, deadline)),
             deadline,
             silence_max,
         }
@@ -90,15 +127,18 @@ impl ReplyStream {
     }
 
     async fn receive(&mut self) -> Result<Option<Event>, Failure> {
-        let Some((incoming, tracker)) = &mut self.upstream else { return Ok(None) };
-        let received = within(self.deadline, self.silence_max, Deadline::Chunk, incoming.next()).await;
-        if let Ok(Some(event)) = &received {
-            tracker.observe(event);
+        let Some(upstream) = &self.upstream else { return Ok(None) };
+        // The lock is held only during a poll, since the client may stop reading between two of them.
+        let received =
+            within(self.deadline, self.silence_max, Deadline::Chunk, poll_fn(|cx| upstream.poll_next(cx))).await;
+        if let Ok(Some(_)) = received {
             return received;
         }
-        match (self.upstream.take(), received) {
+        let open = self.upstream.take().and_then(|upstream| upstream.open.lock().take());
+        match (received, open) {
             // A failure after the model has finished is ignored, because only the usage report can be missing.
-            (Some((_, tracker)), Err(failure)) if self.reply.finish.is_none() => Err(tracker.fail(failure)),
+            (Err(failure), Some((_, tracker))) if self.reply.finish.is_none() => Err(tracker.fail(failure)),
+            (Err(failure), None) if self.reply.finish.is_none() => Err(failure),
             _ => Ok(None),
         }
     }

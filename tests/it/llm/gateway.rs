@@ -67,6 +67,17 @@ async fn limits_refuse_by_name_and_give_their_room_back() {
 }
 
 #[tokio::test]
+async fn a_stream_that_nobody_reads_gives_up_its_slot_at_the_deadline() {
+    let provider = StandIn::start(Api::Openai).await;
+    let settings = ProviderSettings { concurrency_max: count(1), total_timeout_ms: count(1000), ..provider.settings() };
+    let rig = Rig::new([settings]);
+    let unread = rig.open().await.unwrap();
+    tokio::time::sleep(Duration::from_millis(1500)).await;
+    rig.ask().await.unwrap();
+    assert!(matches!(unread.whole().await, Err(Failure::Timeout(_))));
+}
+
+#[tokio::test]
 async fn a_fallback_is_refitted_and_never_sees_the_clients_key() {
     let (first, second) = (StandIn::start(Api::Openai).await, StandIn::start(Api::Anthropic).await);
     first.then(Script { delay: Duration::from_secs(60), ..Script::default() }).then(Script::fail(401));
