@@ -24,6 +24,7 @@ pub mod chat;
 mod compat;
 pub mod config;
 pub mod embedding;
+mod heavy;
 pub mod llm;
 mod memo;
 pub mod profile;

@@ -1,23 +1,35 @@
 //! `CallService`.
 
+use std::sync::Arc;
+
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
+use tokio::sync::Mutex;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::Api;
 use super::convert::{requests, responses};
 use crate::config::Tenant;
+use crate::heavy;
+use crate::prompt::Prompt;
 use crate::proto::call_service_server::CallService;
 use crate::proto::converse_response::Result as Conversed;
 use crate::proto::{self, AddTurnRequest, AddTurnResponse};
-use crate::service::Traffic;
+use crate::service::{CallView, Traffic};
 
 impl Api {
-    async fn turn(&self, tenant: &Tenant, mut request: AddTurnRequest) -> Result<AddTurnResponse, Status> {
+    /// `previous` is the prompt of a stream's previous response, if that was asked for as `changes_only`.
+    async fn turn(
+        &self,
+        tenant: &Tenant,
+        mut request: AddTurnRequest,
+        previous: &mut Option<Prompt>,
+    ) -> Result<AddTurnResponse, Status> {
         let format = requests::request_format(request.request_format)?;
         let turn = requests::turn(&mut request)?;
         let answered = self.service.add_turn(tenant, &request.call_id, turn, request.preview).await?;
-        Ok(responses::turn(answered, format))
+        let previous = std::mem::replace(previous, request.changes_only.then(|| answered.outcome.prompt.clone()));
+        Ok(responses::turn_after(previous.as_ref().filter(|_| request.changes_only), answered, format))
     }
 }
 
@@ -44,7 +56,7 @@ impl CallService for Api {
 
     async fn add_turn(&self, request: Request<AddTurnRequest>) -> Result<Response<AddTurnResponse>, Status> {
         let (tenant, request) = self.tenant(request)?;
-        self.turn(&tenant, request).await.map(Response::new)
+        self.turn(&tenant, request, &mut None).await.map(Response::new)
     }
 
     async fn converse(
@@ -54,7 +66,7 @@ impl CallService for Api {
         let trace = self.service.telemetry().remote_parent(request.metadata().as_ref());
         let (grant, requests) = self.grant(request)?;
         let api = self.clone();
-        let mut call_id = String::new();
+        let (mut call_id, previous) = (String::new(), Arc::new(Mutex::new(None)));
         let responses = self.drain.between(requests).then(move |request| {
             let turn = request.map(|request| request.turn.unwrap_or_default()).map(|mut turn| {
                 if turn.call_id.is_empty() {
@@ -63,7 +75,7 @@ impl CallService for Api {
                 call_id.clone_from(&turn.call_id);
                 turn
             });
-            let (api, grant) = (api.clone(), grant.clone());
+            let (api, grant, previous) = (api.clone(), grant.clone(), previous.clone());
             crate::telemetry::within(trace.clone(), async move {
                 let tenant = grant.renew()?;
                 let refusal = |status: Status| proto::Refusal {
@@ -73,7 +85,7 @@ impl CallService for Api {
                 let turn = turn?;
                 let answer = async {
                     api.service.throttle(&tenant, Traffic::Calls)?;
-                    api.turn(&tenant, turn).await
+                    api.turn(&tenant, turn, &mut *previous.lock().await).await
                 };
                 let result = answer.await.map_or_else(|status| Conversed::Refusal(refusal(status)), Conversed::Turn);
                 Ok(proto::ConverseResponse { result: Some(result) })
@@ -115,7 +127,8 @@ impl CallService for Api {
     ) -> Result<Response<proto::GetCallResponse>, Status> {
         let (tenant, request) = self.tenant(request)?;
         let view = self.service.get_call(&tenant, &request.call_id).await?;
-        let call = responses::call(request.call_id.trim(), view, request.show_superseded);
+        let bytes = if let CallView::Live { call, .. } = &view { call.bytes() } else { 0 };
+        let call = heavy::parse(bytes, || responses::call(request.call_id.trim(), view, request.show_superseded));
         Ok(Response::new(proto::GetCallResponse { call: Some(call) }))
     }
 

@@ -19,7 +19,8 @@ use tokio::time::{Instant, timeout_at};
 use tonic::Status;
 use tonic::metadata::MetadataMap;
 
-use super::{Api, json, status};
+use super::{Api, bounds, json, status};
+use crate::heavy;
 
 /// The flags in the first byte of a streamed message.
 const COMPRESSED: u8 = 1;
@@ -44,10 +45,10 @@ impl Codec {
         [Self::Json, Self::Protobuf].into_iter().zip(types).find(|(_, name)| given.eq_ignore_ascii_case(name))
     }
 
-    fn decode<In: DeserializeOwned + prost::Message + Default>(self, body: Bytes) -> Result<In, Status> {
+    fn decode<In: DeserializeOwned + prost::Name + Default>(self, body: Bytes) -> Result<In, Status> {
         match self {
-            Self::Json => json::decode(&body),
-            Self::Protobuf => In::decode(body).map_err(|error| Status::invalid_argument(format!("request: {error}"))),
+            Self::Json => bounds::check_json(&body).and_then(|()| heavy::parse(body.len(), || json::decode(&body))),
+            Self::Protobuf => bounds::decode_protobuf(body),
         }
     }
 
@@ -62,7 +63,7 @@ impl Codec {
 /// Serves a method that has one response.
 pub fn unary<In, Out, Answer>(method: fn(Api, tonic::Request<In>) -> Answer) -> MethodRouter<Api>
 where
-    In: DeserializeOwned + prost::Message + Default + 'static,
+    In: DeserializeOwned + prost::Name + Default + 'static,
     Out: Serialize + prost::Message + 'static,
     Answer: Future<Output = Result<tonic::Response<Out>, Status>> + Send + 'static,
 {
@@ -73,7 +74,7 @@ where
         };
         let answer = async {
             let deadline = deadline(&head.headers)?;
-            let body = json::read_body(&api, body).await?;
+            let body = json::read_bytes(&api, body).await?;
             let message = codec.decode(decompress(&api, &head.headers, "content-encoding", body)?)?;
             let request = tonic::Request::from_parts(MetadataMap::from_headers(head.headers), head.extensions, message);
             codec.encode(before(deadline, method(api, request)).await?.get_ref())
@@ -88,7 +89,7 @@ where
 /// Serves a method that has a stream of responses. Its errors come in the stream's last message.
 pub fn server_streaming<In, Out, Answer>(method: fn(Api, tonic::Request<In>) -> Answer) -> MethodRouter<Api>
 where
-    In: DeserializeOwned + prost::Message + Default + 'static,
+    In: DeserializeOwned + prost::Name + Default + 'static,
     Out: Serialize + prost::Message + 'static,
     Answer: Future<Output = Result<tonic::Response<BoxStream<'static, Result<Out, Status>>>, Status>> + Send + 'static,
 {
@@ -99,7 +100,7 @@ where
         };
         let opened = async {
             let deadline = deadline(&head.headers)?;
-            let message = codec.decode(unframe(&api, &head.headers, json::read_body(&api, body).await?)?)?;
+            let message = codec.decode(unframe(&api, &head.headers, json::read_bytes(&api, body).await?)?)?;
             let request = tonic::Request::from_parts(MetadataMap::from_headers(head.headers), head.extensions, message);
             before(deadline, method(api, request)).map_ok(|responses| (responses.into_inner(), deadline)).await
         };

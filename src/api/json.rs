@@ -1,5 +1,7 @@
 //! The RPCs as `POST /callmem.v1.<Service>/<Method>`, and the JSON bodies and errors that all HTTP routes share.
 
+use std::error::Error as _;
+
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
 use serde::de::DeserializeOwned;
@@ -62,14 +64,22 @@ pub fn routes() -> Router<Api> {
     router.route("/callmem.v1.CallService/Respond", respond)
 }
 
+/// Reads a body of JSON, and checks that its values may be built.
 pub async fn read_body(api: &Api, body: axum::body::Body) -> Result<bytes::Bytes, Status> {
+    let body = read_bytes(api, body).await?;
+    super::bounds::check_json(&body).map(|()| body)
+}
+
+pub async fn read_bytes(api: &Api, body: axum::body::Body) -> Result<bytes::Bytes, Status> {
     let max = api.service.config().limits.request_bytes;
-    let too_large = |_| {
-        Status::invalid_argument(format!(
-            "request: is cut short, or over the limit of {max} bytes (limits.request_bytes)"
-        ))
-    };
-    axum::body::to_bytes(body, max).await.map_err(too_large)
+    axum::body::to_bytes(body, max).await.map_err(|error| {
+        let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
+        causes.find_map(|cause| cause.downcast_ref::<Status>().cloned()).unwrap_or_else(|| {
+            Status::invalid_argument(format!(
+                "request: is cut short, or over the limit of {max} bytes (limits.request_bytes)"
+            ))
+        })
+    })
 }
 
 pub fn decode<In: DeserializeOwned>(body: &[u8]) -> Result<In, Status> {

@@ -4,6 +4,7 @@
 
 mod addressing;
 mod auth;
+mod bounds;
 mod browser;
 mod calls;
 mod compat;
@@ -24,6 +25,7 @@ mod status;
 mod tls;
 mod websocket;
 
+pub(crate) use bounds::CountingCodec;
 pub use error::ServerError;
 pub use panics::log_panics;
 pub use reload::Reloader;

@@ -1,14 +1,11 @@
 //! Binds the port and routes each request to gRPC or to HTTP.
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::routing::get;
-use axum::serve::ListenerExt;
-use futures_util::FutureExt;
 use http::StatusCode;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -19,6 +16,7 @@ use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
 use super::auth::{self, Gate};
+use super::bounds::{self, Bounds, Listener};
 use super::drain::Drain;
 use super::error::ServerError;
 use super::{Api, Reloader, json, panics};
@@ -64,36 +62,34 @@ impl Server {
         let api = Api { service: self.service.clone(), drain: drain.clone() };
         let (health, grpc) = grpc_routes(&api).await?;
         let http = http_routes(api);
-        let service = self.service.clone();
-        let dispatch = tower::service_fn(move |request: Request| {
+        let (service, limits) = (self.service.clone(), &self.service.config().limits);
+        let (gate, bounds) = (self.gate, Bounds::new(limits));
+        let dispatch = move |request: Request, in_progress| {
             let is_grpc = auth::is_grpc(request.headers());
-            let router = if is_grpc { grpc.clone() } else { http.clone() };
+            let (gate, router) = (gate.clone(), if is_grpc { grpc.clone() } else { http.clone() });
             let trace = service.telemetry().remote_parent(request.headers());
-            let served = crate::telemetry::within(trace, self.gate.clone().serve(request, router));
-            panics::contain(is_grpc, served).map(Ok::<_, Infallible>)
-        });
-        // Without this, a small reply waits 40 ms for the client's delayed acknowledgement.
-        let listener = self.listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let listener = super::tls::MaybeTls::new(listener, self.tls);
-        let serving = axum::serve(listener, tower::make::Shared::new(dispatch))
-            .with_graceful_shutdown(drain.closing.clone().cancelled_owned());
+            bounds.clone().serve(request, in_progress, move |request| {
+                panics::contain(is_grpc, crate::telemetry::within(trace, gate.serve(request, router)))
+            })
+        };
+        let listener = Listener::new(self.listener, limits);
+        let serving = bounds::serve(listener, self.tls, limits, drain.closing.clone(), dispatch);
         let drained = async {
             stop.cancelled().await;
             report(&health, ServingStatus::NotServing).await;
             drain.run(Duration::from_millis(self.service.config().limits.drain_delay_ms)).await;
         };
         let finished = async {
-            let served = serving.await;
+            serving.await;
             drain.sockets.close();
             drain.sockets.wait().await;
-            served
         };
-        let served = tokio::select! {
-            served = finished => served,
-            () = drained => Ok(()),
-        };
+        tokio::select! {
+            () = finished => {}
+            () = drained => {}
+        }
         self.service.stop().await;
-        served.map_err(|error| ServerError::Listen(self.address, error))
+        Ok(())
     }
 }
 

@@ -23,6 +23,7 @@ mod policy;
 mod prompt;
 mod redaction;
 mod review;
+mod size;
 mod tool_vocabulary;
 mod turn;
 mod wording;

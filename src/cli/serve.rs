@@ -69,6 +69,8 @@ impl Serve {
         let stop = stop_on_signal().context("cannot listen for signals")?;
         #[cfg(unix)]
         let hangups = signal(SignalKind::hangup()).context("cannot listen for signals")?;
+        #[cfg(unix)]
+        raise_descriptor_limit();
         let exporters = Exporters::from_environment()?;
         let store = config.server.open_store().await.context("cannot open the store")?;
         let backend = store.backend();
@@ -88,6 +90,14 @@ impl Serve {
             }
         }
     }
+}
+
+/// The usual soft limit of 1,024 open files is there for programs that use `select`, and allows too few connections.
+#[cfg(unix)]
+fn raise_descriptor_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {

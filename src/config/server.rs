@@ -83,6 +83,14 @@ impl Server {
 pub struct Limits {
     /// The largest request.
     pub request_bytes: usize,
+    /// The most memory that the requests in progress may take. It is raised to four times `request_bytes` if need be.
+    pub bytes_in_flight: usize,
+    /// The most open connections. Further ones wait in the system's queue.
+    pub connections: usize,
+    /// How long a client has to begin its first request, and to send each body or streamed message.
+    pub read_timeout_ms: u64,
+    /// How long a connection stays open without a request.
+    pub connection_idle_ms: u64,
     /// The most calls that one replica holds. New calls are refused beyond it.
     pub live_calls: usize,
     /// New calls are refused while the worker threads are busier than this. 100 turns that off.
@@ -113,6 +121,11 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             request_bytes: 4 << 20,
+            bytes_in_flight: 256 << 20,
+            connections: 50_000,
+            read_timeout_ms: 20_000,
+            // Load balancers give up on an idle connection sooner, so none sends a request on one that is closing.
+            connection_idle_ms: 900_000,
             live_calls: 100_000,
             busy_percent: 85,
             cache_idle_ms: 120_000,
@@ -136,6 +149,11 @@ const DURATION_MS_MAX: u64 = 3_600_000;
 const BYTES_MAX: usize = 256 << 20;
 
 impl Limits {
+    /// See `read_timeout_ms`.
+    pub fn read_timeout(&self) -> Duration {
+        Duration::from_millis(self.read_timeout_ms)
+    }
+
     /// See `write_deadline_ms`.
     pub fn write_deadline(&self) -> Duration {
         Duration::from_millis(self.write_deadline_ms)
@@ -170,6 +188,8 @@ impl Limits {
             }
         }
         let durations = [
+            ("read_timeout_ms", self.read_timeout_ms),
+            ("connection_idle_ms", self.connection_idle_ms),
             ("cache_idle_ms", self.cache_idle_ms),
             ("write_deadline_ms", self.write_deadline_ms),
             ("load_deadline_ms", self.load_deadline_ms),
@@ -180,6 +200,7 @@ impl Limits {
         ];
         let sizes = [
             ("request_bytes", self.request_bytes),
+            ("connections", self.connections),
             ("jobs", self.jobs),
             ("live_calls", self.live_calls),
             ("call.speech_bytes", self.call.speech_bytes),

@@ -255,6 +255,7 @@ impl PrivacyService {
         for call_id in call_ids {
             let key = CallKey::new(&self.tenant().name, call_id);
             let mut lock = self.cache.lock(&key).await;
+            lock.cancel_load();
             if let Some(live) = lock.get_mut().filter(|live| !live.is_erased()) {
                 live.erase(usize::MAX);
             }

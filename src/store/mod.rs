@@ -26,6 +26,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use admin::{ApiKey, Breaker, Scope, Swept};
+pub(crate) use calls::IDENTIFIERS_MAX;
 pub use calls::{CallRow, CallState, Identified, IdleCall, Journal, NewCall, Reopened, Started, Written};
 pub(crate) use ending::EndingExtras;
 pub use ending::{EndOutcome, Ending};

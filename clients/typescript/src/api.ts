@@ -115,6 +115,8 @@ export interface AddTurnRequest {
   sensitivity?: Sensitivity;
   /** Also return the prompt as the body of a request to this provider. */
   requestFormat?: RequestFormat;
+  /** On Converse, leave out of the prompt what it repeats of the stream's previous one. See `Prompt`. */
+  changesOnly?: boolean;
 }
 
 /** The response of AddTurn. */
@@ -1043,6 +1045,10 @@ export interface Prompt {
   tools?: Tool[];
   /** How many leading messages the next turn is expected to repeat: a cache breakpoint goes after them. */
   stableMessageCount?: number;
+  /** With `changes_only`, so many messages from the start of the stream's previous prompt come before `messages`. */
+  repeatedMessageCount?: number;
+  /** With `changes_only`, the tools are those of the stream's previous prompt, and `tools` is empty. */
+  repeatsTools?: boolean;
 }
 
 /** One message of a prompt. */

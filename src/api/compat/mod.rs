@@ -54,7 +54,8 @@ fn endpoint<E: Encode>(decode: Decode<E>) -> MethodRouter<Api> {
         let (mut head, body) = request.into_parts();
         let answered = async {
             let client = Client::of(grant, &mut head, E::KEY_HEADER).await?;
-            let (decoded, encoder) = decode(super::json::read_body(&api, body).await?, &client.labels)?;
+            let body = super::json::read_body(&api, body).await?;
+            let (decoded, encoder) = crate::heavy::parse(body.len(), || decode(body, &client.labels))?;
             let streams = decoded.options.stream;
             let (report, answer) = client.ask(&api, decoded).await?;
             let mut response = match answer {

@@ -34,7 +34,13 @@ pub fn started(call_id: String, status: CallStatus) -> proto::StartCallResponse 
     }
 }
 
-pub fn turn(
+pub fn turn(answered: AnsweredTurn, format: Option<Api>) -> proto::AddTurnResponse {
+    turn_after(None, answered, format)
+}
+
+/// The same, without what the prompt repeats of the `previous` one.
+pub fn turn_after(
+    previous: Option<&Prompt>,
     AnsweredTurn { outcome, signal_ids, standing: status }: AnsweredTurn,
     format: Option<Api>,
 ) -> proto::AddTurnResponse {
@@ -50,7 +56,7 @@ pub fn turn(
         tokens: cut.tokens,
     };
     proto::AddTurnResponse {
-        prompt: Some((&outcome.prompt).into()),
+        prompt: Some(prompt_after(previous, &outcome.prompt)),
         durable: Some(status.durable),
         tokens: Some(outcome.tokens.into()),
         fill: outcome.fill,
@@ -172,13 +178,22 @@ pub fn unreadable_phone(caller: &proto::Caller, tenant: &crate::config::Tenant) 
     })
 }
 
+fn prompt_after(previous: Option<&Prompt>, prompt: &Prompt) -> proto::Prompt {
+    let earlier = previous.iter().flat_map(|previous| &previous.messages);
+    let repeated = earlier.zip(&prompt.messages).take_while(|(earlier, message)| earlier == message).count();
+    let repeats_tools = previous.is_some_and(|previous| previous.tools == prompt.tools);
+    proto::Prompt {
+        messages: prompt.messages[repeated..].iter().map(|message| message.as_ref().into()).collect(),
+        tools: if repeats_tools { Vec::new() } else { prompt.tools.iter().map(Into::into).collect() },
+        stable_message_count: count(prompt.stable_len),
+        repeated_message_count: count(repeated),
+        repeats_tools,
+    }
+}
+
 impl From<&Prompt> for proto::Prompt {
     fn from(prompt: &Prompt) -> Self {
-        Self {
-            messages: prompt.messages.iter().map(|message| message.as_ref().into()).collect(),
-            tools: prompt.tools.iter().map(Into::into).collect(),
-            stable_message_count: count(prompt.stable_len),
-        }
+        prompt_after(None, prompt)
     }
 }
 

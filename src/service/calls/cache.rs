@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::key::CallKey;
 use super::live::LiveCall;
@@ -16,8 +18,18 @@ use crate::service::{Error, Result};
 /// The map is sharded because growing or scanning a single one would stop every turn for milliseconds.
 const SHARDS: usize = 256;
 
-/// A slot is empty until its call is started or loaded.
-type Slot = Arc<tokio::sync::Mutex<Option<Box<LiveCall>>>>;
+type Slot = Arc<tokio::sync::Mutex<Contents>>;
+
+#[derive(Default)]
+struct Contents {
+    /// `None` until the call is started or loaded.
+    live: Option<Box<LiveCall>>,
+    /// A load whose result no request has taken yet, and when it began.
+    load: Option<(Load, Instant)>,
+}
+
+/// A load that runs in its own task.
+pub type Load = AbortOnDropHandle<Result<Box<LiveCall>>>;
 
 type Shard = Mutex<HashMap<CallKey, Slot>>;
 
@@ -29,11 +41,11 @@ pub struct CallCache {
     counts: Mutex<HashMap<Arc<str>, usize>>,
 }
 
-/// Exclusive access to one call's slot. A slot that is empty when the lock is dropped is removed from the cache.
+/// Exclusive access to one call's slot. A slot that is left with no call and no load is removed from the cache.
 pub struct CallLock<'a> {
     cache: &'a CallCache,
     key: &'a CallKey,
-    slot: OwnedMutexGuard<Option<Box<LiveCall>>>,
+    slot: OwnedMutexGuard<Contents>,
 }
 
 impl Default for CallCache {
@@ -75,8 +87,11 @@ impl CallCache {
         };
         for shard in &self.shards {
             let mut is_evictable = |slot: &Slot| {
-                Arc::strong_count(slot) == 1
-                    && slot.try_lock().is_ok_and(|live| live.as_deref().is_none_or(&mut should_evict))
+                let Some(mut slot) = slot.try_lock().ok().filter(|_| Arc::strong_count(slot) == 1) else {
+                    return false;
+                };
+                slot.load.take_if(|(_, began)| began.elapsed() > unused_max);
+                slot.live.as_deref().map_or(slot.load.is_none(), &mut should_evict)
             };
             let evicted: Vec<_> = shard.lock().extract_if(|_, slot| is_evictable(slot)).collect();
             // Freeing calls takes a while, so it is done outside the shard's lock.
@@ -106,15 +121,15 @@ impl<'a> CallLock<'a> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.slot.is_none()
+        self.slot.live.is_none()
     }
 
     pub fn get(&self) -> Option<&LiveCall> {
-        self.slot.as_deref()
+        self.slot.live.as_deref()
     }
 
     pub fn get_mut(&mut self) -> Option<&mut LiveCall> {
-        self.slot.as_deref_mut()
+        self.slot.live.as_deref_mut()
     }
 
     /// The call, for code that has just loaded it or committed a change to it.
@@ -123,22 +138,37 @@ impl<'a> CallLock<'a> {
     }
 
     pub fn insert(&mut self, live: Box<LiveCall>) {
-        *self.slot = Some(live);
+        self.slot.live = Some(live);
+    }
+
+    /// Waits for the slot's load, if it has one. If the wait is cancelled, the load goes on for the next request.
+    pub async fn finish_load(&mut self) -> Option<Result<Box<LiveCall>>> {
+        let loaded = (&mut self.slot.load.as_mut()?.0).await;
+        self.slot.load = None;
+        Some(loaded.unwrap_or(Err(Error::Internal("the call could not be loaded"))))
+    }
+
+    pub fn begin_load(&mut self, load: Load) {
+        self.slot.load = Some((load, Instant::now()));
+    }
+
+    pub fn cancel_load(&mut self) {
+        self.slot.load = None;
     }
 
     /// Removes the call from memory. The next request for it loads it from the store.
     pub fn remove(&mut self) -> Option<Box<LiveCall>> {
-        self.slot.take()
+        self.slot.live.take()
     }
 
     pub fn remove_if(&mut self, condition: impl FnOnce(&LiveCall) -> bool) -> Option<Box<LiveCall>> {
-        self.slot.take_if(|live| condition(live))
+        self.slot.live.take_if(|live| condition(live))
     }
 }
 
 impl Drop for CallLock<'_> {
     fn drop(&mut self) {
-        if self.is_empty() {
+        if self.is_empty() && self.slot.load.is_none() {
             let mut slots = self.cache.shard(self.key).lock();
             // The map holds one reference and this lock another. A third belongs to a request that is waiting.
             if Arc::strong_count(OwnedMutexGuard::mutex(&self.slot)) == 2 && slots.remove(self.key).is_some() {

@@ -91,6 +91,18 @@ impl Committer {
         self.0.cache.lock(key).await
     }
 
+    /// The same, with the call loaded, for a caller that can wait longer than a turn. The call's requests get the lock meanwhile.
+    pub async fn lock_loaded<'a>(&'a self, key: &'a CallKey, if_idle: IfIdle) -> Result<CallLock<'a>> {
+        loop {
+            let mut lock = self.lock(key).await;
+            if let Ok(loaded) =
+                timeout(self.limits().load_deadline(), self.0.loader.load_if_absent(&mut lock, if_idle)).await
+            {
+                return loaded.map(|()| lock);
+            }
+        }
+    }
+
     /// Spawns a task that commits a change after its request has gone. A shutdown waits for it.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.0.writer.spawn(task);
@@ -117,8 +129,8 @@ impl Committer {
         }
         for _ in 0..ATTEMPTS_MAX {
             if lock.is_empty() {
-                let loaded = timeout(load_timeout, loader.load(key, policy.if_idle)).await;
-                lock.insert(loaded.map_err(|_| Error::store_too_slow())??);
+                let loaded = timeout(load_timeout, loader.load_if_absent(lock, policy.if_idle)).await;
+                loaded.map_err(|_| Error::store_too_slow())??;
             }
             let live = lock.loaded()?;
             let mut deadline = Instant::now() + policy.timeout;
@@ -199,7 +211,10 @@ impl Committer {
         let Some(new) = lock.remove_if(is_new) else { return Ok(()) };
         let key = lock.key();
         if let Err(refusal) = self.0.admission.check_new_call(&key.tenant, self.0.cache.counts(&key.tenant)) {
-            let stored = timeout(self.limits().write_deadline(), self.0.loader.row(key)).await;
+            // A replica that has just restarted is both busy and slow, and most calls that look new to it are not.
+            let limits = self.limits();
+            let wait = if self.0.health.has_stalled() { limits.write_deadline() } else { limits.load_deadline() };
+            let stored = timeout(wait, self.0.loader.row(key)).await;
             if !matches!(stored, Ok(Ok(Some(_)))) {
                 return Err(refusal);
             }
@@ -235,8 +250,7 @@ impl Committer {
         if_idle: IfIdle,
         wait: Duration,
     ) -> Result<()> {
-        let key = lock.key();
-        let reloaded = timeout(wait, self.0.loader.reload(key, lock.loaded()?, row, known_count, if_idle)).await;
+        let reloaded = timeout(wait, self.0.loader.reload(lock, row, known_count, if_idle)).await;
         reloaded.unwrap_or_else(|_| Err(Error::store_too_slow())).inspect_err(|_| drop(lock.remove()))
     }
 
@@ -279,7 +293,7 @@ impl Committer {
                 return live.set_flushing(false);
             }
             if let SaveState::Stale(row) = state {
-                let reload = self.0.loader.reload(&key, live, row, usize::MAX, IfIdle::Reopen);
+                let reload = self.0.loader.reload(&mut lock, row, usize::MAX, IfIdle::Reopen);
                 match timeout(self.limits().load_deadline(), reload).await {
                     Ok(Ok(())) => continue,
                     Ok(Err(Error::CallEnded | Error::UnknownCall)) => return drop(lock.remove()),
@@ -287,7 +301,7 @@ impl Committer {
                 }
             }
             // The lock is released first, so that the call's requests are served during the write.
-            let write = live.backlog().pending_write();
+            let write = lock.get().and_then(|live| live.backlog().pending_write());
             drop(lock);
             match write {
                 Some(write) => drop(write.await),

@@ -3,7 +3,11 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
 
+use super::cache::CallLock;
 use super::caller::CallerContext;
 use super::history::{CallerHistory, PreviousCall};
 use super::key::CallKey;
@@ -25,11 +29,15 @@ pub enum IfIdle {
 pub struct Loader {
     config: Arc<Config>,
     store: Store,
+    /// The loads that may run at once. After a restart every call needs one, and together they would take every
+    /// connection and finish none in time.
+    permits: Arc<Semaphore>,
 }
 
 impl Loader {
     pub fn new(config: Arc<Config>, store: Store) -> Self {
-        Self { config, store }
+        let permits = Arc::new(Semaphore::new(config.server.database_connections.get().div_ceil(2)));
+        Self { config, store, permits }
     }
 
     /// Reads a call's row, without its journal.
@@ -37,8 +45,37 @@ impl Loader {
         Ok(self.store.call(&key.tenant, &key.call_id).await?)
     }
 
+    /// Loads the call, unless it is in memory. See [`Self::load`] for what cancelling this does.
+    pub async fn load_if_absent(&self, lock: &mut CallLock<'_>, if_idle: IfIdle) -> Result<()> {
+        if lock.is_empty() {
+            let live = self.load(lock, if_idle, 0).await?;
+            lock.insert(live);
+        }
+        Ok(())
+    }
+
+    /// Loads a copy that has reached `head_min`.
+    ///
+    /// The load goes on if this is cancelled, and the call's next request takes it over. So no work is lost when a
+    /// replica is too busy, or a call too large, to load within a request's deadline.
+    async fn load(&self, lock: &mut CallLock<'_>, if_idle: IfIdle, head_min: u64) -> Result<Box<LiveCall>> {
+        // An earlier request's failure says nothing about the present.
+        if let Some(Ok(live)) = lock.finish_load().await
+            && live.head() >= Some(head_min)
+        {
+            return Ok(live);
+        }
+        let (loader, key) = (self.clone(), lock.key().clone());
+        lock.begin_load(AbortOnDropHandle::new(tokio::spawn(async move {
+            let permit = timeout(loader.config.limits.end_deadline(), loader.permits.acquire()).await;
+            let _permit = permit.map_err(|_| Error::store_too_slow())?;
+            loader.rebuild(&key, if_idle).await
+        })));
+        lock.finish_load().await.unwrap_or(Err(Error::Internal("a load was lost")))
+    }
+
     /// Rebuilds a call from its journal, and looks up its caller's history.
-    pub async fn load(&self, key: &CallKey, if_idle: IfIdle) -> Result<Box<LiveCall>> {
+    async fn rebuild(&self, key: &CallKey, if_idle: IfIdle) -> Result<Box<LiveCall>> {
         let mut journal = self.store.journal(&key.tenant, &key.call_id, 0).await?.ok_or(Error::UnknownCall)?;
         let mut record = None;
         if journal.row.state == CallState::Idle && if_idle == IfIdle::Reopen {
@@ -70,17 +107,19 @@ impl Loader {
     /// Reloads a call after the store refused a write and returned `row`. See [`LiveCall::replace_with`].
     pub async fn reload(
         &self,
-        key: &CallKey,
-        stale: &mut LiveCall,
+        lock: &mut CallLock<'_>,
         row: CallRow,
         known_count: usize,
         if_idle: IfIdle,
     ) -> Result<()> {
+        let (key, stale) = (lock.key(), lock.loaded()?);
         let is_same_call = stale.row().is_some() || self.store.started_by(&key.tenant, &row, stale.first_identity());
         if row.state == CallState::Erased && is_same_call {
             stale.erase_to_match(row, known_count);
+            lock.cancel_load();
         } else {
-            stale.replace_with(*self.load(key, if_idle).await?, is_same_call, known_count);
+            let fresh = self.load(lock, if_idle, row.head).await?;
+            lock.loaded()?.replace_with(*fresh, is_same_call, known_count);
         }
         Ok(())
     }

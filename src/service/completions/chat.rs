@@ -7,6 +7,7 @@ use super::reply_slot::ReplySlot;
 use super::{Completions, Generation, temporary_call, with_memory_tools};
 use crate::call::{Call, Delivery, Message, Messages, Role, Turn};
 use crate::config::{Agent, Tenant};
+use crate::heavy;
 use crate::profile::Identity;
 use crate::service::Result;
 use crate::service::calls::{CallKey, LiveCall, NewCall, WritePolicy};
@@ -58,7 +59,7 @@ impl Completions {
         call.set_blind(true);
         let mut turn = Turn { window_tokens: self.window_for(agent, &how.options), ..turn };
         turn.update.instructions.get_or_insert_with(|| agent.instructions.clone());
-        let outcome = call.turn(turn)?;
+        let outcome = heavy::analyse(call.bytes_to_ingest(&turn), || call.turn(turn))?;
         Ok(self.unstored_question(agent, &outcome, call, how))
     }
 

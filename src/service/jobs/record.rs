@@ -66,9 +66,7 @@ impl Jobs {
 
     async fn prepare_draft(&self, key: &CallKey, last: &Turn) -> Option<DraftJob> {
         let mut lock = self.0.cache.lock(key).await;
-        if lock.is_empty() {
-            lock.insert(self.0.loader.load(key, IfIdle::Refuse).await.ok()?);
-        }
+        self.0.loader.load_if_absent(&mut lock, IfIdle::Refuse).await.ok()?;
         let live = lock.get_mut().filter(|live| live.agent().light_model.is_some())?;
         if live.backlog().is_empty() {
             self.0.loader.catch_up(key, live).await.ok();

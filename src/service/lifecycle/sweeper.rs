@@ -46,6 +46,10 @@ impl Sweeper {
             tokio::time::sleep(interval).await;
             if let Err(error) = self.sweep(Timestamp::now()).await {
                 tracing::warn!(%error, "a sweep failed, and will be tried again");
+                // After an outage, the replicas get a whole interval to write the turns that they answered during it.
+                while self.store.ping().await.is_err() {
+                    tokio::time::sleep(interval).await;
+                }
             }
         }
     }

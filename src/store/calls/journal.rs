@@ -7,6 +7,9 @@ use crate::store::sql::{Append, Database, Row, args};
 use crate::store::transaction::{Transaction, transact};
 use crate::store::{Error, Result, Store};
 
+/// A larger entry is written alone, so that other turns do not wait for it.
+const BATCHED_BYTES_MAX: usize = 128 << 10;
+
 /// Advances the head. The indexed `check_at` changes only if the deadline moved earlier, which keeps the update cheap.
 macro_rules! advance {
     () => {
@@ -41,6 +44,11 @@ pub struct Journal {
 }
 
 impl Journal {
+    /// The size of its entries.
+    pub(crate) fn bytes(&self) -> usize {
+        self.entries.iter().map(String::len).sum()
+    }
+
     /// Whether the entries directly follow `head`. If not, the journal was replaced, emptied or marked stale since.
     pub fn continues(&self, head: u64) -> bool {
         let is_whole = self.row.head.checked_sub(head) == Some(self.entries.len() as u64);
@@ -59,20 +67,22 @@ impl Store {
         idle_at: Timestamp,
     ) -> Result<Written> {
         let head = if let Database::Postgres(_, appender) = &*self.database {
-            let append = Append {
-                tenant: tenant.to_owned(),
-                call_id: call_id.to_owned(),
-                head: i64::try_from(expected_head).unwrap_or(i64::MAX),
-                idle_at: idle_at.as_microsecond(),
-                entry: entry.into(),
-            };
-            if appender.append(append).await? {
-                return Ok(Written::At(expected_head + 1));
-            }
-            match self.write_result(tenant, call_id, None).await? {
-                // The batch skipped the row because it was locked. The write is retried alone, where it can wait.
-                Written::Refused(row) if (row.state, row.head) == (CallState::Live, expected_head) => {}
-                refused => return Ok(refused),
+            if entry.len() <= BATCHED_BYTES_MAX {
+                let append = Append {
+                    tenant: tenant.to_owned(),
+                    call_id: call_id.to_owned(),
+                    head: i64::try_from(expected_head).unwrap_or(i64::MAX),
+                    idle_at: idle_at.as_microsecond(),
+                    entry: entry.into(),
+                };
+                if appender.append(append).await? {
+                    return Ok(Written::At(expected_head + 1));
+                }
+                match self.write_result(tenant, call_id, None).await? {
+                    // The batch skipped the row because it was locked. The write is retried alone, where it can wait.
+                    Written::Refused(row) if (row.state, row.head) == (CallState::Live, expected_head) => {}
+                    refused => return Ok(refused),
+                }
             }
             let args = args![tenant, call_id, expected_head, idle_at, entry.as_bytes()];
             Row::first_column(self.database.query(ADVANCE_AND_INSERT, args).await?)?.pop()
@@ -92,6 +102,24 @@ impl Store {
         idle_at: Timestamp,
     ) -> Result<Written> {
         let head = transact!(self, tenant, idle_at, [], |tx| tx.replace(call_id, expected_head, entry, idle_at))?;
+        self.write_result(tenant, call_id, head).await
+    }
+
+    /// Makes a call that has timed out at `expected_head` live again, with one entry as its whole journal.
+    pub(crate) async fn restore(
+        &self,
+        tenant: &str,
+        call_id: &str,
+        expected_head: u64,
+        entry: &str,
+        idle_at: Timestamp,
+    ) -> Result<Written> {
+        let sql = "UPDATE calls SET state = 'live', check_at = $4, expires_at = NULL
+                   WHERE tenant = $1 AND call_id = $2 AND head = $3 AND state = 'idle'";
+        let head = transact!(self, tenant, idle_at, [], |tx| async {
+            tx.execute(sql, args![tenant, call_id, expected_head, idle_at]).await?;
+            tx.replace(call_id, expected_head, entry, idle_at).await
+        })?;
         self.write_result(tenant, call_id, head).await
     }
 

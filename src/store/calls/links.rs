@@ -13,7 +13,7 @@ use crate::store::transaction::{Transaction, transact};
 use crate::store::{Error, Result, Store};
 
 /// The most identifiers on one call. Each costs a lock when the call ends.
-const SUBJECTS_MAX: usize = 256;
+pub const IDENTIFIERS_MAX: usize = 256;
 
 /// The outcome of identifying a call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,10 +35,33 @@ impl Store {
         identities: &[Identity],
         now: Timestamp,
     ) -> Result<Identified> {
+        self.link_within(IDENTIFIERS_MAX, tenant, call_id, identities, now).await
+    }
+
+    /// The same for a caller that keeps to the limit itself. A refusal here would come after the call has changed, and
+    /// would block all its later writes.
+    pub(crate) async fn link_call(
+        &self,
+        tenant: &str,
+        call_id: &str,
+        identities: &[Identity],
+        now: Timestamp,
+    ) -> Result<Identified> {
+        self.link_within(usize::MAX, tenant, call_id, identities, now).await
+    }
+
+    async fn link_within(
+        &self,
+        max: usize,
+        tenant: &str,
+        call_id: &str,
+        identities: &[Identity],
+        now: Timestamp,
+    ) -> Result<Identified> {
         let subjects: Vec<_> = identities.iter().flat_map(|identity| self.hasher.identity(tenant, identity)).collect();
-        check_count(subjects.len())?;
+        check_count(subjects.len(), max)?;
         let locks = [subjects.as_slice(), &[lock_name(tenant, call_id)]].concat();
-        transact!(self, tenant, now, locks, |tx| tx.identify_call(call_id, &subjects))
+        transact!(self, tenant, now, locks, |tx| tx.identify_call(call_id, &subjects, max))
     }
 }
 
@@ -113,14 +136,14 @@ impl Transaction<'_> {
         self.execute(&sql, args![self.tenant, subjects]).await
     }
 
-    async fn identify_call(&mut self, call_id: &str, subjects: &[String]) -> Result<Identified> {
+    async fn identify_call(&mut self, call_id: &str, subjects: &[String], max: usize) -> Result<Identified> {
         let call = self.lock_call(call_id).await?;
         match call.state {
             CallState::Ended => Ok(Identified::Ended),
             CallState::Erased => Ok(Identified::Erased),
             CallState::Live | CallState::Idle => {
                 let linked = self.call_subjects(call_id).await?;
-                check_count(linked.len() + subjects.iter().filter(|subject| !linked.contains(subject)).count())?;
+                check_count(linked.len() + subjects.iter().filter(|subject| !linked.contains(subject)).count(), max)?;
                 self.link(&call, &linked, subjects).await
             }
         }
@@ -154,6 +177,6 @@ struct Evidence {
     other_id: bool,
 }
 
-fn check_count(count: usize) -> Result<()> {
-    if count > SUBJECTS_MAX { Err(Error::invalid("the call", "has more than 256 identifiers")) } else { Ok(()) }
+fn check_count(count: usize, max: usize) -> Result<()> {
+    if count > max { Err(Error::invalid("the call", "has more than 256 identifiers")) } else { Ok(()) }
 }

@@ -7,6 +7,6 @@ mod row;
 
 pub use journal::{Journal, Written};
 pub use lifecycle::{IdleCall, NewCall, Reopened, Started};
-pub use links::Identified;
+pub use links::{IDENTIFIERS_MAX, Identified};
 pub(super) use row::lock_name;
 pub use row::{CallRow, CallState};

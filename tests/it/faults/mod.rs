@@ -3,6 +3,8 @@
 //!
 //! `scripts/faults` runs the full form: longer outages, more rounds, and the tests that need to mount a disk.
 
+#[cfg(target_os = "linux")]
+mod bounds;
 mod limits;
 mod postgres;
 mod replicas;

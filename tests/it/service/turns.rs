@@ -231,3 +231,46 @@ async fn a_refusal_that_is_sent_again_does_not_undo_a_later_consent() {
         "CONSENT_STATE_GRANTED"
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stream_of_changes_rebuilds_every_prompt() {
+    use callmem::proto::call_service_client::CallServiceClient;
+    use callmem::proto::converse_response::Result::Turn;
+    use callmem::proto::{AddTurnRequest, ConverseRequest, Message, Prompt, Role};
+
+    let database = TestDatabase::sqlite();
+    let server = TestServer::start(&database, "[agents.default]\nwindow_tokens = 600").await;
+    let mut streams = Vec::new();
+    for (call_id, changes_only) in [("whole", false), ("changes", true)] {
+        server
+            .rpc("StartCall", json!({"callId": call_id, "instructions": "Be brief.", "tools": [{"name": "find"}]}))
+            .await;
+        let turn = move |n: usize| {
+            let said = |role: Role| Message { role: role.into(), text: "la ".repeat(20 + n), ..Message::default() };
+            let messages = vec![said(Role::Agent), said(Role::Caller)];
+            let turn = AddTurnRequest {
+                call_id: call_id.into(),
+                messages,
+                changes_only,
+                preview: n == 3,
+                ..Default::default()
+            };
+            ConverseRequest { turn: Some(turn) }
+        };
+        let requests = futures_util::stream::iter((0..14).map(turn));
+        streams.push(CallServiceClient::new(server.channel().await).converse(requests).await.unwrap().into_inner());
+    }
+    let (mut rebuilt, mut repeated) = (Prompt::default(), 0);
+    while let Some(whole) = streams[0].message().await.unwrap() {
+        let changes = streams[1].message().await.unwrap().unwrap();
+        let (Some(Turn(whole)), Some(Turn(changes))) = (whole.result, changes.result) else { panic!("a refusal") };
+        let (whole, changes) = (whole.prompt.unwrap(), changes.prompt.unwrap());
+        rebuilt.messages.truncate(changes.repeated_message_count as usize);
+        rebuilt.messages.extend(changes.messages);
+        assert_eq!(changes.repeats_tools, !rebuilt.tools.is_empty());
+        rebuilt.tools.extend(changes.tools);
+        assert_eq!((&rebuilt.messages, &rebuilt.tools), (&whole.messages, &whole.tools));
+        repeated += changes.repeated_message_count;
+    }
+    assert!(repeated > 14);
+}

@@ -105,6 +105,7 @@ impl Session {
 
     /// Starts to answer a message, or returns the error to send.
     fn start(&mut self, bytes: Bytes, events: &mpsc::Sender<String>) -> Result<(), String> {
+        crate::api::bounds::check_json(&bytes).map_err(|status| error(status.into(), None))?;
         let Envelope { kind, stream_id: lane } = crate::api::compat::parse(&bytes).map_err(|it| error(it, None))?;
         if lane.as_ref().is_some_and(|lane| lane.len() > NAME_BYTES_MAX) {
             return Err(error(Refusal::invalid("stream_id", format!("is over {NAME_BYTES_MAX} bytes")), None));

@@ -9,7 +9,7 @@ mod write;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use sink::JournalSink;
+use sink::{JournalSink, Kind};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::TaskTracker;
 use write::{Target, Write};
@@ -74,6 +74,10 @@ impl JournalWriter {
             match result {
                 Ok(WriteResult::Created(row)) if row.state == CallState::Live => live.write_created(row),
                 Ok(WriteResult::Written(head)) => live.write_succeeded(head),
+                Ok(WriteResult::Refused(row)) if live.was_timed_out_while_talking(&row) => {
+                    live.write_failed();
+                    live.undo_time_out(row);
+                }
                 Ok(WriteResult::Created(row) | WriteResult::Refused(row)) => {
                     live.write_failed();
                     return SaveState::Stale(row);
@@ -115,8 +119,10 @@ impl JournalWriter {
             batch,
             links: live.backlog().links().to_vec(),
             idle_timeout: live.agent().idle_timeout,
-            target: match live.head() {
-                Some(head) => Target::Journal { head, is_snapshot: extent.is_snapshot },
+            target: match live.row() {
+                Some(row) if row.state == CallState::Idle => Target::Journal { head: row.head, kind: Kind::Restore },
+                Some(row) if extent.is_snapshot => Target::Journal { head: row.head, kind: Kind::Replace },
+                Some(row) => Target::Journal { head: row.head, kind: Kind::Append },
                 None => Target::NewCall {
                     agent: live.agent().name.clone(),
                     locale: live.call().setting().locale.tag().to_owned(),

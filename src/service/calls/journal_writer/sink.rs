@@ -22,10 +22,18 @@ pub struct JournalWrite<'a> {
     pub key: &'a CallKey,
     pub expected_head: u64,
     pub batch: &'a str,
-    /// The batch replaces the whole journal.
-    pub is_snapshot: bool,
+    pub kind: Kind,
     /// When the call will time out, unless it gets another batch.
     pub idle_at: Timestamp,
+}
+
+/// What a batch does to the journal.
+#[derive(Debug, Clone, Copy)]
+pub enum Kind {
+    Append,
+    Replace,
+    /// It replaces the journal of a call that has timed out, and makes the call live again.
+    Restore,
 }
 
 impl JournalSink for Store {
@@ -34,10 +42,11 @@ impl JournalSink for Store {
     }
 
     fn write<'a>(&'a self, write: JournalWrite<'a>) -> BoxFuture<'a, Result<Written>> {
-        let JournalWrite { key, expected_head, batch, is_snapshot, idle_at } = write;
-        match is_snapshot {
-            true => self.replace(&key.tenant, &key.call_id, expected_head, batch, idle_at).boxed(),
-            false => self.append(&key.tenant, &key.call_id, expected_head, batch, idle_at).boxed(),
+        let JournalWrite { key, expected_head, batch, kind, idle_at } = write;
+        match kind {
+            Kind::Restore => self.restore(&key.tenant, &key.call_id, expected_head, batch, idle_at).boxed(),
+            Kind::Replace => self.replace(&key.tenant, &key.call_id, expected_head, batch, idle_at).boxed(),
+            Kind::Append => self.append(&key.tenant, &key.call_id, expected_head, batch, idle_at).boxed(),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::sink::{JournalSink, JournalWrite};
+use super::sink::{JournalSink, JournalWrite, Kind};
 use crate::profile::Identity;
 use crate::service::calls::backlog::WriteResult;
 use crate::service::calls::key::CallKey;
@@ -28,7 +28,7 @@ pub struct Write {
 
 pub enum Target {
     NewCall { agent: String, locale: String, caller: Identity, started_at: Timestamp, previous_call_id: Option<String> },
-    Journal { head: u64, is_snapshot: bool },
+    Journal { head: u64, kind: Kind },
 }
 
 impl Write {
@@ -73,11 +73,10 @@ impl Write {
                 }
                 Ok(WriteResult::Created(self.write_links(now).await?.unwrap_or(row)))
             }
-            &Target::Journal { head, is_snapshot } => {
+            &Target::Journal { head, kind } => {
                 // The links are written first, so that an erasure finds every batch that mentions its person.
                 self.write_links(now).await?;
-                let write =
-                    JournalWrite { key: &self.key, expected_head: head, batch: &self.batch, is_snapshot, idle_at };
+                let write = JournalWrite { key: &self.key, expected_head: head, batch: &self.batch, kind, idle_at };
                 Ok(match self.sink.write(write).await? {
                     Written::At(head) => WriteResult::Written(head),
                     Written::Refused(row) if is_retry && self.was_committed(head, &row).await? => {
@@ -92,8 +91,7 @@ impl Write {
     /// Links the call to its new identifiers. If that shows that the call is no longer live, returns its row.
     async fn write_links(&self, now: Timestamp) -> store::Result<Option<CallRow>> {
         let CallKey { tenant, call_id } = &self.key;
-        if self.links.is_empty()
-            || self.store.identify_call(tenant, call_id, &self.links, now).await? == Identified::Linked
+        if self.links.is_empty() || self.store.link_call(tenant, call_id, &self.links, now).await? == Identified::Linked
         {
             return Ok(None);
         }

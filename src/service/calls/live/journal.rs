@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::LiveCall;
-use crate::call::{Entry, Update};
+use crate::call::{Changes, Entry, Update};
 use crate::config::Config;
+use crate::heavy;
 use crate::profile::{CallRecord, ConsentState, Identity};
 use crate::service::Result;
 use crate::service::calls::backlog::{Backlog, PendingWrite, WriteExtent};
@@ -25,6 +26,10 @@ impl LiveCall {
 
     /// Rebuilds a call from its whole journal. If it was just reopened, `record` is what it left when it timed out.
     pub fn from_journal(config: &Config, journal: Journal, record: Option<&CallRecord>) -> Result<Self> {
+        heavy::parse(journal.bytes(), || Self::rebuild(config, journal, record))
+    }
+
+    fn rebuild(config: &Config, journal: Journal, record: Option<&CallRecord>) -> Result<Self> {
         let batches = Batch::decode_all(&journal.entries)?;
         let caller = Batch::latest_caller(&batches).or_else(|| record.map(caller_of)).unwrap_or_default();
         let mut live = Self::empty(config, &journal.row, caller);
@@ -49,7 +54,7 @@ impl LiveCall {
         if caller.as_ref().is_some_and(|caller| caller.identity != self.caller.identity) {
             return Ok(());
         }
-        self.replay(batches);
+        heavy::parse(journal.bytes(), || self.replay(batches));
         self.row = Some(journal.row);
         if let Some(caller) = caller {
             self.set_caller_unjournalled(caller);
@@ -99,6 +104,12 @@ impl LiveCall {
     }
 
     fn replay(&mut self, batches: Vec<Batch<'_>>) {
+        // The links of a batch are written before it.
+        for caller in batches.iter().filter_map(|batch| batch.caller.as_deref()) {
+            if !self.linked.contains(&caller.identity) {
+                self.linked.push(caller.identity.clone());
+            }
+        }
         self.usage.add_stored(batches.iter().flat_map(|batch| &batch.notes));
         self.call.replay(batches.into_iter().flat_map(|batch| batch.entries.into_owned()));
     }
@@ -170,7 +181,9 @@ impl LiveCall {
         let extent = self.backlog.next_extent(self.row.is_none(), is_snapshot_due);
         let entries = if extent.is_snapshot { self.call.snapshot().into() } else { self.backlog.entries().into() };
         let notes = self.usage.begin_write(extent.is_snapshot, extent.entry_count);
-        (Batch::new(extent.has_caller.then_some(&self.caller), entries, notes).encode(), extent)
+        let bytes = if extent.is_snapshot { self.call.bytes() } else { self.call.bytes_to_answer() };
+        let batch = Batch::new(extent.has_caller.then_some(&self.caller), entries, notes);
+        (heavy::parse(bytes, || batch.encode()), extent)
     }
 
     pub fn write_started(&mut self, write: PendingWrite, extent: WriteExtent) {
@@ -186,13 +199,26 @@ impl LiveCall {
 
     pub fn write_succeeded(&mut self, head: u64) {
         if let Some(row) = &mut self.row {
-            row.head = head;
+            (row.head, row.state) = (head, CallState::Live);
         }
         self.usage.confirm_write(self.backlog.confirm_write());
     }
 
     pub fn write_failed(&mut self) {
         self.backlog.requeue_write();
+    }
+
+    /// Whether the store timed the call out only because this copy's turns could not reach it.
+    ///
+    /// A time-out adds one to the head. Any more would be another replica's write, which this copy lacks.
+    pub fn was_timed_out_while_talking(&self, row: &CallRow) -> bool {
+        row.state == CallState::Idle && self.backlog.is_flushing() && self.head() == row.head.checked_sub(1)
+    }
+
+    /// Makes the next write reopen the call, and restore its whole journal from this copy.
+    pub fn undo_time_out(&mut self, row: CallRow) {
+        self.row = Some(row);
+        self.backlog.add_changes(Changes { entries: Vec::new(), rewrite: true });
     }
 
     /// Encodes the batch that the call keeps when it times out, so that its protections still hold if it resumes.

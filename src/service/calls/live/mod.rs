@@ -24,6 +24,7 @@ use super::status::{CallStatus, HistoryLoss};
 use super::usage_log::UsageLog;
 use crate::call::{Call, Ingested, Turn};
 use crate::config::{self, Agent};
+use crate::heavy;
 use crate::profile::{Briefing, Identity};
 use crate::service::Result;
 use crate::speech::Locale;
@@ -182,7 +183,7 @@ impl LiveCall {
         let refused_before = self.refuses_memory();
         // The last message may be revised by this turn.
         let first_unread = self.call.messages().len().saturating_sub(1);
-        let ingested = self.call.ingest(turn)?;
+        let ingested = heavy::analyse(self.call.bytes_to_ingest(&turn), || self.call.ingest(turn))?;
         self.apply_new_tool_evidence(&known_evidence);
         if self.refuses_memory() != refused_before {
             self.refresh_profile_lines();

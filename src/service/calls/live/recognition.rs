@@ -1,5 +1,6 @@
 //! Recognises the caller, puts their profile in the prompt, and links the call to their identifiers.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::LiveCall;
@@ -7,7 +8,9 @@ use crate::call::Role;
 use crate::profile::{self, Briefing, Disclosure, History, Identity, OpenItem, Recognised};
 use crate::service::calls::caller::CallerContext;
 use crate::service::calls::history::CallerHistory;
+use crate::service::{Error, Result};
 use crate::speech::{Fact, Kind, Source};
+use crate::store::IDENTIFIERS_MAX;
 
 /// The most phone numbers and addresses said in a call that are linked to it, so that an erasure finds it by them.
 const LINKS_MAX: usize = 32;
@@ -27,6 +30,24 @@ impl LiveCall {
             });
             self.history = None;
             self.refresh_profile_lines();
+        }
+    }
+
+    /// Refuses identifiers that are new to the call and would take it over its limit.
+    pub(super) fn check_room_for(&self, given: &Identity) -> Result<()> {
+        fn identifiers(identity: &Identity) -> impl Iterator<Item = (usize, &String)> {
+            let Identity { phone, customer_id, email, profile_id } = identity;
+            [phone, customer_id, email, profile_id]
+                .into_iter()
+                .enumerate()
+                .filter_map(|(at, it)| Some((at, it.as_ref()?)))
+        }
+        let known: HashSet<_> = self.linked.iter().flat_map(identifiers).collect();
+        match identifiers(given).filter(|identifier| !known.contains(identifier)).count() {
+            new if new > 0 && known.len() + new > IDENTIFIERS_MAX => {
+                Err(Error::invalid("caller", format!("a call may have {IDENTIFIERS_MAX} identifiers in all")))
+            }
+            _ => Ok(()),
         }
     }
 

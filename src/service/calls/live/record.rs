@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::LiveCall;
 use crate::call;
+use crate::heavy;
 use crate::llm::jobs::{self, Handover};
 use crate::profile::{self, CallRecord, Conversation, EndedCall, FollowUp, Restater, Satisfaction};
 use crate::review::{Operation, Review};
@@ -22,6 +23,10 @@ impl LiveCall {
 
     /// The record that the call would leave if it ended at this time.
     pub fn record(&self, call_id: &str, ended_at: Timestamp) -> CallRecord {
+        heavy::analyse(self.call.bytes(), || self.drafted_record(call_id, ended_at))
+    }
+
+    fn drafted_record(&self, call_id: &str, ended_at: Timestamp) -> CallRecord {
         let drafted = self.current_draft().and_then(|slot| Some((&slot.review, slot.draft.get()?.as_ref()?)));
         let Some((review, draft)) = drafted else { return self.record_of_memory(call_id, ended_at) };
         // The edits go to a copy, because a write to the journal would postpone an idle time-out.

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::LiveCall;
 use crate::call::Update;
 use crate::config::{self, Agent};
+use crate::heavy;
 use crate::profile::{ConsentState, Direction, Identity};
 use crate::service::calls::caller::CallerContext;
 use crate::service::calls::key::check_id;
@@ -29,7 +30,8 @@ impl LiveCall {
         let instructions = new.setup.instructions.clone().unwrap_or_else(|| agent.instructions.clone());
         let mut live = Self::new(agent, locale, new.party.clone(), started_at);
         live.update_caller(|caller| caller.metadata = metadata);
-        live.call.update(Update { instructions: Some(instructions), ..new.setup.clone() })?;
+        let setup = Update { instructions: Some(instructions), ..new.setup.clone() };
+        heavy::analyse(setup.bytes(), || live.call.update(setup))?;
         Ok(live)
     }
 
@@ -53,7 +55,8 @@ impl LiveCall {
     /// Applies all of the changes or, if any is refused, none.
     pub fn apply_change(&mut self, change: &CallChange) -> Result<()> {
         let mut next = CallerContext { metadata: self.caller.metadata_with(&change.metadata)?, ..self.caller.clone() };
-        self.call.update(change.update.clone())?;
+        self.check_room_for(&change.identity)?;
+        heavy::analyse(change.update.bytes(), || self.call.update(change.update.clone()))?;
         if let Some(given) = &change.consent {
             next.consent.notice_version = given.notice_version.clone().or(next.consent.notice_version.take());
             next.consent.notice_heard |= given.notice_heard;

@@ -47,7 +47,11 @@ impl LiveCall {
         if customer_id.is_some() && customer_id != self.caller.identity.customer_id {
             // The tool has verified another customer, so a profile id from the platform is probably somebody else's.
             let identity = Identity { customer_id, profile_id: None, ..self.caller.identity.clone() };
-            return self.identify(identity, Some(true));
+            return match self.check_room_for(&identity) {
+                Ok(()) => self.identify(identity, Some(true)),
+                // The result cannot be refused, and the earlier customer's profile must not stay open.
+                Err(_) => self.identify(Identity::default(), None),
+            };
         }
         // The candidate profiles are still the right ones. Keeping them lets the reply to this result use them.
         self.update_caller(|caller| caller.verified = Some(true));

@@ -8,6 +8,7 @@ use opentelemetry::trace::SpanContext;
 
 use super::LiveCall;
 use crate::call::{Ingested, Outcome};
+use crate::heavy;
 use crate::service::calls::usage_log::UsageLog;
 use crate::telemetry::notes::{Note, TurnNote, narrow};
 use crate::telemetry::{self, Reporter, Telemetry};
@@ -25,7 +26,7 @@ impl LiveCall {
     /// Builds the prompt for a turn that was ingested. The usage log counts it, unless the turn is a retry.
     pub fn build_prompt(&mut self, ingested: Ingested) -> Outcome {
         let (started, entry_count) = (Instant::now(), self.backlog.entries().len());
-        let outcome = self.call.answer(ingested);
+        let outcome = heavy::analyse(self.call.bytes_to_answer(), || self.call.answer(ingested));
         let build_time = started.elapsed();
         self.collect_changes();
         let has_room = self.usage.has_room();

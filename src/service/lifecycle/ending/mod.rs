@@ -66,7 +66,8 @@ impl CallEnder {
 
     /// Ends a call that has timed out, unless it has had a turn since `row` was read.
     pub async fn end_idle_call(&self, key: &CallKey, row: &CallRow) -> Result<()> {
-        let mut lock = self.committer.lock(key).await;
+        let loaded = timeout(self.config.limits.end_deadline(), self.committer.lock_loaded(key, IfIdle::Refuse)).await;
+        let mut lock = loaded.map_err(|_| Error::store_too_slow())??;
         // The call is not idle if this replica has answered a turn that is still to be written.
         if lock.get().is_some_and(|live| live.backlog().is_flushing()) {
             return Ok(());
