@@ -28,6 +28,8 @@ static CALLS_BEGUN: AtomicUsize = AtomicUsize::new(0);
 pub enum Transport {
     Unary,
     Stream,
+    /// A stream that asks for `changes_only`
+    Changes,
     Proxy,
 }
 
@@ -56,6 +58,7 @@ pub struct Sizes {
 pub struct Target {
     address: SocketAddr,
     channels: Vec<Channel>,
+    unary_connections: usize,
     http: reqwest::Client,
     pub scripts: Arc<[Script]>,
     /// Only the floor has these: for each script, those of its start and then of each turn.
@@ -110,11 +113,18 @@ impl Target {
         Ok(Arc::new(Self {
             address,
             channels: (0..connections).map(|_| endpoint.connect_lazy()).collect(),
+            unary_connections: UNARY_CONNECTIONS,
             http: reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?,
             scripts,
             floor_sizes,
             chat_bodies: vec![OnceLock::new(); SCRIPTS * TURNS_PER_CALL],
         }))
+    }
+
+    /// A target with so many connections that no unary request waits in the client, even if every line has one.
+    pub fn unqueued(address: SocketAddr, scripts: Arc<[Script]>, lines: usize) -> Result<Arc<Self>> {
+        let target = Arc::into_inner(Self::new(address, scripts, lines, None)?).context("the target is shared")?;
+        Ok(Arc::new(Self { unary_connections: target.channels.len(), ..target }))
     }
 
     /// Starts the line's call, and plays so many turns in one request.
@@ -138,7 +148,7 @@ impl Target {
     /// Opens the line's stream if the transport has one, and otherwise closes it.
     pub async fn connect(&self, line: &mut Line, transport: Transport) -> Result<()> {
         line.stream = None;
-        if transport == Transport::Stream {
+        if matches!(transport, Transport::Stream | Transport::Changes) {
             let mut grpc = Grpc::new(self.channels[UNARY_CONNECTIONS + line.number / STREAMS_PER_CONNECTION].clone());
             grpc.ready().await?;
             let (sender, requests) = mpsc::channel(1);
@@ -149,14 +159,21 @@ impl Target {
         Ok(())
     }
 
+    /// Plays the line's next turn. After a failure, that is still the next.
     pub async fn turn(&self, line: &mut Line, transport: Transport) -> Result<Answer> {
-        let turn = line.next_turn;
+        let answer = self.send_turn(line, transport).await?;
         line.next_turn += 1;
+        Ok(answer)
+    }
+
+    async fn send_turn(&self, line: &mut Line, transport: Transport) -> Result<Answer> {
+        let turn = line.next_turn;
         let reply: Reply = match transport {
             Transport::Proxy => return self.chat(line, turn).await,
             Transport::Unary => self.add_turns(line, turn..turn + 1).await?,
-            Transport::Stream => {
-                let turn = Some(self.turn_request(line, turn..turn + 1));
+            Transport::Stream | Transport::Changes => {
+                let changes_only = transport == Transport::Changes;
+                let turn = Some(proto::AddTurnRequest { changes_only, ..self.turn_request(line, turn..turn + 1) });
                 let (requests, replies) = line.stream.as_mut().context("the stream is not open")?;
                 requests.send(proto::ConverseRequest { turn }).await?;
                 replies.message().await?.and_then(|reply| reply.turn).context("the turn was refused")?
@@ -186,7 +203,7 @@ impl Target {
         In: prost::Message + 'static,
         Out: prost::Message + Default + 'static,
     {
-        let mut grpc = Grpc::new(self.channels[line.number % UNARY_CONNECTIONS].clone());
+        let mut grpc = Grpc::new(self.channels[line.number % self.unary_connections].clone());
         grpc.ready().await?;
         let reply = grpc.unary(tonic::Request::new(request), PathAndQuery::from_static(path), ProstCodec::default());
         Ok(reply.await.context(path)?.into_inner())

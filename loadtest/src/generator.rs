@@ -74,23 +74,13 @@ impl Calls {
     /// An open loop: turns arrive at random, whether or not earlier ones were answered, and each is timed from when it
     /// was due. A stall therefore counts against every turn that it held up.
     pub async fn at_rate(self: &Arc<Self>, transport: Transport, rate: u32, duration: Duration) -> Result<Tally> {
-        let calls = Arc::clone(self);
-        // The runtime's timers tick in milliseconds, which is more than what is being measured.
-        let turns = tokio::task::spawn_blocking(move || {
-            let mut turns = JoinSet::new();
-            let mut random = StdRng::seed_from_u64(calls.next.load(Ordering::Relaxed) as u64);
-            let began = Instant::now();
-            let mut due = began;
-            while due < began + duration {
-                std::thread::sleep(due.saturating_duration_since(Instant::now()));
-                let calls = Arc::clone(&calls);
-                turns.spawn(async move { calls.play(transport, due).await });
-                due += Duration::from_secs_f64(-(1.0 - random.random::<f64>()).ln() / f64::from(rate));
-            }
-            turns
+        let (calls, seed) = (Arc::clone(self), self.next.load(Ordering::Relaxed) as u64);
+        let turns = on_schedule(rate, duration, seed, move |_, due| {
+            let calls = Arc::clone(&calls);
+            async move { calls.play(transport, due).await }
         });
         let mut tally = Tally { elapsed: duration, ..Tally::default() };
-        for turn in turns.await?.join_all().await {
+        for turn in turns.await? {
             tally.count(turn?);
         }
         Ok(tally)
@@ -123,4 +113,28 @@ impl Calls {
         }
         Ok((answer.at.saturating_duration_since(due), answer.durable))
     }
+}
+
+/// Spawns tasks at random intervals, and returns their results. Each is given its number and the time when it was due.
+pub async fn on_schedule<F>(
+    rate: u32,
+    duration: Duration,
+    seed: u64,
+    task: impl Fn(usize, Instant) -> F + Send + 'static,
+) -> Result<Vec<F::Output>>
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    // The runtime's timers tick in milliseconds, which is more than what is being measured.
+    let tasks = tokio::task::spawn_blocking(move || {
+        let (mut tasks, mut random, began) = (JoinSet::new(), StdRng::seed_from_u64(seed), Instant::now());
+        let mut due = began;
+        while due < began + duration {
+            std::thread::sleep(due.saturating_duration_since(Instant::now()));
+            tasks.spawn(task(tasks.len(), due));
+            due += Duration::from_secs_f64(-(1.0 - random.random::<f64>()).ln() / f64::from(rate));
+        }
+        tasks
+    });
+    Ok(tasks.await?.join_all().await)
 }

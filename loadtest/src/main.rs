@@ -29,6 +29,9 @@ struct Cli {
 enum Command {
     Engine(bench::engine::Engine),
     Turns(bench::turns::Turns),
+    Restart(bench::stress::Restart),
+    Overload(bench::stress::Overload),
+    Heavy(bench::stress::Heavy),
     Memory(bench::memory::Memory),
     Soak(bench::memory::Soak),
     Profiles(bench::profiles::Profiles),
@@ -49,6 +52,9 @@ fn main() -> Result<()> {
         match command {
             Command::Engine(engine) => engine.run(rig.workload),
             Command::Turns(turns) => turns.run(&rig).await,
+            Command::Restart(restart) => restart.run(&rig).await,
+            Command::Overload(overload) => overload.run(&rig).await,
+            Command::Heavy(heavy) => heavy.run(&rig).await,
             Command::Memory(memory) => memory.run(&rig).await,
             Command::Soak(soak) => soak.run(&rig).await,
             Command::Profiles(profiles) => profiles.run(&rig).await,

@@ -4,6 +4,7 @@ pub mod crm;
 pub mod engine;
 pub mod memory;
 pub mod profiles;
+pub mod stress;
 pub mod turns;
 
 /// Reads a count, which is never zero.
