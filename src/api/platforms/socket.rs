@@ -11,6 +11,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, timeout_at};
 use tonic::{Code, Status};
 
 use super::{Addressing, Api, Grant};
+use crate::api::bounds::check_json;
 use crate::api::websocket;
 use crate::config::Tenant;
 use crate::service::conversation::{Conversation, Input, Line, Output, ToolClient, TurnTaking};
@@ -155,10 +156,12 @@ impl<P: Protocol> Session<P> {
 /// Reads the next frame. One that is not JSON reads as null, because it must not cost the call.
 async fn receive(socket: &mut WebSocket) -> Result<Value, Close> {
     match socket.recv().await {
-        Some(Ok(Message::Text(text))) => Ok(super::parse(text.as_bytes()).unwrap_or_else(|status| {
-            tracing::warn!(cause = status.message(), "a platform's frame is ignored");
-            Value::Null
-        })),
+        Some(Ok(Message::Text(text))) => {
+            Ok(check_json(text.as_bytes()).and_then(|()| super::parse(text.as_bytes())).unwrap_or_else(|status| {
+                tracing::warn!(cause = status.message(), "a platform's frame is ignored");
+                Value::Null
+            }))
+        }
         // After a close frame, the next read sends the answer to it.
         Some(Ok(_)) => Ok(Value::Null),
         Some(Err(_)) => Err(close_frame(close_code::PROTOCOL, "a frame is invalid, or over limits.request_bytes")),
