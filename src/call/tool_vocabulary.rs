@@ -3,6 +3,8 @@
 //! They are protocol vocabulary, not speech: the tool's author chose them, so every list applies to every call whatever
 //! its language.
 
+use heck::ToSnakeCase;
+
 /// Results that hold nothing.
 pub const EMPTY_RESULTS: &[&str] = &["", "null", "None", "{}", "[]", "\"\""];
 
@@ -39,8 +41,8 @@ pub const SECRET_KEYS: &[&str] = &[
     "cryptogramme",
 ];
 
-/// A tool whose name starts with one of these words, or holds one of [`AVAILABILITY_WORDS`], only reads.
-pub const LOOK_UP_VERBS: &[&str] = &[
+/// A tool whose name starts with one of these words only reads.
+const LOOK_UP_VERBS: &[&str] = &[
     "get",
     "find",
     "search",
@@ -48,6 +50,7 @@ pub const LOOK_UP_VERBS: &[&str] = &[
     "lookup",
     "look",
     "fetch",
+    "read",
     "query",
     "check",
     "verify",
@@ -58,15 +61,42 @@ pub const LOOK_UP_VERBS: &[&str] = &[
     "rechercher",
     "trouver",
     "consulter",
+    "lire",
     "lister",
     "verifier",
     "calculer",
     "simuler",
 ];
 
-/// The words by which a tool's name shows that it lists what is free.
-pub const AVAILABILITY_WORDS: &[&str] =
-    &["availability", "available", "slots", "disponibilite", "disponibilites", "creneaux"];
+/// A tool whose name starts with one of these words changes something that exists.
+pub const CHANGE_VERBS: &[&str] = &[
+    "update",
+    "modify",
+    "change",
+    "edit",
+    "amend",
+    "reschedule",
+    "move",
+    "extend",
+    "modifier",
+    "changer",
+    "reprogrammer",
+    "deplacer",
+    "decaler",
+    "reporter",
+    "prolonger",
+];
+
+/// Whether a tool's name shows that it changes nothing.
+pub fn only_reads(tool: &str) -> bool {
+    tool.to_snake_case().split('_').next().is_some_and(|verb| LOOK_UP_VERBS.contains(&verb)) || lists_availability(tool)
+}
+
+/// Whether a tool's name shows that it lists what is free.
+pub fn lists_availability(tool: &str) -> bool {
+    const WORDS: [&str; 6] = ["availability", "available", "slots", "disponibilite", "disponibilites", "creneaux"];
+    tool.to_snake_case().split('_').any(|word| WORDS.contains(&word))
+}
 
 /// Whether a JSON key names an id.
 pub fn is_id_key(key: &str) -> bool {

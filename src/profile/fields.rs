@@ -26,6 +26,9 @@ pub struct StoredField {
     /// It is marked `"x-keep": "profile"`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_lasting: bool,
+    /// Only the rules filled it: no tool, model or platform did.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_guess: bool,
 }
 
 impl StoredField {

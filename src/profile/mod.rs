@@ -56,3 +56,4 @@ pub(crate) use restate::Restater;
 pub(crate) use retention::Retention;
 pub use search::RecordSearch;
 pub use update::ProfileUpdate;
+pub(crate) use wording::translate_label;

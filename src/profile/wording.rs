@@ -49,6 +49,8 @@ pub struct Wording {
     pub own: String,
     pub someone_elses: String,
     pub uncertain: String,
+    pub unconfirmed: String,
+    pub remark: Phrase,
     pub week: Phrase,
     pub month: Phrase,
     pub deadline: Phrase,
@@ -81,6 +83,11 @@ impl Wording {
     pub fn of(locale: &Locale) -> &'static Self {
         WORDINGS.of(locale)
     }
+}
+
+/// A fact's label, which is stored in English, in the call's language.
+pub(crate) fn translate_label<'a>(label: &'a str, locale: &Locale) -> &'a str {
+    Wording::of(locale).labels.get(label).map_or(label, String::as_str)
 }
 
 /// Writes dates in words. The year is left out when it is that of `today`.

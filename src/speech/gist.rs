@@ -56,7 +56,7 @@ pub fn clauses(text: &str, speaker: Speaker, locale: &Locale) -> Vec<Clause> {
         marks[hit.start].starts = hit.value;
         marks[hit.start..hit.end].iter_mut().for_each(|mark| mark.covers = hit.value);
     }
-    let reader = Reader { line: &line, marks };
+    let reader = Reader { line: &line, marks, speaker };
     let answer = reader.opening_answer().filter(|_| speaker == Speaker::Caller);
     let first = answer.as_ref().map_or(0, |(span, _)| span.end);
     let bare = |(span, yes)| {
@@ -85,6 +85,7 @@ struct Mark {
 struct Reader<'a> {
     line: &'a Line<'a>,
     marks: Vec<Mark>,
+    speaker: Speaker,
 }
 
 impl Reader<'_> {
@@ -116,6 +117,16 @@ impl Reader<'_> {
         let is_padding = self.marks[at].covers == "padding"
             && !(is_word_alone() && (is_governed() || line.gap(at + 1) == Gap::Hyphen));
         line.number_over(at).is_none() && (is_padding || line.within(at, &[Tag::Filler]))
+    }
+
+    /// The agent writes whole sentences, so its padding goes only where punctuation sets it apart.
+    fn is_left_out(&self, at: usize) -> bool {
+        let line = self.line;
+        let reaches_pause = || {
+            let end = (at + 1..line.len()).find(|&next| line.gap(next).is_break() || !self.is_padding(next));
+            end.is_none_or(|end| line.gap(end).is_break())
+        };
+        self.is_padding(at) && (self.speaker == Speaker::Caller || !line.is_cased || reaches_pause())
     }
 
     /// An article stays in a name or a code, and in "$30 a day".
@@ -194,7 +205,7 @@ impl Reader<'_> {
         keywords.dedup();
         let is_question = line.is_question(&span);
         Clause {
-            text: self.text(span.clone(), is_question, |at| self.is_padding(at)),
+            text: self.text(span.clone(), is_question, |at| self.is_left_out(at)),
             terse: self
                 .text(span.clone(), is_question, |at| self.is_padding(at) || self.is_dispensable(at, is_question)),
             keywords,
@@ -282,5 +293,9 @@ mod tests {
             clauses("Would you like to add the bag at £5 a day?", Speaker::Agent, &Locale::parse("en").unwrap());
         assert_eq!(asked[0].terse, "add bag at £5 a day?");
         assert_eq!(texts("en-GB", Speaker::Caller, "no onions"), ["no onions"]);
+        assert_eq!(
+            texts("fr-FR", Speaker::Agent, "Merci, vous allez recevoir un SMS."),
+            ["vous allez recevoir un SMS"]
+        );
     }
 }

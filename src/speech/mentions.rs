@@ -65,7 +65,7 @@ impl Mentions {
         let is_free = |at: usize| found.iter().all(|value| !value.span.contains(&at));
         let mention = |value: &Candidate| {
             // "Next Friday" starts before the words of its date.
-            let which = line.hit_before(value.span.start, Tag::Which).filter(|_| value.kind == Kind::Date);
+            let which = line.modifier_before(value.span.start).filter(|_| value.kind == Kind::Date);
             let span = which.map_or(value.span.start, |which| which.start)..value.span.end;
             let is_numeric = span.clone().skip(1).any(|at| matches!(line.gap(at), Gap::Slash | Gap::Hyphen))
                 && span.clone().all(|at| !line.is_word(at));

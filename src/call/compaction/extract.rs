@@ -17,7 +17,7 @@ const WORTH_MIN: f32 = 0.8;
 
 /// A candidate worth less than this only gets room in the first half of the budget. Room left free puts off the next
 /// compaction.
-const WORTH_FOR_ALL_ROOM: f32 = 1.8;
+const WORTH_FOR_ALL_ROOM: f32 = 2.2;
 
 /// Added to every cost in a score, so that a fragment does not win only by being short.
 const TOKENS_DAMPING: f32 = 11.0;

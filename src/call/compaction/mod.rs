@@ -49,6 +49,9 @@ const SUMMARY_TOKENS_MIN: u32 = 80;
 /// provider's cache, so they are deep and seldom.
 const RECENT_PERCENT: u32 = 15;
 
+/// The most that a model reads again of turns that have already left the prompt.
+const REREAD_TOKENS_MAX: u32 = 4000;
+
 /// What became of a model's summary.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -76,7 +79,9 @@ impl Call {
             return Verdict::Rejected;
         };
         let Plan { evicted, stubbed, .. } = coverage.plan;
-        self.record(Entry::Prepared(Compacted { evicted, stubbed, summary: Some(Arc::new(summary)) }));
+        let summary = Arc::new(summary);
+        self.compactions.set_noted(evicted, summary.clone());
+        self.record(Entry::Prepared(Compacted { evicted, stubbed, summary: Some(summary) }));
         Verdict::Accepted
     }
 
@@ -206,10 +211,11 @@ impl Call {
             return None;
         }
         let tokens_max = self.summary_tokens_max(plan, budget, NOTES);
+        let (start, previous) = self.base_for_notes();
         let request = SummaryRequest {
             locale: self.setting.locale.clone(),
-            previous: self.compactions.current().summary.as_deref().cloned(),
-            transcript: self.history.transcript(self.unsummarised_until(plan.evicted), self.wording),
+            previous: previous.as_deref().cloned(),
+            transcript: self.history.transcript(start.min(plan.evicted)..plan.evicted, self.wording),
             tokens_max,
         };
         let mut revisions = DefaultHasher::new();
@@ -219,6 +225,19 @@ impl Call {
             Coverage { from: self.compactions.current().evicted, plan, revisions: revisions.finish(), tokens_max };
         self.compactions.start_request(coverage);
         Some(SummaryJob { coverage, request })
+    }
+
+    /// Where a model starts to read, and the summary of what comes before. If extracts have stood in for its notes, it
+    /// reads those turns again, so that one late answer does not lose their details for good.
+    fn base_for_notes(&self) -> (usize, Option<Arc<Summary>>) {
+        let Compacted { evicted, summary, .. } = self.compactions.current();
+        let (start, notes) = match self.compactions.noted() {
+            Some((end, notes)) if *end <= evicted => (*end, Some(notes.clone())),
+            _ if summary.as_ref().is_some_and(|it| it.status == self.wording.extracts) => (0, None),
+            _ => return (evicted, summary),
+        };
+        let missed: u32 = self.history.messages()[start..evicted].iter().map(|stored| stored.shown.tokens).sum();
+        if missed <= REREAD_TOKENS_MAX { (start, notes) } else { (evicted, summary) }
     }
 
     /// The whole call so far, for a person to read.

@@ -1,5 +1,7 @@
 //! The state of a call's compactions. One goes from requested (if a model writes its summary) to prepared to applied.
 
+use std::sync::Arc;
+
 use super::plan::Plan;
 use crate::call::block::Counted;
 use crate::call::journal::Compacted;
@@ -32,6 +34,8 @@ pub struct Compactions {
     model_failed: bool,
     /// The end of the latest built-in summary, and the positions of the messages that it quotes. A reload loses them.
     quoted: Option<(usize, Vec<usize>)>,
+    /// The end of the model's latest notes, and those notes. A reload loses them.
+    noted: Option<(usize, Arc<Summary>)>,
 }
 
 impl Compactions {
@@ -89,6 +93,15 @@ impl Compactions {
         self.quoted = quoted.map(|quoted| (evicted, quoted));
     }
 
+    /// The model's latest notes, and the position before which they cover the call.
+    pub fn noted(&self) -> Option<&(usize, Arc<Summary>)> {
+        self.noted.as_ref()
+    }
+
+    pub fn set_noted(&mut self, evicted: usize, notes: Arc<Summary>) {
+        self.noted = Some((evicted, notes));
+    }
+
     /// Notes that a model has been asked for a summary.
     pub fn start_request(&mut self, coverage: Coverage) {
         self.requested = Some(coverage);
@@ -128,6 +141,7 @@ impl Compactions {
             self.lines = None;
         }
         self.prepared.take_if(|prepared| prepared.evicted > index);
+        self.noted.take_if(|(evicted, _)| *evicted > index);
         self.requested.take_if(|coverage| coverage.plan.evicted > index);
     }
 }

@@ -7,8 +7,8 @@
 //! - while an earlier one is still under way.
 //!
 //! To add a reason that depends on the call's state, return `Level::High` with a new cause from [`Call::sensitivity`].
-//! To add one that depends on what is said, add a [`Moment`] in `speech` and give it a level below. Causes appear in
-//! responses and metrics, and `docs/calls.md` lists them.
+//! To add one that depends on what is said, add a [`Moment`], return it from `moment` in `speech/dialogue/tone.rs`, and
+//! give it a level below. Causes appear in responses and spans, and `call.proto` lists them.
 
 use crate::call::history::{Action, StoredMessage};
 use crate::call::prompt::layout::Layout;
@@ -17,6 +17,9 @@ use crate::speech::Moment;
 
 /// A compaction must free this share of the window, because it also invalidates the provider's cache.
 const GAIN_PERCENT_MIN: u32 = 10;
+
+/// This close to being forced, a compaction no longer waits to be worth its cost.
+const NEARLY_FORCED_PERCENT: u32 = 2;
 
 impl Call {
     /// How sensitive the present moment is. The first reason that applies decides.
@@ -87,10 +90,10 @@ pub fn frees_enough(layout: &Layout, policy: &Policy, gain: u32, in_tool_loop: b
     let budget = layout.budget;
     // Truncating an overflowing tool loop instead would lose results that the memory does not show yet.
     let overflows = in_tool_loop && layout.used_tokens() > budget.window && gain > 0;
-    // Until it is nearly forced, a compaction must also free as much as it makes the provider read again. A model's
+    // Until it is nearly forced, a compaction must also free twice what it makes the provider read again. A model's
     // summary is not held back like this, because it needs time to arrive.
-    let nearly_forced = policy.compact_at_percent.midpoint(policy.force_at_percent).midpoint(policy.force_at_percent);
-    let pays = policy.model_summaries || reaches(layout, policy, nearly_forced) || gain >= layout.shared_tokens();
+    let nearly_forced = policy.force_at_percent.saturating_sub(NEARLY_FORCED_PERCENT);
+    let pays = policy.model_summaries || reaches(layout, policy, nearly_forced) || gain >= 2 * layout.shared_tokens();
     overflows || (pays && gain >= budget.percent_of_window(GAIN_PERCENT_MIN).min(budget.room / 2))
 }
 

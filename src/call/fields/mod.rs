@@ -76,9 +76,17 @@ impl Call {
         nest_fields(self.fields().iter().map(|field| (field.path.as_str(), &field.value)))
     }
 
+    /// Whether only the rules stand behind a field's value.
+    pub(in crate::call) fn is_guess(&self, field: &FieldValue) -> bool {
+        !matches!(field.source, Source::Tool | Source::Host)
+            && self.history.field_edit(&field.path, Some(field)).is_none()
+    }
+
     /// The fields as the call's record would keep them. A value with a mask in it is of no use later.
     pub(crate) fn fields_to_record(&self) -> Vec<StoredField> {
-        let stored = |FieldValue { path, value, source, .. }| {
+        let stored = |field: FieldValue| {
+            let is_guess = self.is_guess(&field);
+            let FieldValue { path, value, source, .. } = field;
             let field = self.field_schema()?.field(&path).filter(|_| !value.as_str().is_some_and(speech::has_mask))?;
             let (mut names, mut kinds) = (path.to_snake_case(), Vec::new());
             field.shape.describe(&mut names, &mut kinds);
@@ -87,7 +95,7 @@ impl Call {
             kinds.dedup();
             let words = format!("{names}. {}. {}", field.wording.description, plain(&value));
             let is_health = speech::mentions_health(&words, &self.setting.locale);
-            Some(StoredField { path, value, source, kinds, is_health, is_lasting: field.is_kept })
+            Some(StoredField { path, value, source, kinds, is_health, is_lasting: field.is_kept, is_guess })
         };
         self.fields().into_iter().filter_map(stored).collect()
     }

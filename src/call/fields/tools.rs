@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::FieldValue;
 use super::schema::{FieldSchema, Shape};
 use crate::call::Action;
-use crate::call::tool_vocabulary::{AVAILABILITY_WORDS, LOOK_UP_VERBS};
+use crate::call::tool_vocabulary::only_reads;
 use crate::prompt::Tool;
 use crate::speech::{Kind, Setting};
 
@@ -49,8 +49,7 @@ pub(super) fn matching_arguments(
 ) -> Vec<(usize, Value)> {
     let Ok(Value::Object(given)) = serde_json::from_str(&action.call.arguments) else { return Vec::new() };
     let tool = words(&action.call.name);
-    let only_reads = tool.first().is_some_and(|verb| LOOK_UP_VERBS.contains(&verb.as_str()))
-        || tool.iter().any(|word| AVAILABILITY_WORDS.contains(&word.as_str()));
+    let only_reads = only_reads(&action.call.name);
     let names: Vec<Vec<String>> = schema.fields.iter().map(|field| words(&field.path)).collect();
     let mut arguments = Vec::new();
     flatten(&given, &[], &mut arguments);

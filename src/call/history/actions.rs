@@ -8,7 +8,9 @@ use serde_json::Value;
 use super::digest::{Digest, Priority, plain};
 use super::tool_loop::Fingerprint;
 use crate::call::block::{Counted, escape};
-use crate::call::tool_vocabulary::{EMPTY_RESULTS, ERROR_KEYS, ERROR_STATUSES, ERROR_WORDS, SUCCESS_KEYS};
+use crate::call::tool_vocabulary::{
+    EMPTY_RESULTS, ERROR_KEYS, ERROR_STATUSES, ERROR_WORDS, SUCCESS_KEYS, lists_availability, only_reads,
+};
 use crate::call::wording::Wording;
 use crate::call::{ActionStatus, Message, ToolRules};
 use crate::prompt::ToolCall;
@@ -54,7 +56,7 @@ pub struct Action {
 pub struct Lines {
     pub brief: Counted,
     pub full: Counted,
-    /// The call took few arguments, and returned no id and no date.
+    /// The call only listed what was free, or it changed nothing that has an id or a date, and returned none.
     pub is_minor: bool,
 }
 
@@ -153,7 +155,13 @@ impl Action {
             let given = || earlier.iter().take(IDS_MAX).chain([self]).map(|action| &action.call.arguments);
             let was_given = |value: &str| given().any(|arguments| arguments.contains(&format!("\"{value}\"")));
             let returned = Digest::of(&self.output).without(was_given);
-            let took = Digest::of(&self.call.arguments).to_json(Priority::TopLevel, ARGUMENT_BYTES);
+            let arguments = Digest::of(&self.call.arguments);
+            // A call that takes only a list, such as the lines of an order, says nothing without it.
+            let took = if arguments.has_only_records() {
+                arguments.to_json(Priority::Nested, BRIEF_BYTES)
+            } else {
+                arguments.to_json(Priority::TopLevel, ARGUMENT_BYTES)
+            };
             // An id or a word explains itself, but a number does not.
             let argument = |(key, value): (&String, &Value)| match value {
                 Value::Number(_) | Value::Bool(_) => format!("{key}={value}"),
@@ -165,7 +173,10 @@ impl Action {
                 let values: Vec<_> = values.iter().map(|(key, value)| format!("{key}={}", unquoted(value))).collect();
                 Counted::line(format!("{call} {}: {}", self.status, values.join(", ")).trim_end_matches([':', ' ']))
             };
-            let is_minor = took.len() <= 3 && returned.to_json(Priority::Date, BRIEF_BYTES).is_empty();
+            let says_little = took.len() <= 3 && returned.to_json(Priority::Date, BRIEF_BYTES).is_empty();
+            let sets_something = !only_reads(&self.call.name)
+                && (arguments.has_only_records() || !arguments.to_json(Priority::Date, BRIEF_BYTES).is_empty());
+            let is_minor = (says_little && !sets_something) || lists_availability(&self.call.name);
             Lines { is_minor, brief: line(Priority::Date, BRIEF_BYTES), full: line(Priority::Nested, DIGEST_BYTES) }
         })
     }

@@ -61,6 +61,10 @@ impl Digest {
         self
     }
 
+    pub fn has_only_records(&self) -> bool {
+        !self.entries.is_empty() && self.entries.iter().all(|entry| entry.record.is_some())
+    }
+
     /// The ids, each once.
     pub fn ids(&self) -> Vec<String> {
         let mut ids = Vec::new();

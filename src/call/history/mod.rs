@@ -5,6 +5,7 @@ mod actions;
 mod digest;
 mod edited;
 mod overlay;
+mod overwritten;
 mod redact;
 mod signals;
 mod stored;
@@ -399,11 +400,12 @@ impl History {
     /// If the message is a tool's successful result, tells the dialogue which values the tool took.
     fn confirm_arguments(&mut self, index: usize, context: Context<'_>) {
         let stored = &self.messages[index];
-        if let (Role::Tool, Some(&action)) = (stored.message.role, stored.actions.first())
-            && let action = &self.actions[action]
+        if let (Role::Tool, Some(&at)) = (stored.message.role, stored.actions.first())
+            && let action = &self.actions[at]
             && action.succeeded_at(index, &stored.message, context.rules, context.wording)
         {
-            self.dialogue.hear_tool_success(&action.call.name, &action.call.arguments);
+            let overwritten = overwritten::values(action, &stored.message.text, &self.actions[..at], index);
+            self.dialogue.hear_tool_success(&action.call.name, &action.call.arguments, &overwritten);
         }
     }
 

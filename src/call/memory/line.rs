@@ -3,17 +3,19 @@
 use crate::call::FieldValue;
 use crate::call::block::Counted;
 use crate::call::wording::Wording;
-use crate::speech::{Fact, Kind, Owner, Source, Status};
+use crate::speech::{Fact, Kind, Locale, Owner, Source, Status};
 
 /// The value with what it is for, whose it is and how sure it is. Without a purpose, it gets the words around it.
-pub fn fact(fact: &Fact, wording: &Wording) -> Counted {
+pub fn fact(fact: &Fact, locale: &Locale) -> Counted {
+    let wording = Wording::of(locale);
     let explains_itself = fact.kind.is_statement()
         || matches!(fact.kind, Kind::Name | Kind::BirthDate)
-        || fact.label.is_some()
+        || (fact.label.is_some() && (fact.owner != Owner::Other || fact.kind == Kind::Person))
         || fact.owner == Owner::Caller;
     let context = || (!explains_itself && !fact.context.is_empty()).then(|| format!("\"{}\"", context(fact)));
+    let label = fact.label.as_deref().map(|label| crate::profile::translate_label(label, locale).to_owned());
     let remarks = [
-        fact.label.clone().filter(|label| fact.purpose.as_ref().is_none_or(|purpose| !purpose.contains(label))),
+        label.filter(|label| fact.purpose.as_ref().is_none_or(|purpose| !purpose.contains(label))),
         fact.purpose.clone().or_else(context),
         (fact.owner == Owner::Other).then(|| wording.someone_elses.clone()),
         (fact.owner == Owner::Former).then(|| wording.former.clone()),

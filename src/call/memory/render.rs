@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{is_told, line, precedes};
 use crate::call::block::Counted;
+use crate::call::tool_vocabulary::lists_availability;
 use crate::call::{ActionStatus, Call, EditAuthor, FieldValue};
 use crate::speech::{self, Fact, Kind, Locale, Owner, Source};
 
@@ -21,6 +22,9 @@ const ESSENTIAL_RANK: usize = 2;
 
 /// The most ordinary actions that are considered, taken from both ends of the call.
 const ACTIONS_MAX: usize = 48;
+
+/// The most that the result of a call's first look-up may take to be shown whole.
+const FILE_TOKENS_MAX: u32 = 80;
 
 /// Which part of the call the block stands for.
 #[derive(Clone, Copy)]
@@ -79,10 +83,7 @@ impl Call {
             field.source == Source::Host || field.message.is_none_or(|index| (index as usize) < scope.end)
         });
         // A field that only rules have filled is a guess, so it gives way to the words, and says what it is.
-        let is_sure = |field: &FieldValue| {
-            matches!(field.source, Source::Tool | Source::Host)
-                || self.history.field_edit(&field.path, Some(field)).is_some()
-        };
+        let is_sure = |field: &FieldValue| !self.is_guess(field);
         let in_fields: Vec<_> = fields.iter().filter(|field| is_sure(field)).map(line::field_text).collect();
         let candidate = |field: &FieldValue| Candidate {
             rank: if is_sure(field) { 0 } else { ESSENTIAL_RANK + 1 },
@@ -99,6 +100,12 @@ impl Call {
         };
         let summary = Shown::new(summary, &self.setting.locale);
         let is_lacking = |fact: &&Fact| {
+            // The summary has weighed the caller's remarks, which the rules find by their cue words alone.
+            let is_remark = matches!(fact.kind, Kind::Preference | Kind::Problem)
+                && (fact.source, &fact.label, &fact.purpose) == (Source::Caller, &None, &None);
+            if is_remark && !summary.lines.is_empty() && fact.message.is_some() {
+                return false;
+            }
             let adds_to_field = fact.uncertain || matches!(fact.owner, Owner::Other | Owner::Former);
             fact.message.is_none()
                 || ((adds_to_field || !in_fields.contains(&fact.value)) && !is_read_out(fact) && !summary.has(fact))
@@ -115,7 +122,7 @@ impl Call {
             let (count, seen) = groups.entry(group(fact)).or_default();
             let rank = rank(fact, from_both_ends(*seen, *count), !precedes(fact, scope.evicted));
             *seen += 1;
-            candidates.push(Candidate { rank, line: line::fact(fact, self.wording), fuller: None });
+            candidates.push(Candidate { rank, line: line::fact(fact, &self.setting.locale), fuller: None });
         }
         let corrections = self.platform_corrections().into_iter().filter(|(fact, _)| !precedes(fact, scope.evicted));
         candidates.extend(corrections.map(|(_, line)| Candidate { rank: 0, line, fuller: None }));
@@ -131,7 +138,7 @@ impl Call {
         }
         let is_edited = |fact: &Arc<Fact>| edits().any(|edit| edit.op.target().is_some_and(|name| name.names(fact)));
         let described = self.history.facts().filter(|fact| fact.stands() && is_edited(fact));
-        let described = described.map(|fact| (fact.clone(), line::fact(fact, self.wording)));
+        let described = described.map(|fact| (fact.clone(), line::fact(fact, &self.setting.locale)));
         let removed = self.history.retired_values().into_iter().filter(is_edited);
         described.chain(removed.map(|fact| (fact.clone(), line::removed(&fact, self.wording)))).collect()
     }
@@ -151,11 +158,20 @@ impl Call {
                 ActionStatus::Failed => ACTION_RANK + 3,
             };
             let lines = action.lines(&all[..at]);
-            // A look-up that gave no id or date has told the agent something that it has since said.
-            let rank = if rank > 0 && lines.is_minor { rank + 2 } else { rank };
+            // The first look-up usually reads the caller's file, whose few figures are asked for again.
+            let is_outdated = |fact: &Arc<Fact>| {
+                (!fact.stands() || fact.owner == Owner::Former) && lines.full.text.contains(&fact.value)
+            };
+            let is_file = at == 0
+                && action.status == ActionStatus::Done
+                && lines.full.tokens <= FILE_TOKENS_MAX
+                && !lists_availability(&action.call.name)
+                && !self.all_facts().any(is_outdated);
+            // Any other that gave no id or date has told the agent something that it has since said.
+            let rank = if rank > 0 && lines.is_minor && !is_file { rank + 2 } else { rank };
             Some(Candidate {
                 rank: rank + place / (2 * PER_RANK),
-                line: lines.brief.clone(),
+                line: if is_file { &lines.full } else { &lines.brief }.clone(),
                 fuller: Some(lines.full.clone()),
             })
         };

@@ -43,8 +43,7 @@ impl Call {
         if needs_head || is_false || is_missing {
             let scope = Scope { evicted, end: evicted };
             // What a summary has passed over is mostly minor, and room left free puts the next compaction off.
-            let beside_summary =
-                (!summary.is_empty()).then(|| self.essential_memory_tokens(evicted) + budget.shared() / 10);
+            let beside_summary = (!summary.is_empty()).then(|| self.essential_memory_tokens(evicted));
             let memory_tokens_max = memory_tokens_max.min(beside_summary.unwrap_or(u32::MAX));
             let (lines, left_out) = if self.policy.strategy.selects() {
                 self.memory_lines(scope, summary, memory_tokens_max)
@@ -121,7 +120,7 @@ impl Call {
                 // A new value from the platform replaces its last of that kind and label, which a note can say.
                 let name =
                     if fact.source == Source::Host { fact.label.as_deref().unwrap_or_default() } else { &fact.value };
-                news.push(platform(line::fact(fact, self.wording), format!("{} {name}", fact.kind)));
+                news.push(platform(line::fact(fact, &self.setting.locale), format!("{} {name}", fact.kind)));
             }
             for (fact, line) in self.platform_corrections() {
                 news.push(platform(line, fact.value.clone()));

@@ -4,10 +4,11 @@ use jiff::civil::Date;
 
 use super::{Sentence, Turn, is_agreed, question_before};
 use crate::profile::restate::Restater;
+use crate::profile::wording::Wording;
 use crate::profile::{CallRecord, FollowUp};
 use crate::similarity::share_most_words;
 use crate::speech::matter::Progress;
-use crate::speech::{Kind, Locale, Source, Speaker, mentions_health};
+use crate::speech::{Kind, Locale, Setting, Source, Speaker, mentions_health};
 
 /// How many turns back a sentence with a bare date may find what the date is for.
 const SUBJECT_REACH: usize = 6;
@@ -16,14 +17,15 @@ const SUBJECT_REACH: usize = 6;
 type Place = (usize, usize);
 
 /// Adds the items to the record. The sentences that they take are left out of the notes.
-pub fn add_items(record: &mut CallRecord, turns: &mut [Turn], restater: &Restater<'_>, today: Date) {
+pub fn add_items(record: &mut CallRecord, turns: &mut [Turn], restater: &Restater<'_>, setting: &Setting) {
+    let (today, locale) = (setting.started_at.date(), &setting.locale);
     let sentence = |(turn, at): Place| &turns[turn].sentences[at];
     let places = turns.iter().enumerate().flat_map(|(turn, it)| (0..it.sentences.len()).map(move |at| (turn, at)));
     let mut dated: Vec<_> = places.filter_map(|place| Some((place, settled_date(turns, place, today)?))).collect();
     let mut taken = Vec::new();
     for &(place, date) in &dated {
         let (Sentence { matter, .. }, said) = (sentence(place), sentence(place).text().unwrap_or_default());
-        let text = with_subject(turns, place, restater);
+        let text = with_subject(turns, place, restater, locale);
         let is_same = |item: &&mut FollowUp| item.due == Some(date) && share_most_words(&item.text, said, 3);
         match record.follow_ups.iter_mut().find(is_same) {
             Some(promise) if promise.source == Source::Agent && matter.subjects.is_empty() => promise.text = text,
@@ -41,7 +43,11 @@ pub fn add_items(record: &mut CallRecord, turns: &mut [Turn], restater: &Restate
         let is_promised =
             record.follow_ups.iter().any(|item| item.due == Some(date)) && !sentence(place).has(Kind::Time);
         if is_best && !is_promised {
-            record.appointments.push(FollowUp::new(with_subject(turns, place, restater), Source::Agent, Some(date)));
+            record.appointments.push(FollowUp::new(
+                with_subject(turns, place, restater, locale),
+                Source::Agent,
+                Some(date),
+            ));
             taken.push(place);
         }
     }
@@ -69,7 +75,10 @@ fn settled_date(turns: &[Turn], (turn, at): Place, today: Date) -> Option<Date> 
     let is_refused = turns.get(turn + 1).is_some_and(|next| next.polarity == Some(false))
         && turns[turn].sentences.iter().all(|other| !other.clause.is_question)
         && !sentence.matter.settles;
-    let is_called_off = sentence.matter.progress == Some(Progress::Dropped);
+    // "I've released Wednesday, and you're booked for Friday" calls off only the first.
+    let dates = sentence.values.iter().filter(|(kind, _)| *kind == Kind::Date).map(|(_, value)| value);
+    let is_called_off = sentence.matter.progress == Some(Progress::Dropped)
+        && !(sentence.matter.settles && dates.skip(1).any(|later| *later == date.to_string()));
     (!is_refused && !is_called_off && is_agreed(turns, turn, sentence)).then_some(date)
 }
 
@@ -82,7 +91,7 @@ fn detail(sentence: &Sentence) -> usize {
 }
 
 /// The text of a dated sentence. If it does not say what the date is for, the agent's nearest words that do come first.
-fn with_subject(turns: &[Turn], (turn, at): Place, restater: &Restater<'_>) -> String {
+fn with_subject(turns: &[Turn], (turn, at): Place, restater: &Restater<'_>, locale: &Locale) -> String {
     let sentence = &turns[turn].sentences[at];
     let text = sentence.text().unwrap_or_default().to_owned();
     if !sentence.matter.subjects.is_empty() && !sentence.matter.refers_to_thing {
@@ -116,8 +125,13 @@ fn with_subject(turns: &[Turn], (turn, at): Place, restater: &Restater<'_>) -> S
         let is_plain = !other.matter.is_unavailable && other.values.iter().all(|(kind, _)| *kind != Kind::Amount);
         restater.lead(&other.clause.text).filter(|_| !other.matter.subjects.is_empty() && is_plain)
     });
-    match lead {
-        Some(lead) => format!("{lead}… {text}"),
+    if let Some(lead) = lead {
+        return format!("{lead}… {text}");
+    }
+    let before = turn.checked_sub(1).map(|before| &turns[before]).filter(|it| it.speaker == Speaker::Caller);
+    let asks = |it: &&Sentence| (it.clause.is_question || it.matter.inquires) && !it.matter.subjects.is_empty();
+    match before.and_then(|before| before.sentences.iter().rfind(asks)?.text()) {
+        Some(question) => format!("{} {text}", Wording::of(locale).quotation.with(&[&question])),
         None => text,
     }
 }

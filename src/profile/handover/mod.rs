@@ -77,7 +77,7 @@ impl Conversation<'_> {
         let undone = overtaken::drop_undone(&mut turns);
         self.restate_statements(record, &restater, &undone);
         record.local_date = Some(today);
-        dated::add_items(record, &mut turns, &restater, today);
+        dated::add_items(record, &mut turns, &restater, self.setting);
         if !self.with_health {
             dated::keep_dates_without_health(record, &restater, &self.setting.locale);
         }

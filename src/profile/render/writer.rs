@@ -4,7 +4,7 @@ use jiff::ZonedDateTime;
 use jiff::civil::Date;
 
 use super::needs_purpose;
-use crate::profile::wording::{Calendar, Wording};
+use crate::profile::wording::{Calendar, Wording, translate_label};
 use crate::profile::{
     Action, CallRecord, FollowUp, History, Outcome, Profile, ProposedChange, Restater, Satisfaction, StoredField,
     change, names,
@@ -69,7 +69,8 @@ impl<'a> Writer<'a> {
 
     /// The wishes that the rules took from the caller's words. Many were only meant for their own call.
     pub fn remarks(&self, profile: &Profile) -> Vec<String> {
-        profile.facts.iter().rev().filter(|fact| is_remark(fact)).map(|fact| self.fact(fact, None)).collect()
+        let remarks = profile.facts.iter().rev().filter(|fact| is_remark(fact));
+        remarks.map(|fact| self.words.remark.with(&[&fact.value])).collect()
     }
 
     pub fn change(&self, change: &ProposedChange) -> String {
@@ -181,13 +182,14 @@ impl<'a> Writer<'a> {
         };
         let is_news = |fact: &&Fact| {
             let is_explained = match fact.kind {
-                // The notes have chosen among these, and left out the doubtful ones.
+                // The notes have chosen among these and the problems, and left out the doubtful ones.
                 Kind::Date | Kind::Time | Kind::Amount if !record.notes.is_empty() => fact.source == Source::Host,
                 Kind::Date | Kind::Time | Kind::Amount | Kind::Person => fact.purpose.is_some() || fact.label.is_some(),
                 // One that nobody claimed could pass for the caller's own.
                 Kind::Phone | Kind::Email | Kind::Address if fact.owner == Owner::Unknown && fact.purpose.is_none() => {
                     record.facts.iter().all(|own| (own.kind, own.owner) != (fact.kind, Owner::Caller))
                 }
+                Kind::Problem if !record.notes.is_empty() => fact.source == Source::Host,
                 Kind::Problem => {
                     record.facts.iter().filter(|it| it.kind == Kind::Problem).take(2).any(|it| it == *fact)
                 }
@@ -204,7 +206,12 @@ impl<'a> Writer<'a> {
             add(&fact.value, self.fact(fact, Some(record)));
         }
         let is_latest = history.records.first().is_some_and(|latest| latest.id == record.id);
-        for field in record.fields.iter().filter(|_| is_latest) {
+        // The notes have chosen among the dates, times and amounts that the rules heard.
+        let is_passed_over = |field: &StoredField| {
+            let is_timing = |kind: &Kind| matches!(kind, Kind::Date | Kind::Time | Kind::Amount);
+            field.is_guess && !record.notes.is_empty() && field.kinds.iter().any(is_timing)
+        };
+        for field in record.fields.iter().filter(|field| is_latest && !is_passed_over(field)) {
             add(&field.text(), self.field(field));
         }
         lines.extend(
@@ -267,7 +274,7 @@ impl<'a> Writer<'a> {
             Some(record) => record.actions.iter().any(|action| purpose.starts_with(&action.name.replace('_', " "))),
             None => fact.source != Source::Host && fact.kind == Kind::Identifier && fact.status == Status::Confirmed,
         };
-        let label = fact.label.as_ref().map(|label| self.words.labels.get(label).unwrap_or(label).clone());
+        let label = fact.label.as_deref().map(|label| translate_label(label, self.locale).to_owned());
         let explains_itself = fact.kind.is_statement() || (fact.owner == Owner::Caller && !needs_purpose(fact.kind));
         let context = || {
             let record = record.filter(|_| !fact.context.is_empty() && !explains_itself)?;
@@ -281,7 +288,9 @@ impl<'a> Writer<'a> {
     }
 
     pub fn field(&self, field: &StoredField) -> String {
-        self.words.line.with(&[&field.path, &field.text()])
+        let name =
+            if field.is_guess { format!("{} ({})", field.path, self.words.unconfirmed) } else { field.path.clone() };
+        self.words.line.with(&[&name, &field.text()])
     }
 
     pub fn actions(&self, record: &CallRecord) -> Vec<String> {

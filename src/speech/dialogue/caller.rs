@@ -68,6 +68,7 @@ impl State {
             self.context(input, slots).opening && slots.is_empty() && !self.calls_for_another,
         );
         self.set_others_apart(input, found);
+        self.protect_name(input, found);
         let corrected = self.complete_part(input, found) || self.correct_part(input, found);
         if input.keypad && found.is_empty() && slots.is_empty() && !corrected {
             found.extend(keypad_identifier(input.line));

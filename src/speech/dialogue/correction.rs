@@ -190,6 +190,8 @@ impl State {
             .chain(read_back)
             .chain(recent)
             .chain(holding)
+            // The spelling of someone else's name is no correction of the caller's.
+            .filter(|fact| fact.kind != Kind::Name || self.question.slots.iter().all(|slot| slot.kind != Kind::Person))
             .take(6)
             .map(|fact| (Arc::clone(fact), misheard(fact)))
             .collect()

@@ -125,9 +125,11 @@ impl Dialogue {
         Reading { masked, cleaned, with_secret, overwrites, moment, outline, ..reading }
     }
 
-    /// Takes in a tool call that succeeded, which confirms the values among its JSON arguments.
-    pub(crate) fn hear_tool_success(&mut self, tool: &str, arguments: &str) {
+    /// Takes in a tool call that succeeded, which confirms the values among its JSON arguments, and replaces those that
+    /// it has `overwritten`.
+    pub(crate) fn hear_tool_success(&mut self, tool: &str, arguments: &str, overwritten: &[String]) {
         let state = Arc::make_mut(&mut self.state);
+        state.retire_overwritten(overwritten);
         state.confirm_arguments(tool, arguments);
         self.shown = national_id::reclassify(state.facts.all(), self.shown.as_deref().unwrap_or_default());
     }

@@ -2,7 +2,7 @@
 
 use super::{Input, State};
 use crate::speech::find::{Candidate, replace_closest, respell};
-use crate::speech::words::{Tag, fold, label};
+use crate::speech::words::{Hit, Line, Qualifier, Tag, fold, label};
 use crate::speech::{Fact, Kind};
 
 fn words(name: &str) -> Vec<String> {
@@ -15,7 +15,41 @@ fn includes(whole: &str, part: &str) -> bool {
     words(part).iter().all(|word| whole.contains(word))
 }
 
+fn is_alike(a: &str, b: &str) -> bool {
+    strsim::normalized_levenshtein(a, b) >= 0.5
+}
+
+/// Whether the role before a name ties it to someone other than the speaker: "sa mère", "like a doctor".
+fn has_foreign_role(line: &Line<'_>, name: &Candidate) -> bool {
+    let role = line.hits(line.back(name.span.start, 5), Tag::Role).last();
+    role.filter(|role| Some(role.value) == name.label.as_deref()).is_some_and(|role| {
+        line.hit_before(role.start, Tag::Whose).is_some_and(|whose| whose.is(Qualifier::Other))
+            || (line.follows(role.start, Tag::Article) && role.end < name.span.start)
+    })
+}
+
 impl State {
+    /// Once the caller's name is settled, a different one is someone else's, unless they are asked for theirs, correct
+    /// themselves or plainly introduce themselves.
+    pub(super) fn protect_name(&self, input: Input<'_>, found: &mut [Candidate]) {
+        let line = input.line;
+        let is_settled = |fact: &Fact| fact.kind == Kind::Name && !self.recent.contains(&fact.message);
+        let Some(known) = self.facts.latest(is_settled).filter(|_| self.knows_whole_name()) else { return };
+        if self.question.slots.iter().any(|slot| slot.kind == Kind::Name) || line.has(Tag::Correction) {
+            return;
+        }
+        let known = words(&known.value);
+        for name in found.iter_mut().filter(|name| name.kind == Kind::Name) {
+            let leads_to_it =
+                |intro: Hit| line.skip_all(intro.end, &[Tag::Is, Tag::Filler, Tag::Title]) >= name.span.start;
+            let is_introduced =
+                line.hits(line.back(name.span.start, 6), Tag::Intro).any(leads_to_it) || line.has(Tag::Outro);
+            if !is_introduced && !words(&name.value).iter().any(|new| known.iter().any(|old| is_alike(old, new))) {
+                (name.kind, name.label) = (Kind::Person, None);
+            }
+        }
+    }
+
     /// Merges a name into the caller's single name fact. The candidate's label says which part was asked for.
     pub(super) fn record_name(&mut self, input: Input<'_>, candidate: &Candidate) {
         let fact = Fact { label: None, ..input.fact_from(candidate) };
@@ -25,7 +59,7 @@ impl State {
             return self.facts.add(fact);
         };
         let known = old.value.as_str();
-        let is_alike = known.split(' ').any(|word| strsim::normalized_levenshtein(&fold(word), &fold(new)) >= 0.5);
+        let is_alike = known.split(' ').any(|word| is_alike(&fold(word), &fold(new)));
         let corrects = input.line.has(Tag::Correction) || input.line.has(Tag::No) || self.question.repeated;
         let is_first_name = |name: &str| input.line.language.lexicon().knows(&fold(name), Tag::FirstName);
         let (is_one_word, knows_one_word) = (!new.contains(' '), !known.contains(' '));
@@ -69,6 +103,9 @@ impl State {
         if self.facts.latest(is_caller).is_some() {
             return;
         }
+        // A label says what the person is to the caller. Without one, the words around the name are shown.
+        let label = fact.label.clone().filter(|_| !has_foreign_role(input.line, candidate));
+        let fact = Fact { label, ..fact };
         let is_same = |old: &Fact| {
             let other_role = old.label.is_some() && fact.label.is_some() && old.label != fact.label;
             old.kind == Kind::Person

@@ -55,7 +55,7 @@ impl State {
         is_of_other && is_unasked && self.knows_whole_name() && !line.has(Tag::Correction)
     }
 
-    fn knows_whole_name(&self) -> bool {
+    pub(super) fn knows_whole_name(&self) -> bool {
         let is_whole = |name: &str| name.contains(' ') && self.name_part.is_none();
         self.facts.latest(|fact| fact.kind == Kind::Name && !fact.uncertain && is_whole(&fact.value)).is_some()
     }

@@ -28,7 +28,9 @@ impl State {
             let purpose = purpose(input.line, value, values);
             let around = around(input.line, value, values);
             let answers = input.source() == Source::Caller && !self.question.text.is_empty();
-            let is_asked = answers && self.question.slots.iter().any(|slot| slot.kind == value.kind);
+            // Of two addresses in one answer, only the words around them tell which is the one that was asked for.
+            let is_alone = values.iter().filter(|other| other.kind == value.kind).count() == 1;
+            let is_asked = answers && is_alone && self.question.slots.iter().any(|slot| slot.kind == value.kind);
             // A value that the caller repeats after the agent means what it meant then.
             let first = self.facts.latest(|old| is_it(old) && old.source != fact.source && old.message < fact.message);
             let purpose = purpose.or_else(|| first.as_ref()?.purpose.clone());
@@ -79,7 +81,8 @@ fn collect_leaves<'a>(key: &'a str, value: &'a Value, leaves: &mut Vec<(&'a str,
     }
 }
 
-fn is_argument(fact: &Fact, text: &str) -> bool {
+/// Whether a value that a tool took or gave is this fact.
+pub fn is_argument(fact: &Fact, text: &str) -> bool {
     // A timestamp holds both a date and a time.
     let (date, time) = text.split_once(['T', ' ']).unwrap_or((text, text));
     match fact.kind {

@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use super::bargaining::Bargaining;
 use super::offers::{is_bound, is_offer, pick};
-use super::purpose::is_content;
+use super::purpose::{is_argument, is_content};
 use super::question::DialogueAct;
 use super::statements::is_negated;
 use super::values::is_rejected;
 use super::{Input, State};
 use crate::speech::find::Candidate;
 use crate::speech::words::{Hit, Line, Qualifier, Tag};
-use crate::speech::{Fact, Kind, Owner, Source, Status};
+use crate::speech::{Fact, Kind, Owner, Source, Status, keywords};
 
 /// The kinds that are negotiated, in the order in which they identify an option.
 pub(super) const NEGOTIATED: [Kind; 3] = [Kind::Date, Kind::Time, Kind::Amount];
@@ -84,6 +84,9 @@ impl State {
             for value in here() {
                 let Some(fact) = self.current_like(value) else { continue };
                 let is_new = fact.message == Some(input.index);
+                if is_new && self.negotiation.caller_objected {
+                    self.reopen_offer(input, &fact);
+                }
                 let is_alone = here().filter(|other| other.kind == value.kind).count() == 1;
                 let has_price_on_offer = line.has_in(sentence.clone(), Tag::Proposal)
                     || line.has_status(sentence.clone(), Qualifier::Offer)
@@ -115,6 +118,28 @@ impl State {
         let moves_on = !self.question.slots.is_empty() && !line.has_status(0..line.len(), Qualifier::Another);
         if is_negative && !moves_on && self.negotiation.clock - self.negotiation.requested_at <= 1 {
             self.negotiation.challenge(self.requested(|_| true), Status::Declined, 1);
+        }
+    }
+
+    /// When a day that was passed over comes up again after an objection, the option that was taken instead is in doubt,
+    /// however long ago that was.
+    fn reopen_offer(&mut self, input: Input<'_>, day: &Fact) {
+        let was_passed_over = |old: &&Arc<Fact>| {
+            (old.kind, old.status, old.source) == (Kind::Date, Status::Declined, Source::Agent)
+                && old.value == day.value
+        };
+        let Some(offer) = self.facts.all().iter().rfind(was_passed_over).and_then(|old| old.message) else { return };
+        let is_taken = |old: &&Arc<Fact>| old.message == Some(offer) && matches!(old.kind, Kind::Date | Kind::Time);
+        let taken: Vec<_> = self.facts.current().filter(is_taken).filter(|_| offer < input.index).cloned().collect();
+        self.negotiation.challenge(taken, Status::Superseded, OPEN_MESSAGES);
+    }
+
+    /// Retires the dates, times and amounts that a tool has overwritten, given as the tool wrote them.
+    pub(super) fn retire_overwritten(&mut self, values: &[String]) {
+        let is_old =
+            |fact: &&Arc<Fact>| NEGOTIATED.contains(&fact.kind) && values.iter().any(|it| is_argument(fact, it));
+        for old in self.facts.current().filter(is_old).cloned().collect::<Vec<_>>() {
+            self.facts.supersede(&old);
         }
     }
 
@@ -155,14 +180,27 @@ impl State {
         let line = input.line;
         let is_revised = line.has_status(sentence.clone(), Qualifier::Revised);
         let is_settled = is_revised || new.kind == Kind::Amount || line.has_in(sentence.clone(), Tag::Done);
-        if new.purpose.is_none() || !is_settled || line.has_status(sentence.clone(), Qualifier::Another) {
+        if (new.purpose.is_none() && !is_revised)
+            || !is_settled
+            || line.has_status(sentence.clone(), Qualifier::Another)
+        {
             return;
         }
         let is_restated = |old: &Fact| {
             let is_earlier = old.message < new.message && old.value != new.value;
             // The caller's amount is what they claim or were charged, which the agent's figure does not replace.
             let is_comparable = old.source == Source::Agent || old.kind != Kind::Amount;
-            is_earlier && is_comparable && old.kind == new.kind && old.purpose == new.purpose
+            // "I can reduce the activation fee to" names it by the same words as before.
+            let has_same_words = || {
+                let words = keywords(&new.context, &input.setting.locale);
+                keywords(&old.context, &input.setting.locale).iter().filter(|word| words.contains(word)).count() >= 2
+            };
+            let is_same_matter = if new.purpose.is_some() {
+                old.purpose == new.purpose
+            } else {
+                is_within_reach(old, input) && has_same_words()
+            };
+            is_earlier && is_comparable && old.kind == new.kind && is_same_matter
         };
         let is_total = new.purpose.as_ref() == Some(&line.language.rules.total);
         let is_near = |old: &Fact| is_total || is_revised || is_within_reach(old, input);

@@ -280,9 +280,8 @@ pub fn settle_halves(scan: &mut Scan<'_>) {
     };
     let (line, earlier) = (scan.line, scan.context.earlier);
     let known = || earlier.values(Kind::Time).filter(|fact| !fact.uncertain).filter_map(|fact| minutes(&fact.value));
-    for time in
-        scan.found.iter_mut().filter(|value| value.kind == Kind::Time && scan.context.speaker == Speaker::Caller)
-    {
+    let by_caller = scan.context.speaker == Speaker::Caller;
+    for time in scan.found.iter_mut().filter(|value| value.kind == Kind::Time && (by_caller || value.uncertain)) {
         let has_half = line.has_in(line.back(time.span.start, 3).start..line.ahead(time.span.end, 3).end, Tag::DayPart);
         let Some(said) = minutes(&time.value).filter(|said| !has_half && (time.uncertain || *said < NOON)) else {
             continue;

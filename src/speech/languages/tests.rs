@@ -30,7 +30,7 @@ fn every_language_has_every_rule() {
 fn every_translation_has_the_placeholders_of_the_english_text() {
     let placeholders = |file: DataFile| {
         let table: toml::Table = toml::from_str(file.text).unwrap();
-        let count = |text: &toml::Value| ["{}", "{days}"].map(|mark| text.to_string().matches(mark).count());
+        let count = |text: &toml::Value| ["{}", "{days}"].map(|mark| text.as_str().map(|it| it.matches(mark).count()));
         table.iter().map(|(key, text)| (key.clone(), count(text))).collect::<BTreeSet<_>>()
     };
     let texts = |folder: &Folder| [folder.prompt, folder.profile, folder.notice, folder.memory_tools];

@@ -195,7 +195,7 @@ impl Masker {
             }
             let first = inspection.first_fragment(&fragments, &run, subject);
             if !(utterance.mask_digits || first.is_some() || inspection.is_card(&run, subject)) {
-                fragments.push(Fragment::of(&run, line, utterance));
+                fragments.extend((!is_clock_time(line, &run)).then(|| Fragment::of(&run, line, utterance)));
                 fragments.drain(..fragments.len().saturating_sub(FRAGMENTS_MAX));
                 continue;
             }
@@ -273,9 +273,15 @@ impl Masker {
         }
         let pieces =
             runs.iter().filter(|run| !(run.text == "1" && line.is(run.span.start, Tag::Article) && line.len() > 2));
+        let pieces = pieces.filter(|run| !is_clock_time(line, run));
         self.fragments.extend(pieces.map(|run| Fragment::of(run, line, utterance)));
         self.fragments.drain(..self.fragments.len().saturating_sub(FRAGMENTS_MAX));
     }
+}
+
+/// The hour or the minutes of "10 h 30", which would pass the check with the next number one time in ten.
+fn is_clock_time(line: &Line<'_>, run: &Run) -> bool {
+    run.text.len() <= 2 && (line.is(run.span.end, Tag::Hour) || line.follows(run.span.start, Tag::Hour))
 }
 
 /// Where a line starts to give or ask for card data.

@@ -77,3 +77,13 @@ fn resent_text_is_compared_around_its_masks() {
     assert!(!same_but_for_masks("• a", "b a"));
     assert!(has_mask("c'est ••••") && !has_mask("• a list"));
 }
+
+#[test]
+fn times_are_no_pieces_of_a_card() {
+    // 30, 11, 45 and the number would pass the check together.
+    let call = Call::new("fr-FR").converse(
+        "Disons 10 h 30. Non, mettez 11 h 45, le plus tard possible. | A: Qui sera là ? | Son portable, c'est le 06 39 98 85 40.",
+    );
+    assert_eq!(call.values(Kind::Phone), ["+33639988540"]);
+    assert!(!call.transcript().contains('•'));
+}

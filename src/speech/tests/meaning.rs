@@ -132,9 +132,59 @@ fn a_value_has_a_purpose_or_the_words_around_it() {
 }
 
 #[test]
+#[rustfmt::skip]
+fn a_bargain_is_followed_by_its_shape() {
+    use Kind::*;
+    let aside = "A: Anything to add? | nothing | ".repeat(7);
+    let second_thoughts = format!("A: I have 12 March or 17 March. | the first one | {aside}A: Noted. | I can't make it. \
+        Is the other one free? | A: I have 17 March. | yes please");
+    check("en-GB", current, &[
+        ("A: The fee is £25. | that's a bit steep | A: I can reduce the fee to £15. | okay", Amount, &["15.00 GBP"]),
+        ("A: He could come at 14:00. | I'm not home until later | A: He could come at 17:00. | lovely, yes", Time, &["17:00"]),
+        ("A: There is an activation fee of £25. | £25, really | A: I can reduce the activation fee to £10.", Amount, &["10.00 GBP"]),
+        (&second_thoughts, Date, &["2026-03-17"]),
+    ]);
+    check("fr-FR", current, &[
+        ("A: Je peux vous proposer 14 h. | je travaille, je ne suis pas là | A: J'ai 18 h. | oui très bien", Time, &["18:00"]),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_day_or_an_hour_is_read_against_those_under_discussion() {
+    use Kind::*;
+    check("en-GB", current, &[
+        ("A: Your visit is on Tuesday 24 March. | can we move it to Thursday", Date, &["2026-03-26"]),
+        ("A: You are booked for Friday 20 March at 2:40 pm. | okay | A: I've booked Friday at 2:40.", Time, &["14:40"]),
+        ("A: You are booked for Friday 20 March. | okay | A: I've booked Friday.", Date, &["2026-03-20"]),
+    ]);
+    check("fr-FR", current, &[
+        ("A: Il me reste 20 h 30. | va pour huit heures et demie", Time, &["20:30", "20:30"]),
+        ("A: Le plombier passe jeudi.", Date, &["2026-03-12"]),
+        ("il est venu jeudi passé", Date, &["2026-03-05"]),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn another_name_neither_replaces_the_caller_s_nor_gets_a_role_that_is_not_theirs() {
+    use Kind::*;
+    let named = |fact: &Fact| fact.stands().then(|| format!("{} {}", fact.value, fact.label.as_deref().unwrap_or("-")));
+    let en = "A: Your full name? | anna brook | A: Go on. | fine | A: Yes? | one more thing | A: Whose name goes on the card?";
+    let fr = "A: Votre nom ? | Paul Ferrand | A: Merci. | voilà | A: Quel est son nom ?";
+    check("en-GB", named, &[(&format!("{en} | they would think it's me so put harold"), Name, &["Anna Brook -"])]);
+    check("fr-FR", named, &[
+        (&format!("{fr} | Odile Marty. Elle ne s'appelle pas comme moi, elle a repris son nom. M, A, R, T, Y."), Name, &["Paul Ferrand -"]),
+        ("C'est le numéro de sa mère, Odile Marty.", Person, &["Odile Marty -"]),
+        ("C'est le numéro de ma mère, Odile Marty.", Person, &["Odile Marty mother"]),
+        ("Et le docteur voulait une ordonnance.", Person, &[]),
+    ]);
+}
+
+#[test]
 fn a_successful_tool_call_confirms_its_arguments_and_names_their_purpose() {
     let mut call = Call::new("en-GB").converse("Thursday at 14:00 for 4, or else Friday");
-    call.dialogue.hear_tool_success("book_table", r#"{"slot": {"start": "2026-03-12T14:00:00"}, "guests": 4}"#);
+    call.dialogue.hear_tool_success("book_table", r#"{"slot": {"start": "2026-03-12T14:00:00"}, "guests": 4}"#, &[]);
     let facts: Vec<_> = call.standing().map(|fact| (&*fact.value, fact.certainty(), fact.purpose.as_deref())).collect();
     let booked = |value| (value, Certainty::Confirmed, Some("book table start"));
     assert_eq!(facts, [booked("2026-03-12"), booked("14:00"), ("2026-03-13", Certainty::Heard, None)]);

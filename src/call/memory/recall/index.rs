@@ -27,7 +27,7 @@ const EMBEDDED_PER_TURN_MAX: usize = 32;
 const EMBEDDED_MAX: usize = 1024;
 
 /// How many of the most detailed passages are offered when the caller refers back without repeating any keyword.
-const RICHEST_MAX: usize = 12;
+const RICHEST_MAX: usize = 6;
 
 /// A keyword, and a passage that has it.
 type Posting = (u32, u32);

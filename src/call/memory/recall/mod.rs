@@ -17,7 +17,7 @@ use crate::call::Call;
 use crate::call::block::Counted;
 
 /// The lowest score that makes a strong match, where a word found in one passage only scores 1.
-const SCORE_MIN: f32 = 0.9;
+const SCORE_MIN: f32 = 1.0;
 
 /// A strong match also has this share of the best score.
 const SHARE_OF_BEST_MIN: f32 = 0.4;
@@ -83,6 +83,15 @@ fn candidates(ranked: &[(u32, f32)], richest: Option<&[u32]>) -> Vec<u32> {
     let mut candidates: Vec<_> = strong.iter().map(|(passage, _)| *passage).collect();
     // A caller who refers back may use other words, so weak matches alternate with the most detailed passages.
     let weak = weak.iter().map(|(passage, _)| Some(*passage)).chain(std::iter::repeat(None));
-    candidates.extend(richest.into_iter().flatten().zip(weak).flat_map(|(rich, weak)| [weak, Some(*rich)]).flatten());
+    let guesses_max = if strong.is_empty() { usize::MAX } else { 1 };
+    candidates.extend(
+        richest
+            .into_iter()
+            .flatten()
+            .take(guesses_max)
+            .zip(weak)
+            .flat_map(|(rich, weak)| [weak, Some(*rich)])
+            .flatten(),
+    );
     candidates
 }

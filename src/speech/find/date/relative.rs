@@ -70,7 +70,7 @@ fn nearest_weekday(scan: &Scan<'_>, named: Hit, weekday: Weekday) -> Option<Cand
         .hit(named.end, Tag::Which)
         .filter(|which| which.number != 0 && (!line.language.rules.modifier_before_noun || scan.closes(which.end)));
     let span = named.start..after.map_or(named.end, |which| which.end);
-    let which = after.or_else(|| line.hit_before(named.start, Tag::Which)).map(|which| which.number);
+    let which = after.or_else(|| line.modifier_before(named.start)).map(|which| which.number);
     let is_habit = line.hit_before(named.start, Tag::Duration).is_some_and(|hit| hit.is(Qualifier::Habit))
         || (which.is_none() && line.follows(named.start, Tag::The) && !is_asked(scan));
     let dates = || discussed(scan, tense(scan, &span));
@@ -80,7 +80,10 @@ fn nearest_weekday(scan: &Scan<'_>, named: Hit, weekday: Weekday) -> Option<Cand
         return Some(plain(scan, latest.nth_weekday(1, weekday).ok()?, span.start..span.end.max(following.end)));
     }
     let is_every = line.hit_before(named.start, Tag::Duration).is_some();
-    if let Some(same) = dates().find(|date| date.weekday() == weekday).filter(|_| which.is_none() && !is_every) {
+    // The past tense of "I've released Wednesday" or "Thursday is my day off, I was wrong" is not the day's.
+    let may_be_coming = scan.context.speaker == Speaker::Agent || !line.has_in(line.back(named.start, 6), Tag::Tense);
+    let mut known = dates().chain(discussed(scan, 0).filter(|_| may_be_coming && scan.context.tense >= 0));
+    if let Some(same) = known.find(|date| date.weekday() == weekday).filter(|_| which.is_none() && !is_every) {
         return Some(plain(scan, same, span));
     }
     let ahead = i64::from(today.weekday().until(weekday));

@@ -188,7 +188,9 @@ fn titled(scan: &Scan<'_>, title: Hit) -> Option<Candidate> {
     }
     let span = without_verb(scan, title, words(scan, line.skip_all(title.end, &[Tag::Title]), Trust::Full)?)?;
     let awaited = is_awaited(scan);
-    if !awaited && span.clone().all(|at| line.is_ordinary(at) && !line.is_proper(at) && !is_known(line, at)) {
+    // Where the recogniser writes capitals, the lower-case word in "le docteur voulait" is no name.
+    let is_common = |at| line.is_ordinary(at) || (line.is_cased && line.follows(title.start, Tag::The));
+    if !awaited && span.clone().all(|at| is_common(at) && !line.is_proper(at) && !is_known(line, at)) {
         return None;
     }
     // "Bonjour madame Durand" may greet the agent, unless a pause or a first name says otherwise.

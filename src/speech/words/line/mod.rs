@@ -264,6 +264,14 @@ impl<'a> Line<'a> {
         starts.flat_map(|start| self.hits_at(start, tag)).find(|hit| hit.end == at)
     }
 
+    /// The "next" or "last" before a day. Where modifiers follow their noun, a "last" that comes first has an article:
+    /// "il passe jeudi" is not "jeudi passé".
+    pub fn modifier_before(&self, at: usize) -> Option<Hit> {
+        self.hit_before(at, Tag::Which).filter(|which| {
+            self.language.rules.modifier_before_noun || which.number >= 0 || self.follows(which.start, Tag::The)
+        })
+    }
+
     /// The phrases with this tag that start in the span, without overlaps.
     pub fn hits(&self, span: Range<usize>, tag: Tag) -> impl Iterator<Item = Hit> {
         let (mut at, end) = (span.start, if self.has(tag) { span.end.min(self.len()) } else { 0 });
