@@ -228,9 +228,14 @@ impl Call {
 
     /// Analyses the new and amended messages. Returns whether any had to be masked.
     pub(super) fn analyse_pending(&mut self) -> bool {
+        self.analyse_and_mask().is_some()
+    }
+
+    /// The same, but returns the position of the first message that had to be masked.
+    pub(super) fn analyse_and_mask(&mut self) -> Option<usize> {
         let context =
             Context { rules: &self.policy.tools, wording: self.wording, added_facts: self.memory.added_facts() };
-        self.history.analyse_pending(context).inspect(|first| self.invalidate(*first)).is_some()
+        self.history.analyse_pending(context).inspect(|first| self.invalidate(*first))
     }
 
     /// Discards what was made from the message at `index`, which has changed.

@@ -162,10 +162,13 @@ impl Call {
     /// Applies the edits, and journals the messages after they are masked. Returns their positions.
     fn apply_batch(&mut self, batch: Batch) -> Vec<usize> {
         let mut positions = Vec::with_capacity(batch.edits.len());
+        // A new message is only journalled once it is masked, so masking it leaves nothing to overwrite.
+        let journalled_count = self.history.len();
+        let is_journalled = |masked: usize| masked < journalled_count;
         for (index, mut message) in batch.edits {
             // Earlier messages are analysed first, so that their secrets can be masked in this one.
             if message.role != Role::Caller && index >= self.history.len() {
-                self.unsaved.rewrite |= self.analyse_pending();
+                self.unsaved.rewrite |= self.analyse_and_mask().is_some_and(is_journalled);
             }
             let is_current = index >= self.history.len()
                 || (message.role == Role::Caller && Some(index) >= self.history.latest_caller());
@@ -178,7 +181,7 @@ impl Call {
             self.history.remember_secrets(index, masked, result);
             positions.push(index);
         }
-        self.unsaved.rewrite |= self.analyse_pending();
+        self.unsaved.rewrite |= self.analyse_and_mask().is_some_and(is_journalled);
         let stored = |index: &usize| Entry::Message(*index, self.history[*index].message.clone());
         self.unsaved.entries.extend(positions.iter().map(stored));
         if !positions.is_empty() {
