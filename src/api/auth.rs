@@ -20,24 +20,36 @@ use crate::config::{self, Tenant};
 use crate::service::{Keyring, PrivacyService, ProfileService, Service, Traffic};
 use crate::store::{ApiKey, Scope};
 
-/// The scope that each path prefix requires. The first match applies, and `None` means that no key is needed.
-const ROUTES: &[(&str, Option<Scope>)] = &[
-    ("/callmem.v1.CallService", Some(Scope::Calls)),
-    ("/callmem.v1.ProfileService", Some(Scope::Profiles)),
-    ("/callmem.v1.PrivacyService", Some(Scope::Privacy)),
-    ("/v1", Some(Scope::Calls)),
-    ("/openai", Some(Scope::Calls)),
-    ("/hooks", Some(Scope::Calls)),
-    (RETELL_PREFIX, Some(Scope::Calls)),
+/// What a request must have, once the server has keys.
+#[derive(Clone, Copy, PartialEq)]
+enum Needs {
+    Nothing,
+    AnyKey,
+    Scope(Scope),
+}
+
+/// What each path prefix requires. The first match applies.
+const ROUTES: &[(&str, Needs)] = &[
+    ("/callmem.v1.CallService", Needs::Scope(Scope::Calls)),
+    ("/callmem.v1.ProfileService", Needs::Scope(Scope::Profiles)),
+    ("/callmem.v1.PrivacyService", Needs::Scope(Scope::Privacy)),
+    ("/v1", Needs::Scope(Scope::Calls)),
+    ("/openai", Needs::Scope(Scope::Calls)),
+    ("/hooks", Needs::Scope(Scope::Calls)),
+    (RETELL_PREFIX, Needs::Scope(Scope::Calls)),
     // Its handlers check Twilio's signature, which stands for a key.
-    ("/twilio", None),
-    ("/metrics", Some(Scope::Operations)),
-    ("/console", Some(Scope::Operations)),
-    ("/healthz", None),
-    ("/readyz", None),
-    ("/grpc.health.v1.Health", None),
-    ("/grpc.reflection.v1.ServerReflection", None),
-    ("/grpc.reflection.v1alpha.ServerReflection", None),
+    ("/twilio", Needs::Nothing),
+    ("/metrics", Needs::Scope(Scope::Operations)),
+    ("/console/data/profiles", Needs::Scope(Scope::Profiles)),
+    ("/console/data/privacy", Needs::Scope(Scope::Privacy)),
+    ("/console/data", Needs::Scope(Scope::Operations)),
+    // The console's files hold no data. They tell the visitor what their key allows, and let them change it.
+    ("/console", Needs::AnyKey),
+    ("/healthz", Needs::Nothing),
+    ("/readyz", Needs::Nothing),
+    ("/grpc.health.v1.Health", Needs::Nothing),
+    ("/grpc.reflection.v1.ServerReflection", Needs::Nothing),
+    ("/grpc.reflection.v1alpha.ServerReflection", Needs::Nothing),
 ];
 
 /// Retell can set no header, so its key is the next segment of the path.
@@ -62,6 +74,11 @@ impl Grant {
     /// The id of the key, which is no secret.
     pub fn key_id(&self) -> &str {
         self.key.as_ref().map_or(KEYLESS, |key| &key.id)
+    }
+
+    /// The key, unless the server has none.
+    pub fn key(&self) -> Option<&ApiKey> {
+        self.key.as_deref()
     }
 
     /// Checks that a long-lived stream is still authorised, and returns its tenant, which a reload may have changed.
@@ -129,8 +146,8 @@ impl Gate {
         match ROUTES.iter().find(|(prefix, _)| covers(prefix)) {
             None if is_grpc(&head.headers) => return refuse(&head, Status::unimplemented("there is no such service")),
             None => return refuse(&head, Status::not_found("there is no such route")),
-            Some((_, None)) => {}
-            Some((_, Some(scope))) => match self.authorise(&head, *scope).await {
+            Some((_, Needs::Nothing)) => {}
+            Some((_, needs)) => match self.authorise(&head, *needs).await {
                 Ok(grant) => drop(head.extensions.insert(grant)),
                 Err(status) => return refuse(&head, status),
             },
@@ -138,7 +155,7 @@ impl Gate {
         router.oneshot(Request::from_parts(head, body)).await.into_response()
     }
 
-    async fn authorise(&self, head: &Parts, scope: Scope) -> Result<Grant, Status> {
+    async fn authorise(&self, head: &Parts, needs: Needs) -> Result<Grant, Status> {
         let in_path = head.uri.path().strip_prefix(RETELL_PREFIX).and_then(|rest| rest.split('/').nth(1));
         let in_path = in_path.filter(|token| ApiKey::is_secret(token)).map(str::to_owned);
         let key = match in_path.or_else(|| secret(&head.headers)) {
@@ -149,17 +166,20 @@ impl Gate {
             None if self.keys.is_required() => return Err(key_needed()),
             None => None,
         };
+        if let (Some(key), Needs::Scope(scope)) = (&key, needs)
+            && !key.scopes.contains(&scope)
+        {
+            return Err(Status::permission_denied(format!("the API key lacks the scope `{scope}`")));
+        }
         match &key {
-            Some(key) if !key.scopes.contains(&scope) => {
-                return Err(Status::permission_denied(format!("the API key lacks the scope `{scope}`")));
-            }
             // A browser sends a Basic password with every request to this server, even one that another site makes.
             Some(_) if authorization(&head.headers, "basic").is_some() => browser::check_origin(head)?,
             Some(_) => {}
             None => browser::check_keyless(head, &self.service.config().server)?,
         }
         let tenant = self.tenant(key.as_ref().map_or(config::DEFAULT, |key| &key.tenant))?;
-        self.service.throttle(&tenant, if scope == Scope::Calls { Traffic::Calls } else { Traffic::Records })?;
+        let traffic = if needs == Needs::Scope(Scope::Calls) { Traffic::Calls } else { Traffic::Records };
+        self.service.throttle(&tenant, traffic)?;
         Ok(Grant { tenant, key, gate: self.clone() })
     }
 
@@ -200,9 +220,10 @@ fn refuse(head: &Parts, status: Status) -> Response {
     match status.code() {
         // The content type is the only argument that the gate can find invalid.
         Code::InvalidArgument => *response.status_mut() = StatusCode::UNSUPPORTED_MEDIA_TYPE,
-        // Basic makes a browser ask for the key.
+        // Basic makes a browser ask for the key, which it must not do when the console has sent one of its own.
         Code::Unauthenticated => {
-            let challenge = if head.method == Method::GET { "Basic realm=\"callmem\"" } else { "Bearer" };
+            let may_ask = head.method == Method::GET && authorization(&head.headers, "bearer").is_none();
+            let challenge = if may_ask { "Basic realm=\"callmem\"" } else { "Bearer" };
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(challenge));
         }
         _ => {}

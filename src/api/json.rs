@@ -7,25 +7,27 @@ use axum::{Json, Router};
 use serde::de::DeserializeOwned;
 use tonic::Status;
 
-use super::connect::{server_streaming, unary};
+use super::connect::server_streaming;
 use super::{Api, status};
 use crate::proto::call_service_server::CallService;
 use crate::proto::privacy_service_server::PrivacyService;
 use crate::proto::profile_service_server::ProfileService;
 
-macro_rules! routes {
-    ($($service:ident { $($path:ident => $method:ident),* $(,)? })*) => {
+/// A router that serves methods of services, each service under its own path.
+macro_rules! rpc_routes {
+    ($($prefix:literal $service:ident { $($path:ident => $method:ident),* $(,)? })*) => {
         Router::new()$($(.route(
-            concat!("/callmem.v1.", stringify!($service), "/", stringify!($path)),
-            unary(|api, request| async move { $service::$method(&api, request).await }),
+            concat!($prefix, "/", stringify!($path)),
+            $crate::api::connect::unary(|api, request| async move { $service::$method(&api, request).await }),
         ))*)*
     };
 }
+pub(super) use rpc_routes;
 
 pub fn routes() -> Router<Api> {
     let respond = server_streaming(|api, request| async move { CallService::respond(&api, request).await });
-    let router = routes! {
-        CallService {
+    let router = rpc_routes! {
+        "/callmem.v1.CallService" CallService {
             StartCall => start_call,
             AddTurn => add_turn,
             UpdateCall => update_call,
@@ -33,7 +35,7 @@ pub fn routes() -> Router<Api> {
             GetCall => get_call,
             EndCall => end_call,
         }
-        ProfileService {
+        "/callmem.v1.ProfileService" ProfileService {
             GetProfile => get_profile,
             ListProfiles => list_profiles,
             ListCallRecords => list_call_records,
@@ -45,7 +47,7 @@ pub fn routes() -> Router<Api> {
             UpdateFollowUp => update_follow_up,
             MergeProfiles => merge_profiles,
         }
-        PrivacyService {
+        "/callmem.v1.PrivacyService" PrivacyService {
             EraseCaller => erase_caller,
             DeleteCallRecord => delete_call_record,
             DeleteFact => delete_fact,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Action, Call, Message, Pin, Policy};
+use super::{Action, Call, Edit, EditAuthor, EditOp, FieldValue, Message, Pin, Policy};
 use crate::speech::{Fact, PrivacyRequest, Setting};
 use crate::summary::{Line, Summary};
 
@@ -28,6 +28,19 @@ impl Call {
     /// The current facts.
     pub fn facts(&self) -> impl Iterator<Item = &Fact> {
         self.all_facts().map(Arc::as_ref).filter(|fact| fact.stands())
+    }
+
+    /// The corrections in force that concern a fact, oldest first.
+    pub(crate) fn edits_of<'a>(&'a self, fact: &'a Fact) -> impl Iterator<Item = &'a Edit> {
+        self.history.edits().iter().map(Arc::as_ref).filter(move |edit| match &edit.op {
+            EditOp::Add(added) => (added.kind, &added.value) == (fact.kind, &fact.value),
+            op => op.target().is_some_and(|name| name.names(fact)),
+        })
+    }
+
+    /// Who set a field's value, unless rules or a tool call filled it.
+    pub(crate) fn field_editor(&self, field: &FieldValue) -> Option<EditAuthor> {
+        self.history.field_edit(&field.path, Some(field)).map(|edit| edit.author)
     }
 
     /// How many facts count towards `limits.added_facts`.

@@ -16,7 +16,7 @@ struct Call<'a> {
 }
 
 /// The matters that took several calls. The records of each are newest first, as they must be given.
-pub(super) fn group<'a>(records: &'a [CallRecord], locale: &Locale) -> Vec<Vec<&'a CallRecord>> {
+pub(crate) fn group<'a>(records: &'a [CallRecord], locale: &Locale) -> Vec<Vec<&'a CallRecord>> {
     let read = |record: &'a CallRecord| {
         let identifiers = record.facts.iter().filter(|fact| fact.kind == Kind::Identifier);
         let labelled = identifiers.filter_map(|fact| Some((fact.label.as_deref()?, fact.value.as_str())));

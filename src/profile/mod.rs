@@ -42,6 +42,7 @@ pub(crate) use handover::{Conversation, OpenItem};
 pub use identity::{Identity, InvalidField, RawIdentity};
 pub use list::{Customers, ImportColumn, Listed, UnreadableLine, read_customers, read_list};
 pub(crate) use matching::{belongs_in_export, count_people, identifiers_conflict, narrow_to_id};
+pub(crate) use matters::group as group_by_matter;
 pub use notice::{Notice, Spoken, notice};
 pub use person::Profile;
 pub use policy::{Policy, Recognition, Remember, SpokenErasure};

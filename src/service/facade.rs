@@ -10,7 +10,8 @@ use super::access::AccessScope;
 use super::admission::{Admission, Traffic};
 use super::agents::usable_agent;
 use super::calls::{
-    CallCache, CallChange, CallStatus, CallTelemetry, Committer, Inspection, Inspector, JournalWriter, Loader, NewCall,
+    CallCache, CallChange, CallStatus, CallTelemetry, Committer, Inspection, Inspector, JournalWriter, LiveCalls,
+    Loader, NewCall,
 };
 use super::completions::{
     Answer, Completion, Completions, Generation, Mode, PassThrough, Question, ReplyRequest, ReplySource,
@@ -28,7 +29,7 @@ use crate::config::{Agent, Config, Settings, Tenant};
 use crate::llm::settings::SettingsError;
 use crate::llm::{Failure, Gateway, Observer};
 use crate::profile::CallRecord;
-use crate::store::{CallRow, Page, Store};
+use crate::store::{CallRow, CallState, Page, PagePlace, Store};
 use crate::telemetry::notes::TurnNote;
 use crate::telemetry::{Exporters, Telemetry};
 
@@ -213,7 +214,22 @@ impl Service {
 
     /// Lists a page of the tenant's live calls, each with its latest turn.
     pub async fn live_calls(&self, tenant: &Tenant, page_token: &str) -> Result<Page<(CallRow, Option<TurnNote>)>> {
-        self.0.inspector.live_calls(tenant, page_token).await
+        Ok(self.find_live_calls(tenant, "", page_token).await?.0)
+    }
+
+    /// The same for the calls whose ids contain `text`, with the page's place among them.
+    pub(crate) async fn find_live_calls(
+        &self,
+        tenant: &Tenant,
+        text: &str,
+        page_token: &str,
+    ) -> Result<(LiveCalls, PagePlace)> {
+        self.0.inspector.live_calls(tenant, text, page_token).await
+    }
+
+    /// Whether a call is live, has ended, has timed out or was erased.
+    pub(crate) async fn call_state(&self, tenant: &Tenant, call_id: &str) -> Result<CallState> {
+        self.0.inspector.call_state(tenant, call_id).await
     }
 
     /// Rebuilds a call as it was at a turn, by default the latest, and records the access in the access log.

@@ -32,7 +32,7 @@ mod related;
 mod webhooks;
 
 pub use admission::Traffic;
-pub use calls::{AnsweredBy, CallChange, CallStatus, CallerContext, HistoryLoss, Inspection, NewCall};
+pub use calls::{AnsweredBy, CallChange, CallStatus, CallerContext, HistoryLoss, Inspection, Mismatch, NewCall};
 pub use completions::{Answer, Conclusion, Generation, Question, ReplyRequest, ReplySource};
 pub(crate) use completions::{Completion, Mode, Original, PassThrough};
 pub use error::{Error, Result};
@@ -40,6 +40,7 @@ pub use facade::Service;
 pub use keys::Keyring;
 pub use lifecycle::{AnsweredTurn, CallReport, CallView, Hangup};
 pub use privacy::{PrivacyService, UNREACHED_COPIES};
+pub(crate) use profiles::NextCall;
 pub use profiles::{ProfileService, ProfileWrite, SearchResults};
 
 pub use crate::chat::relayed::Relayed;

@@ -10,8 +10,11 @@ use jiff::civil::Date;
 use super::access::AccessScope;
 use super::error::{Error, Result};
 use super::related;
-use crate::config::{Config, Tenant};
-use crate::profile::{CallRecord, FollowUp, History, Identity, Profile, ProfileUpdate, RecordSearch};
+use crate::call::Update;
+use crate::config::{self, Config, Tenant};
+use crate::profile::{self, Briefing, CallRecord, FollowUp, History, Identity, Profile, ProfileUpdate, RecordSearch};
+use crate::prompt::Layer;
+use crate::speech::Locale;
 use crate::store::{
     self, BatchUpserted, Changes, DueFollowUp, Found, Page, PageRequest, RecordFilter, Store, Upsert, Upserted,
 };
@@ -23,6 +26,19 @@ pub struct SearchResults {
     pub found: Found<CallRecord>,
     /// The records that are only close to it in meaning, closest first.
     pub related: Vec<CallRecord>,
+}
+
+/// What a person's next call would know of them, once they are fully recognised.
+#[derive(Debug)]
+pub struct NextCall {
+    /// The agent that took their last call, whose settings are assumed.
+    pub agent: String,
+    /// The language of their last call.
+    pub locale: Locale,
+    /// The profile block of its prompt. It is empty if the call would be told nothing.
+    pub text: String,
+    /// The records of each matter that took several calls, newest first.
+    pub matters: Vec<Vec<CallRecord>>,
 }
 
 /// A CRM's write to a profile.
@@ -66,6 +82,34 @@ impl ProfileService {
         let history = self.scope.store().profile(&self.tenant().name, caller, Timestamp::now()).await?;
         self.scope.log("GetProfile", vec![history.profile.id.clone()]).await?;
         Ok(history)
+    }
+
+    /// Builds the profile block of a person's next call, as that call would.
+    pub(crate) async fn next_call(&self, caller: &Identity) -> Result<NextCall> {
+        let now = Timestamp::now();
+        let mut candidates = self.scope.store().candidates(&self.tenant().name, caller, now).await?;
+        self.tenant().retention.hide_barred(&mut candidates);
+        self.scope.log("ViewNextCall", candidates.profiles.iter().map(|it| it.profile.id.clone()).collect()).await?;
+
+        let records = candidates.profiles.first().map_or(&[][..], |history| &history.records);
+        let agent = self.scope.config().agent_or_default(records.first().map_or(config::DEFAULT, |last| &last.agent));
+        let locale = records.first().and_then(|last| Locale::parse(&last.locale).ok());
+        let locale = locale.unwrap_or_else(|| agent.locale.clone());
+        let mut call = agent.new_call(locale.clone(), None, now);
+        let recognised = profile::recognise(&agent.privacy, caller, true, &candidates, []);
+        let Briefing { identity, handover, .. } =
+            Briefing::new(&candidates, &recognised, &locale, &call.setting().started_at, call.profile_tokens());
+        call.update(Update { instructions: Some(agent.instructions.clone()), ..Update::default() })?;
+        call.set_profile(&[identity, handover].concat());
+        let (prompt, _) = call.refit(agent.policy.window_tokens)?;
+        let sections = prompt.messages.iter().flat_map(|message| message.sections());
+        let matters = profile::group_by_matter(records, &locale).into_iter();
+        Ok(NextCall {
+            agent: agent.name.clone(),
+            text: sections.filter(|(layer, _)| *layer == Layer::Profile).map(|(_, text)| text).collect(),
+            matters: matters.map(|calls| calls.into_iter().cloned().collect()).collect(),
+            locale,
+        })
     }
 
     /// Lists all profiles, or only the profiles that the caller's identifiers lead to.

@@ -31,6 +31,7 @@ pub use calls::{CallRow, CallState, Identified, IdleCall, Journal, NewCall, Reop
 pub(crate) use ending::EndingExtras;
 pub use ending::{EndOutcome, Ending};
 pub use error::{Error, Result};
+pub(crate) use page::PagePlace;
 pub use page::{Page, PageRequest};
 pub use privacy::{
     Access, ConsentAction, ConsentOutcome, Counts, Deleted, Erasure, Export, Matches, Preview, RetentionReport,

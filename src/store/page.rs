@@ -25,6 +25,17 @@ pub struct Page<T> {
     pub next_token: Option<String>,
 }
 
+/// Where a page is in its list.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PagePlace {
+    /// How many items the whole list has.
+    pub total: u64,
+    /// How many of them come before the page.
+    pub before: u64,
+    /// The token of the page before, if there is one.
+    pub previous_token: Option<String>,
+}
+
 impl PageRequest<'_> {
     pub(super) fn size(&self) -> usize {
         if self.size == 0 { SIZE_DEFAULT } else { self.size.min(SIZE_MAX) }

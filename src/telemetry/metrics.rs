@@ -86,6 +86,7 @@ pub struct Series {
     context_errors: Counters,
     compactions: Counters,
     prompt_tokens: Counters,
+    billed_tokens: Counters,
     input_tokens: Counters,
     cached_tokens: Counters,
     calls: Counter<u64>,
@@ -113,6 +114,7 @@ impl Series {
         let compactions = counter("callmem.compactions", "Compactions that had to wait, were applied, or were forced");
         let steps = [Compaction::Deferred, Compaction::Applied, Compaction::Forced];
         let prompt_tokens = counter("callmem.prompt.tokens", "Prompt tokens as sent, and with the whole history");
+        let billed_tokens = counter("callmem.billed.tokens", "The same, with a cached token counted as a tenth");
         let held = meter.i64_up_down_counter("callmem.calls.held").with_description("Calls in this replica's memory");
         let series = Self {
             calls_held: held.build().bind(&labels),
@@ -123,6 +125,7 @@ impl Series {
             context_errors: Counters::new(&context_errors, &labels, "kind", ContextError::VARIANTS),
             compactions: Counters::new(&compactions, &labels, "step", &steps),
             prompt_tokens: Counters::new(&prompt_tokens, &labels, "history", &["managed", "full"]),
+            billed_tokens: Counters::new(&billed_tokens, &labels, "history", &["managed", "full"]),
             input_tokens: by_basis("callmem.input.tokens", "The answering model's input"),
             cached_tokens: by_basis("callmem.cached.tokens", "The part of that input read from the provider's cache"),
             calls: counter("callmem.calls", "Calls that have ended"),
@@ -169,6 +172,9 @@ impl Series {
         self.turn_fill.record(turn.fill());
         self.prompt_tokens.add(0, turn.total());
         self.prompt_tokens.add(1, turn.unmanaged);
+        let (billed, unmanaged_billed) = turn.billed(previous);
+        self.billed_tokens.add(0, billed);
+        self.billed_tokens.add(1, unmanaged_billed);
         self.context_errors.add(ContextError::Cut as usize, turn.cut > 0);
         self.context_errors.add(ContextError::FactAskedAgain as usize, turn.asked_again);
         // One compaction may wait for several turns.
@@ -188,7 +194,11 @@ impl Series {
         self.calls_held.add(change);
     }
 
+    /// Counts a call, unless it was counted when it timed out.
     pub(super) fn call_ended(&self, bill: &Bill) {
+        if bill.resumed {
+            return;
+        }
         let duration = band(&DURATIONS, bill.duration_secs);
         self.count_calls(1, duration, bill.compactions > 0);
         let labels = self.with([KeyValue::new("duration", duration), KeyValue::new("basis", <&str>::from(bill.basis))]);

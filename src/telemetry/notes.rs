@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use crate::call::{Call, CutCause, Outcome, Role, SignalKind, Step, Tokens};
+use crate::call::{Call, CutCause, MemoryPosition, Outcome, Role, SignalKind, Step, Tokens};
 use crate::llm::{Model, Usage};
 use crate::prompt::{Layer, Prompt};
 use crate::tokens::PER_REQUEST;
@@ -31,6 +31,8 @@ pub enum Note {
     Turn(TurnNote),
     /// A model reported what it had consumed.
     Model(ModelNote),
+    /// The call timed out, and the metrics counted it then. The earlier notes are gone.
+    Counted,
 }
 
 impl Note {
@@ -72,6 +74,8 @@ pub struct TurnNote {
     pub shape_before_retrieved: Option<u32>,
     /// The tokens of the previous prompt with which this one begins, if it repeats all that it can.
     pub repeated: Option<u32>,
+    /// Whether recalled turns stay in later prompts, and so count towards the fill.
+    pub keeps_recalled: bool,
     /// What happened to the history, if anything.
     pub compaction: Option<Compaction>,
     /// The tokens that were left out because the window was full.
@@ -140,6 +144,7 @@ impl TurnNote {
             shape: shape(&outcome.prompt),
             shape_before_retrieved: (retrieved > 0).then(|| shapes(&outcome.prompt).nth(lasting.count())).flatten(),
             repeated: previous.and_then(|previous| previous.repeated_by(&outcome.prompt)),
+            keeps_recalled: call.policy().memory_position == MemoryPosition::Inline,
             compaction: match outcome.compaction.step {
                 Step::Deferred => Some(Compaction::Deferred),
                 Step::Applied => Some(Compaction::Applied),
@@ -159,7 +164,8 @@ impl TurnNote {
     /// As [`Outcome::fill`].
     pub fn fill(&self) -> f64 {
         let [.., recalled, _, _] = self.layers;
-        f64::from(self.total() - recalled + self.reply) / f64::from(self.window.max(1))
+        let passing = if self.keeps_recalled { 0 } else { recalled };
+        f64::from(self.total() - passing + self.reply) / f64::from(self.window.max(1))
     }
 
     /// Whether a compaction was applied on this turn.
@@ -173,6 +179,12 @@ impl TurnNote {
         let is_cached = repeated >= model.map_or(0, |model| model.cache_min_tokens);
         let cached_tokens = if is_cached { repeated } else { 0 };
         Usage { input_tokens: self.total(), cached_tokens, output_tokens: self.spoken, ..Usage::default() }
+    }
+
+    /// What the prompt costs with caching, and what it would with the whole history, in tokens at the full price.
+    pub(crate) fn billed(&self, previous: Option<&Self>) -> (u64, u64) {
+        let unmanaged = billed(self.unmanaged, previous.map_or(0, Self::unmanaged_lasting));
+        (billed(self.total(), self.repeats(previous)), unmanaged)
     }
 
     /// How many of its tokens the next prompt begins with, if that is all of them, or all before the retrieved text.
@@ -246,6 +258,8 @@ pub enum Basis {
 pub struct Bill {
     /// This is `Reported` only if the provider reported the usage of every turn.
     pub basis: Basis,
+    /// The call has resumed after a time-out, and this bill only covers the part since.
+    pub resumed: bool,
     /// How many prompts were built.
     pub turns: u32,
     /// The time from the start to the last of them.
@@ -271,7 +285,7 @@ pub struct Bill {
 impl Bill {
     /// Adds up a call's notes. Turns for which no usage was reported are estimated at the prices of `model`.
     pub fn of(notes: &[Note], model: Option<&Model>) -> Self {
-        let mut bill = Self { basis: Basis::Reported, ..Self::default() };
+        let mut bill = Self { basis: Basis::Reported, resumed: notes.contains(&Note::Counted), ..Self::default() };
         let mut answered = HashSet::new();
         for reported in notes.iter().filter_map(Note::model) {
             answered.extend(reported.answers);
@@ -284,8 +298,9 @@ impl Bill {
                 bill.basis = Basis::Estimated;
                 bill.add(usage.input_tokens, usage.cached_tokens, model.and_then(|model| model.cost(&usage)));
             }
-            bill.billed_tokens += billed(turn.total(), turn.repeats(previous));
-            bill.unmanaged_billed_tokens += billed(turn.unmanaged, previous.map_or(0, TurnNote::unmanaged_lasting));
+            let (billed, unmanaged_billed) = turn.billed(previous);
+            bill.billed_tokens += billed;
+            bill.unmanaged_billed_tokens += unmanaged_billed;
             previous = Some(turn);
             bill.turns += 1;
             bill.duration_secs = turn.at_secs;

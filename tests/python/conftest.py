@@ -1,5 +1,8 @@
 import os
+import subprocess
 import sys
+import uuid
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -24,6 +27,18 @@ def _stay_on_loopback(event, arguments):
 
 
 sys.addaudithook(_stay_on_loopback)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, tmp_path):
+    """The flags of a store that several replicas can open."""
+    if request.param == "sqlite":
+        yield ["--data-dir", tmp_path]
+        return
+    url, name = os.environ["CALLMEM_TEST_DATABASE_URL"], f"callmem_test_{uuid.uuid4().hex}"
+    subprocess.run(["psql", url, "-qc", f"CREATE DATABASE {name}"], check=True)
+    yield ["--database-url", urlsplit(url)._replace(path=f"/{name}").geturl()]
+    subprocess.run(["psql", url, "-qc", f"DROP DATABASE {name} WITH (FORCE)"], check=True)
 
 
 @pytest.fixture

@@ -1,15 +1,10 @@
 """Deliveries of the change feed, checked by the Standard Webhooks library."""
 
 import base64
-import os
 import queue
-import subprocess
 import threading
-import uuid
-from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
-from urllib.parse import urlsplit
 
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
@@ -53,18 +48,6 @@ class Handler(BaseHTTPRequestHandler):
             return
         self.send_response(status)
         self.end_headers()
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def store(request: pytest.FixtureRequest, tmp_path: Any) -> Iterator[list[Any]]:
-    """The flags of a store that several replicas can open."""
-    if request.param == "sqlite":
-        yield ["--data-dir", tmp_path]
-        return
-    url, name = os.environ["CALLMEM_TEST_DATABASE_URL"], f"callmem_test_{uuid.uuid4().hex}"
-    subprocess.run(["psql", url, "-qc", f"CREATE DATABASE {name}"], check=True)
-    yield ["--database-url", urlsplit(url)._replace(path=f"/{name}").geturl()]
-    subprocess.run(["psql", url, "-qc", f"DROP DATABASE {name} WITH (FORCE)"], check=True)
 
 
 def test_changes_arrive_in_order_through_a_dead_receiver_and_a_killed_replica(serve: Any, store: list[Any]) -> None:

@@ -9,6 +9,7 @@ use crate::api::Api;
 use crate::api::auth::Grant;
 
 pub async fn serve(State(api): State<Api>, Extension(grant): Extension<Grant>) -> Json<Value> {
+    let store_is_up = api.service.store_is_up().await;
     let families = api.service.telemetry().gather(&grant.tenant.name);
     let metrics = families.iter().filter_map(|family| {
         let sample = match family.get_field_type() {
@@ -18,7 +19,7 @@ pub async fn serve(State(api): State<Api>, Extension(grant): Extension<Grant>) -
         };
         Some((family.name(), family.get_metric().iter().map(sample).collect::<Value>()))
     });
-    Json(json!({ "tenant": grant.tenant.name, "metrics": metrics.collect::<Value>() }))
+    Json(json!({ "tenant": grant.tenant.name, "store_is_up": store_is_up, "metrics": metrics.collect::<Value>() }))
 }
 
 fn labels(metric: &Metric) -> Value {

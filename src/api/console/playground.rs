@@ -21,6 +21,9 @@ use crate::replay::{self, Recording};
 const MESSAGES_MAX: usize = 400;
 const BYTES_MAX: usize = 256 << 10;
 
+/// A model-written call in English, about a broken boiler. It has fields and a change of mind.
+const ENGLISH_SAMPLE: &str = include_str!("../../../examples/boiler-repair.en.json");
+
 /// A replay takes as long as a whole call's turns, so the process runs one at a time.
 static REPLAYS: Semaphore = Semaphore::const_new(1);
 
@@ -29,6 +32,17 @@ pub struct Choices {
     window: u32,
     strategy: Strategy,
     turn: Option<usize>,
+}
+
+#[derive(Deserialize)]
+pub struct SampleQuery {
+    #[serde(default)]
+    locale: String,
+}
+
+pub async fn sample(Query(query): Query<SampleQuery>) -> impl IntoResponse {
+    let call = if query.locale.starts_with("en") { ENGLISH_SAMPLE } else { replay::SAMPLE_CALL };
+    ([(http::header::CONTENT_TYPE, "application/json")], call)
 }
 
 pub async fn serve(State(api): State<Api>, Query(choices): Query<Choices>, body: Body) -> Response {
@@ -69,6 +83,6 @@ fn show(mut recording: Recording, agent: &Agent, model: Option<&Model>, turn: Op
         replayed = replay(&recording)?;
     }
     let shown = replayed.turns.last();
-    let prompt = shown.map(|turn| (&turn.outcome.prompt, true));
+    let prompt = shown.map(|turn| (&turn.outcome.prompt, None));
     Ok(view::call(&replayed.call, &notes, model, shown.map(|turn| turn.note.number), prompt))
 }

@@ -2,20 +2,21 @@
 
 use serde_json::{Value, json};
 
-use crate::call::{Action, Call, Message};
+use crate::call::{Call, Message};
 use crate::llm::{Model, openai};
 use crate::prompt::{self, Prompt};
+use crate::service::Mismatch;
 use crate::telemetry::notes::{Bill, LAYERS, Note, TurnNote};
 
-/// Encodes a call's state and notes. `prompt` is that of the turn `shown`, with whether it matches what was sent.
+/// Encodes a call's state and notes. `prompt` is that of the turn `shown`, with why it differs from what was sent.
 pub fn call(
     call: &Call,
     notes: &[Note],
     model: Option<&Model>,
     shown: Option<u32>,
-    prompt: Option<(&Prompt, bool)>,
+    prompt: Option<(&Prompt, Option<Mismatch>)>,
 ) -> Value {
-    let action = |action: &Action| json!({ "name": action.call.name, "status": action.status, "ids": action.ids() });
+    let memory = super::memory::encode(call, prompt.map(|(prompt, _)| prompt));
     let said =
         |message: &Message| json!({ "role": message.role, "text": message.text, "tool_calls": message.tool_calls });
     // A message that joins several layers is shown as one entry for each.
@@ -23,12 +24,14 @@ pub fn call(
         let section = |(layer, text)| json!({ "role": message.role, "layer": layer, "text": text, "tool_calls": message.tool_calls });
         message.sections().into_iter().map(section).collect()
     };
-    let prompt = prompt.map(|(prompt, is_exact)| {
+    let prompt = prompt.map(|(prompt, mismatch)| {
         json!({
-            "exact": is_exact,
+            "exact": mismatch.is_none(),
+            "mismatch": mismatch,
             "tools": prompt.tools,
             "messages": prompt.messages.iter().flat_map(|message| sent(message)).collect::<Vec<_>>(),
             "openai": openai::messages(prompt),
+            "openai_tools": openai::tools(prompt),
         })
     });
     let policy = call.policy();
@@ -41,8 +44,9 @@ pub fn call(
         "turns": notes.iter().filter_map(Note::turn).map(turn).collect::<Vec<_>>(),
         "shown": shown,
         "messages": call.messages().map(said).collect::<Vec<_>>(),
-        "facts": call.all_facts().collect::<Vec<_>>(),
-        "actions": call.actions().map(action).collect::<Vec<_>>(),
+        "fields": memory.fields,
+        "facts": memory.facts,
+        "actions": memory.actions,
         "prompt": prompt,
     })
 }
@@ -51,6 +55,7 @@ pub fn turn(note: &TurnNote) -> Value {
     json!({
         "number": note.number,
         "at_secs": note.at_secs,
+        "messages": note.messages,
         "layers": LAYERS.into_iter().zip(note.layers).collect::<Value>(),
         "total": note.total(),
         "reply": note.reply,

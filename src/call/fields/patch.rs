@@ -21,7 +21,7 @@ impl Call {
         if is_field { Ok(()) } else { Err(Error::invalid(clipped(path), NOT_A_FIELD)) }
     }
 
-    fn field_paths(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn field_paths(&self) -> impl Iterator<Item = &str> {
         self.field_schema().into_iter().flat_map(|schema| &schema.fields).map(|field| field.path.as_str())
     }
 

@@ -87,6 +87,14 @@ impl Call {
         has_notes
     }
 
+    /// Keeps the lines of the profile that prompts are known to have shown, in that order. Returns whether it had others.
+    pub(crate) fn drop_untold_profile(&mut self) -> bool {
+        let lines = std::mem::take(&mut self.profile);
+        let told = self.annotations.iter().flat_map(|(annotation, _)| &annotation.told);
+        self.profile = told.filter_map(|told| lines.iter().find(|line| key(&line.text) == *told)).cloned().collect();
+        lines.iter().any(|line| !self.profile.contains(line))
+    }
+
     /// The lines of the profile that an annotation names.
     pub(super) fn profile_lines(&self, annotation: &Annotation) -> Vec<Counted> {
         self.profile.iter().filter(|line| annotation.told.contains(&key(&line.text))).cloned().collect()

@@ -9,15 +9,16 @@ use futures_util::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 
 use super::journal_format::Batch;
-use super::key::CallKey;
+use super::key::{CallKey, check_id};
 use super::live::LiveCall;
 use super::loader::Loader;
+use super::past_turn::{Mismatch, PastTurn};
 use crate::call::Call;
 use crate::config::{Config, Tenant};
 use crate::prompt::Prompt;
 use crate::service::{Error, Result};
-use crate::store::{CallRow, CallState, Page, PageRequest, Store};
-use crate::telemetry::notes::{self, Note, TurnNote};
+use crate::store::{CallRow, CallState, Page, PagePlace, PageRequest, Store};
+use crate::telemetry::notes::{Note, TurnNote};
 
 /// How many journals a list reads at once. It is low so that most connections stay free for turns.
 const READS_CONCURRENT: usize = 2;
@@ -37,7 +38,12 @@ pub struct Inspection {
     pub turn: Option<u32>,
     /// That turn's prompt, and whether it matches what was sent. `None` if the journal was rewritten since.
     pub prompt: Option<(Prompt, bool)>,
+    /// Why that prompt does not match what was sent.
+    pub mismatch: Option<Mismatch>,
 }
+
+/// A page of live calls, each with its latest turn.
+pub type LiveCalls = Page<(CallRow, Option<TurnNote>)>;
 
 /// Lists live calls, and rebuilds their prompts.
 pub struct Inspector {
@@ -51,8 +57,13 @@ impl Inspector {
         Self { config, store, loader }
     }
 
-    pub async fn live_calls(&self, tenant: &Tenant, page_token: &str) -> Result<Page<(CallRow, Option<TurnNote>)>> {
-        let page = self.store.live_calls(&tenant.name, PageRequest { size: 0, token: page_token }).await?;
+    /// Lists the live calls whose ids contain `text`.
+    pub async fn live_calls(&self, tenant: &Tenant, text: &str, page_token: &str) -> Result<(LiveCalls, PagePlace)> {
+        for (field, id) in [("search", text), ("page", page_token)].into_iter().filter(|(_, id)| !id.is_empty()) {
+            check_id(field, id)?;
+        }
+        let request = PageRequest { size: 0, token: page_token };
+        let (page, place) = self.store.find_live_calls(&tenant.name, text, request).await?;
         let with_turn = |row: CallRow| async move {
             let turn = match self.last_turn(tenant, &row, row.head.saturating_sub(RECENT_ENTRIES)).await? {
                 None if row.head > RECENT_ENTRIES => self.last_turn(tenant, &row, 0).await?,
@@ -62,7 +73,11 @@ impl Inspector {
         };
         let items =
             futures_util::stream::iter(page.items).map(with_turn).buffered(READS_CONCURRENT).try_collect().await?;
-        Ok(Page { items, next_token: page.next_token })
+        Ok((Page { items, next_token: page.next_token }, place))
+    }
+
+    pub async fn call_state(&self, tenant: &Tenant, call_id: &str) -> Result<CallState> {
+        Ok(self.loader.row(&CallKey::parse(tenant, call_id)?).await?.ok_or(Error::UnknownCall)?.state)
     }
 
     async fn last_turn(&self, tenant: &Tenant, row: &CallRow, after_head: u64) -> Result<Option<TurnNote>> {
@@ -91,22 +106,9 @@ impl Inspector {
         let row = journal.row;
         let batches = Batch::decode_all(&journal.entries)?;
         let notes: Vec<_> = batches.iter().flat_map(|batch| batch.notes.iter().copied()).collect();
-        let shown = find_turn(&batches, turn)?;
         let latest_caller = Batch::latest_caller(&batches).unwrap_or_default();
-
-        let place = shown.and_then(|(position, note)| Some((position, note.entries? as usize)));
-        let (last, entry_count) = place.unwrap_or((usize::MAX, 0));
-        let mut caller = None;
-        let mut entries = Vec::new();
-        for (position, batch) in batches.into_iter().enumerate().take_while(|(position, _)| *position <= last) {
-            caller = batch.caller.or(caller);
-            entries.extend(batch.entries.into_owned().into_iter().take(if position == last {
-                entry_count
-            } else {
-                usize::MAX
-            }));
-        }
-        let mut live = LiveCall::empty(&self.config, &row, caller.unwrap_or_default().into_owned());
+        let past = PastTurn::find(batches, turn)?;
+        let mut live = LiveCall::empty(&self.config, &row, past.caller.clone());
         let history = self.loader.caller_history(&key, live.caller()).await?;
 
         let public_id =
@@ -116,27 +118,12 @@ impl Inspector {
 
         // Replaying a whole call takes far longer than a turn, so it runs off the threads that serve turns.
         let rebuild = move || {
-            live.call_mut().replay(entries);
-            live.set_history(history);
-            let prompt = place.and(shown).and_then(|(_, note)| {
-                let (prompt, _) = live.call_mut().refit(note.window).ok()?;
-                let is_exact = notes::shape(&prompt) == note.shape;
-                Some((prompt, is_exact))
-            });
-            Inspection { row, call: live.into_call(), notes, turn: shown.map(|(_, note)| note.number), prompt }
+            let turn = past.note.map(|note| note.number);
+            let (prompt, mismatch) = past.rebuild(&mut live, history).unzip();
+            let mismatch = mismatch.flatten();
+            let prompt = prompt.map(|prompt| (prompt, mismatch.is_none()));
+            Inspection { row, call: live.into_call(), notes, turn, prompt, mismatch }
         };
         tokio::task::spawn_blocking(rebuild).await.map(Some).map_err(|_| Error::Internal("the call could not be read"))
-    }
-}
-
-/// Finds the turn with this number, or the last turn if there is no number, and the position of its batch.
-fn find_turn(batches: &[Batch<'_>], number: Option<u32>) -> Result<Option<(usize, TurnNote)>> {
-    let mut turns = batches
-        .iter()
-        .enumerate()
-        .flat_map(|(position, batch)| batch.notes.iter().filter_map(Note::turn).map(move |note| (position, *note)));
-    match turns.rfind(|(_, note)| number.is_none_or(|number| note.number == number)) {
-        None if number.is_some() => Err(Error::invalid("turn", "there is no such turn")),
-        found => Ok(found),
     }
 }

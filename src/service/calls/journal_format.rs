@@ -32,8 +32,8 @@ impl<'a> Batch<'a> {
     }
 
     /// The batch that replaces the journal of a call that times out.
-    pub fn after_time_out(caller: &'a CallerContext, entries: Vec<Entry>) -> Self {
-        Self { timed_out: true, ..Self::new(Some(caller), entries.into(), Vec::new()) }
+    pub fn after_time_out(caller: &'a CallerContext, entries: Vec<Entry>, notes: Vec<Note>) -> Self {
+        Self { timed_out: true, ..Self::new(Some(caller), entries.into(), notes) }
     }
 
     pub fn encode(&self) -> String {
@@ -65,6 +65,7 @@ impl<'a> Batch<'a> {
 enum StoredNote {
     Turn(TurnNote),
     Model(ModelNote),
+    Counted,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,6 +85,8 @@ struct StoredTurnNote {
     shape_before_retrieved: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     repeated: Option<u32>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    keeps_recalled: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     compaction: Option<Compaction>,
     #[serde(skip_serializing_if = "is_zero")]

@@ -38,6 +38,12 @@ impl UsageLog {
         self.notes.iter().rev().find_map(Note::turn)
     }
 
+    /// The notes that a call keeps when it times out. The metrics only count a call that has had a turn.
+    pub fn notes_for_resumption(&self) -> Vec<Note> {
+        let is_counted = self.notes.iter().any(|note| matches!(note, Note::Turn(_) | Note::Counted));
+        Vec::from_iter(is_counted.then_some(Note::Counted))
+    }
+
     pub fn has_room(&mut self) -> bool {
         self.notes().len() < NOTES_MAX
     }

@@ -7,7 +7,10 @@ use super::row::{COLUMNS, CallRow, lock_name};
 use crate::profile::{CallRecord, Identity};
 use crate::store::sql::{Row, args, sql};
 use crate::store::transaction::{Transaction, transact};
-use crate::store::{Error, Page, PageRequest, Result, Store};
+use crate::store::{Error, Page, PagePlace, PageRequest, Result, Store};
+
+/// The live calls of the tenant `$1` whose ids match the pattern `$2`.
+const LIVE_LIKE: &str = "calls WHERE tenant = $1 AND check_at IS NOT NULL AND lower(call_id) LIKE lower($2) ESCAPE '!'";
 
 /// A call to start.
 #[derive(Debug, Clone, Copy)]
@@ -88,11 +91,32 @@ impl Store {
 
     /// Lists a tenant's live calls, in the order of their ids.
     pub async fn live_calls(&self, tenant: &str, page: PageRequest<'_>) -> Result<Page<CallRow>> {
+        self.live_calls_like(tenant, "%", page).await
+    }
+
+    /// Lists the live calls whose ids contain a text, in any case, and finds the page's place among them.
+    pub(crate) async fn find_live_calls(
+        &self,
+        tenant: &str,
+        text: &str,
+        request: PageRequest<'_>,
+    ) -> Result<(Page<CallRow>, PagePlace)> {
+        let pattern = format!("%{}%", text.replace('!', "!!").replace('%', "!%").replace('_', "!_"));
         let sql = format!(
-            "SELECT {COLUMNS} FROM calls WHERE tenant = $1 AND call_id > $2 AND check_at IS NOT NULL
-             ORDER BY call_id LIMIT $3"
+            "SELECT count(*), count(*) FILTER (WHERE call_id <= $3),
+                    (SELECT call_id FROM {LIVE_LIKE} AND call_id <= $3 ORDER BY call_id DESC LIMIT 1 OFFSET $4)
+             FROM {LIVE_LIKE}"
         );
-        let mut rows = self.database.query(&sql, args![tenant, page.token, page.limit()]).await?;
+        let mut rows = self.database.query(&sql, args![tenant, &pattern, request.token, request.size()]).await?;
+        let row = rows.first_mut().ok_or_else(|| Error::damaged("count"))?;
+        let (total, before, previous): (u64, u64, Option<String>) = (row.take()?, row.take()?, row.take()?);
+        let previous_token = (before > 0).then(|| previous.unwrap_or_default());
+        Ok((self.live_calls_like(tenant, &pattern, request).await?, PagePlace { total, before, previous_token }))
+    }
+
+    async fn live_calls_like(&self, tenant: &str, pattern: &str, page: PageRequest<'_>) -> Result<Page<CallRow>> {
+        let sql = format!("SELECT {COLUMNS} FROM {LIVE_LIKE} AND call_id > $3 ORDER BY call_id LIMIT $4");
+        let mut rows = self.database.query(&sql, args![tenant, pattern, page.token, page.limit()]).await?;
         let calls = rows.iter_mut().map(|row| CallRow::read(row).map(|call| (call.call_id.clone(), call)));
         Ok(page.build_page(calls.collect::<Result<_>>()?))
     }

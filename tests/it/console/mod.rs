@@ -73,7 +73,7 @@ async fn a_prompt_that_held_a_secret_or_card_digits_is_not_passed_off_as_exact()
     let pin = json!({"role": "ROLE_CALLER", "text": "my PIN is 739154", "secret": true});
     server.rpc("AddTurn", json!({"callId": "c1", "messages": [pin]})).await;
     let (_, call) = read(&server, "call?id=c1").await;
-    assert_eq!(call["prompt"]["exact"], false);
+    assert_eq!((&call["prompt"]["exact"], &call["prompt"]["mismatch"]), (&json!(false), &json!("secret")));
     assert!(!call.to_string().contains("739154"));
 
     server.rpc("StartCall", json!({"callId": "c2", "locale": "en-GB"})).await;
@@ -83,6 +83,25 @@ async fn a_prompt_that_held_a_secret_or_card_digits_is_not_passed_off_as_exact()
     assert_eq!((&first["prompt"], first["turns"].as_array().unwrap().len()), (&Value::Null, 2));
     assert!(!first.to_string().contains("4111 1111"));
     assert_eq!(texts(&read(&server, "call?id=c2").await.1["prompt"]), texts(&last["prompt"]));
+}
+
+#[tokio::test]
+async fn a_profile_that_has_changed_is_left_out_of_earlier_prompts() {
+    for position in ["inline", "end"] {
+        let database = TestDatabase::sqlite();
+        let server = TestServer::start(&database, &format!("agents.default.memory_position = '{position}'")).await;
+        let rename = |name: &str| json!({"profile": {"customerId": "C-1", "name": name}, "allowMissing": true});
+        server.rpc("ProfileService/UpdateProfile", rename("Alex Morgan")).await;
+        server.rpc("StartCall", json!({"callId": "c1", "locale": "en-GB", "caller": {"customerId": "C-1"}})).await;
+        let sent = server.exchange("c1", 0, "How can I help?", "It is about a leak").await;
+        let (_, call) = read(&server, "call?id=c1").await;
+        assert_eq!((texts(&call["prompt"]), &call["prompt"]["exact"]), (texts(&sent["prompt"]), &json!(true)));
+
+        server.rpc("ProfileService/UpdateProfile", rename("Alexandra Morgan-Whitworth")).await;
+        let (_, call) = read(&server, "call?id=c1").await;
+        assert_eq!(call["prompt"]["mismatch"], "profile_changed", "{position}");
+        assert!(!call.to_string().contains("Whitworth"), "{position}: {call}");
+    }
 }
 
 #[tokio::test]

@@ -60,11 +60,13 @@ fn routes() -> Vec<Route> {
         (Method::POST, "/hooks/vapi", Scope::Calls),
         (Method::POST, "/hooks/elevenlabs", Scope::Calls),
         (Method::GET, "/metrics", Scope::Operations),
-        (Method::GET, "/console/", Scope::Operations),
         (Method::GET, "/console/data/overview", Scope::Operations),
         (Method::GET, "/console/data/calls", Scope::Operations),
         (Method::GET, "/console/data/call?id=c1", Scope::Operations),
         (Method::GET, "/console/data/sample", Scope::Operations),
+        (Method::GET, "/console/data/profiles/next-call?id=p1", Scope::Profiles),
+        (Method::POST, "/console/data/profiles/ListProfiles", Scope::Profiles),
+        (Method::POST, "/console/data/privacy/EraseCaller", Scope::Privacy),
         (Method::POST, "/console/data/playground", Scope::Operations),
     ];
     let plain =

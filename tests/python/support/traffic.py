@@ -6,6 +6,7 @@ import subprocess
 from support.server import BINARY, ROOT
 
 SAMPLE = json.loads((ROOT / "examples/water-damage.fr.json").read_text(encoding="utf-8"))
+ENGLISH_SAMPLE = json.loads((ROOT / "examples/boiler-repair.en.json").read_text(encoding="utf-8"))
 ROLES = {"user": "ROLE_CALLER", "assistant": "ROLE_AGENT", "tool": "ROLE_TOOL"}
 
 
@@ -19,14 +20,16 @@ def with_model(model, more=""):
     """
 
 
-def play_sample(server, call_id, messages=None, **start):
+def play_sample(server, call_id, messages=None, sample=SAMPLE, **start):
     """Plays the sample call, or its first messages, through AddTurn. Returns the answers."""
-    instructions, *rest = SAMPLE["messages"][:messages]
+    instructions, *rest = sample["messages"][:messages]
     start |= {
-        "locale": SAMPLE["locale"],
-        "referenceTime": SAMPLE["started_at"],
+        "locale": sample["locale"],
+        "referenceTime": sample["started_at"],
         "instructions": instructions["content"],
     }
+    if "fields" in sample:
+        start["fieldsSchemaJson"] = json.dumps(sample["fields"])
     server.rpc("StartCall", {"callId": call_id, **start})
     answers, unsent = [], []
     for position, message in enumerate(rest):
@@ -60,8 +63,8 @@ def chat(server, call_id, text, **headers):
     return server.post("/v1/chat/completions", body, headers={"x-call-id": call_id, **headers})
 
 
-def make_key(server, scopes, tenant="default"):
-    command = [BINARY, "keys", "--config", "callmem.toml", "--database-url", "", "create", "test"]
+def make_key(server, scopes, tenant="default", store=("--database-url", "")):
+    command = [BINARY, "keys", "--config", "callmem.toml", *store, "create", "test"]
     flags = ["--scope", scopes, "--tenant", tenant]
     return subprocess.run(
         [*command, *flags], cwd=server.directory, capture_output=True, text=True, check=True

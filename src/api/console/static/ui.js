@@ -1,11 +1,9 @@
 // What every page shares. Nodes are only ever built from elements and text: no string is parsed as markup.
 
-const REFRESH_MS = 2000;
-
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
-    else if (name === "style") Object.entries(value).forEach(([key, each]) => node.style.setProperty(key, each));
+    else if (name === "style") Object.assign(node.style, value);
     else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
   }
   return put(node, children);
@@ -25,8 +23,41 @@ export function svg(tag, attributes, ...children) {
 
 /** Replaces a node's children. Lists are flattened, and what is false or absent is left out. */
 export function put(node, ...children) {
-  node.replaceChildren(...children.flat(Infinity).filter((child) => child !== false && child != null));
+  node.replaceChildren(...present(children));
   return node;
+}
+
+const present = (children) =>
+  children.flat(Infinity).filter((child) => child !== false && child != null && child !== "");
+
+/**
+ * Like `put`, but changes only what differs, so that a refresh keeps the reader's selection, focus and click.
+ * A node is matched by its `data-key`, or else by its position. The new nodes must have no listeners.
+ */
+export function patch(node, ...children) {
+  const key = (child) => child.dataset?.key;
+  const keyed = new Map([...node.childNodes].map((child) => [key(child), child]));
+  const unkeyed = [...node.childNodes].filter((child) => !key(child));
+  const fresh = present(children).map((child) => (child instanceof Node ? child : new Text(child)));
+  const kept = fresh.map((child) => update(key(child) ? keyed.get(key(child)) : unkeyed.shift(), child));
+  const stays = new Set(kept);
+  for (const child of [...node.childNodes].filter((child) => !stays.has(child))) child.remove();
+  for (const [index, child] of kept.entries()) {
+    if (node.childNodes[index] !== child) node.insertBefore(child, node.childNodes[index] ?? null);
+  }
+}
+
+function update(old, fresh) {
+  if (old?.isEqualNode(fresh)) return old;
+  if (old?.nodeName !== fresh.nodeName || fresh instanceof Text) return fresh;
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    // The content security policy forbids the attribute, but not the property.
+    if (name === "style") old.style.cssText = fresh.style.cssText;
+    else if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+    else if (old.getAttribute(name) !== fresh.getAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
+  }
+  patch(old, [...fresh.childNodes]);
+  return old;
 }
 
 export const count = (number) => Math.round(number).toLocaleString("en");
@@ -41,35 +72,45 @@ export const card = (title, note, ...body) => h("section.card", h("header", h("h
 export const empty = (...text) => h("p.empty", text);
 export const tag = (text, tone = "plain") => h(`span.tag.${tone}`, text);
 export const figure = (label, value, note) => h("div", h("dt", label), h("dd", value), h("dd.muted", note));
-export const bar = (share, tone) => h("span.track", h(`span.${tone}`, { style: { width: `${100 * Math.min(share, 1)}%` } }));
+export const bar = (share, tone) =>
+  h("span.track", h(`span.${tone}`, { style: { width: `${100 * Math.min(share, 1)}%` } }));
 
-/** Reads the server's data. It gives `null` if nothing has changed. */
-export async function request(path, query, signal, body) {
-  // A page opened with a key in its address may not repeat that in a request.
-  const url = new URL(`data/${path}`, location.origin + location.pathname);
-  url.search = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
-  const post = body && { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(url, { signal, ...post }).catch(() => {
-    throw new Error("The server does not answer.");
-  });
-  if (response.ok) return response.status === 204 ? null : response.json();
-  const { code, message } = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(message ?? `The server answered with status ${response.status}.`), { code });
+export const link = (page, query = {}) => `#/${page}${Object.keys(query).length ? "?" : ""}${parameters(query)}`;
+export const parameters = (query) =>
+  new URLSearchParams(Object.entries(query).filter(([, value]) => value != null && value !== ""));
+export const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+
+/** Changes the page's address without leaving the page, so that a reload or a copied link shows the same. */
+export const setAddress = (page, query) => history.replaceState(null, "", link(page, query));
+
+/** A caller's words, which may be in any script. */
+export const speech = (...text) => h("span", { dir: "auto" }, text);
+export const field = (label, control) => h("label.field", label, control);
+export const problem = () => h("p.problem", { role: "alert" });
+export const button = (selector, label, onclick) => h(selector, { type: "button", onclick }, label);
+
+export function choice(options, chosen, onchange) {
+  const option = ([value, label]) => h("option", { value, selected: value === chosen }, label);
+  return h("select", { onchange }, Object.entries(options).map(option));
 }
 
-/** Runs `step` now and then again while the page is in view. Returns the node in which its failures show. */
-export function keepFresh(step, signal) {
-  const problem = h("p.problem", { role: "alert" });
-  const run = async () => {
-    if (signal.aborted) return;
-    try {
-      if (!document.hidden) await step();
-      problem.textContent = "";
-    } catch (error) {
-      problem.textContent = error.message;
-    }
-    setTimeout(run, REFRESH_MS);
+/** A form that the page handles itself. */
+export function form(selector, submit, ...children) {
+  const onsubmit = (event) => {
+    event.preventDefault();
+    submit();
   };
-  run();
-  return problem;
+  return h(selector, { onsubmit }, children);
 }
+
+/** A list of labels and values. Those without a value are left out. */
+export function properties(pairs) {
+  const given = pairs.filter(([, value]) => value && value.length !== 0);
+  return h(
+    "dl.properties",
+    given.map(([label, value]) => [h("dt", label), h("dd", value)]),
+  );
+}
+
+/** An RPC's enum value without its prefix, as "caller" for FACT_OWNER_CALLER. Its zero value gives "". */
+export const enumName = (value, prefix) => (value ?? "").slice(prefix.length).toLowerCase().replace("unspecified", "");

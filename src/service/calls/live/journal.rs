@@ -230,7 +230,7 @@ impl LiveCall {
         });
         // The metadata is left out. If it may be kept, the record has it.
         let caller = CallerContext { metadata: BTreeMap::new(), answered_by, ..self.caller.clone() };
-        Batch::after_time_out(&caller, self.call.protections()).encode()
+        Batch::after_time_out(&caller, self.call.protections(), self.usage.notes_for_resumption()).encode()
     }
 }
 
