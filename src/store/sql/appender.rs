@@ -15,7 +15,25 @@ use crate::store::{Error, Result};
 const BATCH_ENTRIES_MAX: usize = 256;
 const BATCH_BYTES_MAX: usize = 1 << 20;
 
-/// What the function `append_entries` does, for one entry and at about half the cost, provided that it is prepared.
+/// The statements below are planned once, and must look each call up by itself whatever the size of the table then.
+const SETTINGS: &str = "SET plan_cache_mode = force_generic_plan;
+                        SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off";
+
+/// What the function `append_entries` does, at about half its cost. Behind a pooler only a function keeps its plans.
+const APPEND_MANY: &str = "
+    WITH advanced AS (
+        UPDATE calls SET head = head + 1, idle_at = deadline, check_at = LEAST(check_at, deadline)
+        FROM unnest($1, $2, $3, $4, $5) WITH ORDINALITY AS batch (owner, id, expected, deadline, body, number),
+        LATERAL (SELECT ctid AS place FROM calls WHERE tenant = owner AND call_id = id AND head = expected AND state = 'live'
+                 FOR NO KEY UPDATE SKIP LOCKED) AS locked
+        WHERE calls.ctid = place
+        RETURNING tenant, call_id, head, body, number
+    ), inserted AS (
+        INSERT INTO journal (tenant, call_id, seq, entry) SELECT tenant, call_id, head, body FROM advanced
+    )
+    SELECT number FROM advanced";
+
+/// The same for one entry, which is cheaper again.
 const APPEND_ONE: &str = "
     WITH advanced AS (
         UPDATE calls SET head = head + 1, idle_at = $4, check_at = LEAST(check_at, $4)
@@ -62,7 +80,7 @@ impl Drop for Worker<'_> {
 impl Appender {
     pub fn new(url: &str, workers: usize) -> Result<Arc<Self>> {
         let queue = Mutex::new(Queue { waiting: VecDeque::new(), idle_workers: workers });
-        Ok(Arc::new(Self { pool: Pool::new(url, workers)?, queue }))
+        Ok(Arc::new(Self { pool: Pool::new(url, workers, SETTINGS)?, queue }))
     }
 
     /// Returns whether the entry was written. It is skipped if the call has another head or its row is locked.
@@ -125,7 +143,7 @@ impl Appender {
             batch.iter().copied().map(field).collect()
         }
         let mut connection = self.pool.connect().await?;
-        if let ([Append { tenant, call_id, head, idle_at, entry }], true) = (batch, connection.prepares()) {
+        if let ([Append { tenant, call_id, head, idle_at, entry }], true) = (batch, connection.is_direct()) {
             let args: [(&(dyn ToSql + Sync), Type); 5] = [
                 (tenant, Type::TEXT),
                 (call_id, Type::TEXT),
@@ -142,6 +160,11 @@ impl Appender {
             (&column(batch, |append| append.idle_at), Type::INT8_ARRAY),
             (&column(batch, |append| &append.entry), Type::BYTEA_ARRAY),
         ];
+        if connection.is_direct() {
+            let rows = connection.run(APPEND_MANY, &args).await?;
+            let numbers: Vec<i64> = rows.iter().filter_map(|row| row.try_get(0).ok()).collect();
+            return Ok((1..).take(batch.len()).map(|number| numbers.contains(&number)).collect());
+        }
         let rows = connection.run("SELECT append_entries($1, $2, $3, $4, $5)", &args).await?;
         let written = rows.first().and_then(|row| row.try_get(0).ok());
         written.ok_or_else(|| Error::Unavailable("Postgres gave no outcome".to_owned()))

@@ -38,7 +38,7 @@ pub(super) enum Connection {
 impl Database {
     pub fn postgres(url: &str, connections_max: usize) -> Result<Self> {
         let workers = (connections_max / CONNECTIONS_PER_WORKER).max(1);
-        let pool = postgres::Pool::new(url, connections_max.saturating_sub(workers))?;
+        let pool = postgres::Pool::new(url, connections_max.saturating_sub(workers), "")?;
         Ok(Self::Postgres(pool, Appender::new(url, workers)?))
     }
 

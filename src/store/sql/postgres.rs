@@ -30,7 +30,10 @@ const SESSION: &str = "SET enable_seqscan = off; SET jit = off";
 
 pub struct Pool {
     pool: deadpool_postgres::Pool,
-    prepares: Arc<AtomicBool>,
+    /// The option `prepared_statements`.
+    prepares: Option<bool>,
+    /// No connection has led to a pooler.
+    is_direct: Arc<AtomicBool>,
 }
 
 pub struct Connection {
@@ -38,31 +41,35 @@ pub struct Connection {
     /// The connection is in a transaction or has stopped answering, so it must not go back to the pool.
     discard_on_drop: bool,
     prepares: bool,
+    is_direct: bool,
 }
 
 impl Pool {
-    pub fn new(url: &str, connections_max: usize) -> Result<Self> {
+    /// `settings` are `SET` statements for each direct connection.
+    pub fn new(url: &str, connections_max: usize, settings: &'static str) -> Result<Self> {
         let (mut config, tls) = connection_string::parse(url, |name| std::env::var(name).ok())?;
         let name = config.get_application_name().unwrap_or("callmem").to_owned();
         config.application_name(&name);
         if config.get_tcp_user_timeout().is_none() {
             config.tcp_user_timeout(SILENCE_TIMEOUT);
         }
-        let asked = connection_string::prepared_statements(url)?;
-        let prepares = Arc::new(AtomicBool::new(asked != Some(false)));
+        let prepares = connection_string::prepared_statements(url)?;
+        let is_direct = Arc::new(AtomicBool::new(prepares != Some(false)));
         // An old pooler mixes up its clients' prepared statements, so it must be found before the first one is run.
-        let shared = prepares.clone();
+        let shared = is_direct.clone();
         let set_up = Hook::async_fn(move |client, _| {
-            let (name, prepares) = (name.clone(), shared.clone());
+            let (name, is_direct) = (name.clone(), shared.clone());
             Box::pin(async move {
-                let set_up = tokio::time::timeout(CONNECT_TIMEOUT, set_up_if_direct(client, &name)).await;
-                let is_direct = set_up.map_err(|_| HookError::message("no answer"))?.map_err(HookError::Backend)?;
-                prepares.fetch_and(asked.unwrap_or(is_direct), Ordering::Relaxed);
+                if is_direct.load(Ordering::Relaxed) {
+                    let set_up = tokio::time::timeout(CONNECT_TIMEOUT, set_up_if_direct(client, &name, settings)).await;
+                    let found = set_up.map_err(|_| HookError::message("no answer"))?.map_err(HookError::Backend)?;
+                    is_direct.fetch_and(found, Ordering::Relaxed);
+                }
                 Ok(())
             })
         });
-        let pool = deadpool_postgres::Pool::builder(Manager::new(config, tls.connector()?));
-        let pool = (if asked == Some(false) { pool } else { pool.post_create(set_up) })
+        let pool = deadpool_postgres::Pool::builder(Manager::new(config, tls.connector()?))
+            .post_create(set_up)
             .max_size(connections_max.max(1))
             // The connection used last has the warmest caches.
             .queue_mode(QueueMode::Lifo)
@@ -70,16 +77,16 @@ impl Pool {
             .create_timeout(Some(CONNECT_TIMEOUT))
             .wait_timeout(Some(CONNECT_TIMEOUT))
             .build();
-        pool.map(|pool| Self { pool, prepares }).map_err(|error| Error::Setup(error.to_string()))
+        pool.map(|pool| Self { pool, prepares, is_direct }).map_err(|error| Error::Setup(error.to_string()))
     }
 
     pub async fn connect(&self) -> Result<Connection> {
         match self.pool.get().await {
-            Ok(client) => Ok(Connection {
-                client: Some(client),
-                discard_on_drop: false,
-                prepares: self.prepares.load(Ordering::Relaxed),
-            }),
+            Ok(client) => {
+                let is_direct = self.is_direct.load(Ordering::Relaxed);
+                let prepares = self.prepares.unwrap_or(is_direct);
+                Ok(Connection { client: Some(client), discard_on_drop: false, prepares, is_direct })
+            }
             Err(PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error))) => {
                 Err(Error::Unavailable(describe(&error)))
             }
@@ -88,18 +95,22 @@ impl Pool {
     }
 }
 
-async fn set_up_if_direct(client: &ClientWrapper, application_name: &str) -> Result<bool, tokio_postgres::Error> {
+async fn set_up_if_direct(
+    client: &ClientWrapper,
+    application_name: &str,
+    settings: &str,
+) -> Result<bool, tokio_postgres::Error> {
     let is_direct = !client.query_typed(IS_DIRECT, &[(&application_name, Type::TEXT)]).await?.is_empty();
     if is_direct {
-        client.batch_execute(SESSION).await?;
+        client.batch_execute(&format!("{SESSION}; {settings}")).await?;
     }
     Ok(is_direct)
 }
 
 impl Connection {
-    /// Whether Postgres keeps the plans of this connection's statements.
-    pub fn prepares(&self) -> bool {
-        self.prepares
+    /// Whether the connection has its pool's settings, and prepares its statements.
+    pub fn is_direct(&self) -> bool {
+        self.is_direct
     }
 
     pub async fn query(&mut self, sql: &str, args: &[Value]) -> Result<Vec<Row>> {

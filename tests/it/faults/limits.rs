@@ -130,6 +130,8 @@ async fn a_call_whose_row_is_locked_holds_up_no_other_and_is_written_afterwards(
     });
     written.push(locked);
     assert_eq!(written, vec![callmem::store::Written::At(2); ids.len()]);
+    let commits = holder.query_one("SELECT count(DISTINCT xmin::text) FROM journal WHERE seq = 2", &[]).await.unwrap();
+    assert!(commits.get::<_, i64>(0) < 20, "the entries that waited were not written together");
     for id in &ids {
         assert_eq!(store.journal("default", id, 1).await.unwrap().unwrap().entries, [id.as_str()]);
     }
