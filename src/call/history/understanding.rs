@@ -13,11 +13,13 @@ use crate::call::Signal;
 use crate::call::fields::{FieldChange, Fields};
 use crate::speech::{Fact, LastingState, Moment};
 
-/// How many messages the rules read, for context, before the first that has no understanding yet.
-const CONTEXT_MESSAGES: usize = 40;
+/// How many messages the rules read, for context, before the first that has no understanding yet. Reading
+/// them is most of the cost of a load.
+const CONTEXT_MESSAGES: usize = 20;
 
-/// How many of those they must have read before their state is good enough for a checkpoint.
-const WARM_UP_MESSAGES: usize = 32;
+/// How many of those they must have read before their state is good enough for a checkpoint. No rule keeps
+/// its context for more than ten messages.
+const WARM_UP_MESSAGES: usize = 16;
 
 /// What one message meant, and what it changed in the memory. This is a stored format.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
