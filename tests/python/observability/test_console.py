@@ -28,7 +28,8 @@ def test_the_overview_plots_the_five_measures_as_calls_end(serve, model, visit):
     page = visit(server)
     expect(page.get_by_text("No call has ended yet.")).to_have_count(3)
     picture(page, "overview-empty")
-    answers = play_sample(server, "long")
+    # At a sensitive moment, each compaction has to wait.
+    answers = play_sample(server, "long", turn={"sensitivity": "SENSITIVITY_HIGH"})
     chat(server, "short", "Bonjour")
     server.rpc("StartCall", {"callId": "retried"})
     retried = {"callId": "retried", "messages": [{"id": "m9", "role": "ROLE_CALLER", "text": "Allô ?"}]}

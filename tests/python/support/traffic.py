@@ -20,8 +20,8 @@ def with_model(model, more=""):
     """
 
 
-def play_sample(server, call_id, messages=None, sample=SAMPLE, **start):
-    """Plays the sample call, or its first messages, through AddTurn. Returns the answers."""
+def play_sample(server, call_id, messages=None, sample=SAMPLE, turn=None, **start):
+    """Plays the sample call, or its first messages, through AddTurn, with `turn` in each request. Returns the answers."""
     instructions, *rest = sample["messages"][:messages]
     start |= {
         "locale": sample["locale"],
@@ -43,7 +43,7 @@ def play_sample(server, call_id, messages=None, sample=SAMPLE, **start):
             }
         )
         if message["role"] != "assistant":
-            answers.append(server.rpc("AddTurn", {"callId": call_id, "messages": unsent}))
+            answers.append(server.rpc("AddTurn", {"callId": call_id, "messages": unsent, **(turn or {})}))
             unsent = []
     return answers
 
