@@ -115,7 +115,10 @@ impl Frame {
             total += line.tokens;
             total <= tokens_max
         };
-        let kept = lines.iter().take_while(fits).count();
+        let mut kept = lines.iter().take_while(fits).count();
+        // A heading is left out with all that stood under it.
+        kept -=
+            usize::from(kept < lines.len() && lines[..kept].last().is_some_and(|it| it.text.trim_end().ends_with(':')));
         (self.around(&lines[..kept]), kept)
     }
 }

@@ -87,6 +87,10 @@ pub const CHANGE_VERBS: &[&str] = &[
     "prolonger",
 ];
 
+/// The words of a name that only give the type of its value.
+pub const TYPE_WORDS: &[&str] =
+    &["date", "day", "time", "number", "count", "amount", "type", "jour", "heure", "nombre", "numero", "montant"];
+
 /// Whether a tool's name shows that it changes nothing.
 pub fn only_reads(tool: &str) -> bool {
     tool.to_snake_case().split('_').next().is_some_and(|verb| LOOK_UP_VERBS.contains(&verb)) || lists_availability(tool)

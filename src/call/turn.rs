@@ -25,7 +25,7 @@ impl Call {
 
     fn outcome(&mut self, signals: Vec<Signal>, budget: Budget, level: Option<Level>) -> Outcome {
         let sensitivity = self.sensitivity(level);
-        let (mut layout, compaction, summary_job) = self.compact(budget, sensitivity.level);
+        let (mut layout, compaction, summary_job) = self.compact(budget, sensitivity);
         let spare = budget.window.saturating_sub(layout.used_tokens());
         if self.is_inline() && self.annotate(budget, &layout.blocks(), Some(spare)) {
             layout = self.layout(budget);

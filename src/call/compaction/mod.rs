@@ -22,7 +22,7 @@ use super::journal::{Compacted, Entry};
 use super::memory;
 use super::prompt::budget::Budget;
 use super::prompt::layout::Layout;
-use super::{Call, Compaction, Level, Step, Strategy, SummaryJob};
+use super::{Call, Compaction, Level, Sensitivity, Step, Strategy, SummaryJob};
 use crate::summary::{Summary, SummaryRequest};
 
 /// A model's summary is rejected if it exceeds its budget by this factor. Below that, its last lines are cut.
@@ -86,7 +86,7 @@ impl Call {
     }
 
     /// Starts, defers or applies a compaction for this turn, and returns the resulting layout.
-    pub(super) fn compact(&mut self, budget: Budget, level: Level) -> (Layout, Compaction, Option<SummaryJob>) {
+    pub(super) fn compact(&mut self, budget: Budget, moment: Sensitivity) -> (Layout, Compaction, Option<SummaryJob>) {
         let before = self.compactions.current();
         let mut layout = self.layout(budget);
         let fill_before = f64::from(layout.used_tokens()) / f64::from(budget.window);
@@ -107,21 +107,25 @@ impl Call {
             };
             match planned {
                 Ok(plan) if forced => {
+                    let wants_notes = self.needs_summary(plan) && !self.compactions.has_model_failed();
                     self.prepare(plan, budget);
-                    step = Step::Forced;
+                    self.record(Entry::Swapped);
+                    (layout, step) = (self.layout(budget), Step::Forced);
+                    // The extracts only stand in until the model has written its notes on the same turns.
+                    job = wants_notes.then(|| self.request_summary(plan, budget)).flatten();
                 }
                 _ if step == Step::Applied => {}
                 Err(unchanged) => step = unchanged,
-                Ok(_) if timing::should_defer(&layout, &self.policy, level) => step = Step::Deferred,
+                Ok(_) if timing::should_defer(&layout, &self.policy, moment) => step = Step::Deferred,
                 Ok(plan) => {
-                    job = if self.blind { None } else { self.request_summary(plan, budget) };
+                    job = self.needs_summary(plan).then(|| self.request_summary(plan, budget)).flatten();
                     if job.is_none() {
                         self.prepare(plan, budget);
                     }
                     step = if job.is_none() && between_turns { Step::Applied } else { Step::Started };
                 }
             }
-            if self.compactions.prepared().is_some() && matches!(step, Step::Forced | Step::Applied) {
+            if self.compactions.prepared().is_some() && step == Step::Applied {
                 self.record(Entry::Swapped);
                 layout = self.layout(budget);
             }
@@ -207,15 +211,18 @@ impl Call {
     }
 
     fn request_summary(&mut self, plan: Plan, budget: Budget) -> Option<SummaryJob> {
-        if !self.policy.model_summaries || self.compactions.has_model_failed() || !self.needs_summary(plan) {
+        if !self.policy.model_summaries || self.compactions.has_model_failed() || self.blind {
             return None;
         }
         let tokens_max = self.summary_tokens_max(plan, budget, NOTES);
         let (start, previous) = self.base_for_notes();
+        if start >= plan.evicted {
+            return None;
+        }
         let request = SummaryRequest {
             locale: self.setting.locale.clone(),
             previous: previous.as_deref().cloned(),
-            transcript: self.history.transcript(start.min(plan.evicted)..plan.evicted, self.wording),
+            transcript: self.history.transcript(start..plan.evicted, self.wording),
             tokens_max,
         };
         let mut revisions = DefaultHasher::new();

@@ -18,6 +18,11 @@ use crate::speech::Moment;
 /// A compaction must free this share of the window, because it also invalidates the provider's cache.
 const GAIN_PERCENT_MIN: u32 = 10;
 
+/// What a long exchange adds to a prompt, with the turns that it recalls.
+const LONG_TURN_TOKENS: u32 = 300;
+
+const SET_BY_PLATFORM: &str = "platform";
+
 /// This close to being forced, a compaction no longer waits to be worth its cost.
 const NEARLY_FORCED_PERCENT: u32 = 2;
 
@@ -25,7 +30,7 @@ impl Call {
     /// How sensitive the present moment is. The first reason that applies decides.
     pub(in crate::call) fn sensitivity(&self, from_platform: Option<Level>) -> Sensitivity {
         if let Some(level) = from_platform {
-            Sensitivity { level, cause: "platform" }
+            Sensitivity { level, cause: SET_BY_PLATFORM }
         } else if self.payment {
             Moment::Payment.into()
         } else if self.is_waiting_for_tool() {
@@ -76,8 +81,13 @@ pub fn is_forced(layout: &Layout, policy: &Policy) -> bool {
 }
 
 /// Whether a compaction that is due should wait for a quieter moment.
-pub fn should_defer(layout: &Layout, policy: &Policy, level: Level) -> bool {
-    match level {
+pub fn should_defer(layout: &Layout, policy: &Policy, moment: Sensitivity) -> bool {
+    // Asking a model for its notes disturbs nobody, and they must arrive before the compaction is forced.
+    let headroom = layout.budget.percent_of_window(policy.force_at_percent).saturating_sub(layout.used_tokens());
+    if policy.model_summaries && headroom < LONG_TURN_TOKENS && moment.cause != SET_BY_PLATFORM {
+        return false;
+    }
+    match moment.level {
         Level::Low => false,
         // Waiting all the way to the forcing threshold risks reaching it in the middle of a dictation.
         Level::Normal => !reaches(layout, policy, policy.compact_at_percent.midpoint(policy.force_at_percent)),

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::FieldValue;
 use super::schema::{FieldSchema, Shape};
 use crate::call::Action;
-use crate::call::tool_vocabulary::only_reads;
+use crate::call::tool_vocabulary::{TYPE_WORDS, only_reads};
 use crate::prompt::Tool;
 use crate::speech::{Kind, Setting};
 
@@ -67,8 +67,17 @@ pub(super) fn matching_arguments(
                 let is_held = |value| current[at].as_ref().is_some_and(|held| held.value == value);
                 field.check(value, setting).is_ok_and(|value| matches!(field.shape, Shape::Enum(_)) || is_held(value))
             };
-            let ranks =
-                [is_named_in_part && is_recognised(), argument.ends_with(name), is_named_with_tool, name == argument];
+            // `arrival` gives `arrival_date`.
+            let is_named_without_type = is_named_in_part
+                && name.iter().all(|word| argument.contains(word) || TYPE_WORDS.contains(&word.as_str()))
+                && field.check(value, setting).is_ok();
+            let ranks = [
+                is_named_in_part && is_recognised(),
+                argument.ends_with(name),
+                is_named_without_type,
+                is_named_with_tool,
+                name == argument,
+            ];
             ranks.iter().rposition(|fits| *fits).map_or(0, |rank| rank + 1)
         };
         let best = (0..names.len()).map(fit).max().filter(|best| *best > 0);

@@ -7,9 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{is_told, line, precedes};
 use crate::call::block::Counted;
-use crate::call::tool_vocabulary::lists_availability;
+use crate::call::tool_vocabulary::{lists_availability, only_reads};
 use crate::call::{ActionStatus, Call, EditAuthor, FieldValue};
-use crate::speech::{self, Fact, Kind, Locale, Owner, Source};
+use crate::speech::{self, Fact, Kind, Locale, Owner, Source, Status};
 
 /// After every this many facts of one kind, the next ones rank lower, so that no kind crowds out the others.
 const PER_RANK: usize = 3;
@@ -143,11 +143,21 @@ impl Call {
         described.chain(removed.map(|fact| (fact.clone(), line::removed(&fact, self.wording)))).collect()
     }
 
+    /// The contact details and the dates that were replaced or given up, and that nobody has said again.
+    fn outdated_values(&self) -> Vec<&str> {
+        let is_gone = |fact: &Fact| fact.status == Status::Superseded || fact.owner == Owner::Former;
+        let is_back = |old: &Fact| self.facts().any(|fact| fact.value == old.value && !is_gone(fact));
+        let changeable =
+            self.all_facts().filter(|it| matches!(it.kind, Kind::Phone | Kind::Email | Kind::Address | Kind::Date));
+        changeable.filter(|fact| is_gone(fact) && !is_back(fact)).map(|fact| fact.value.as_str()).collect()
+    }
+
     fn action_candidates(&self, evicted: usize) -> Vec<Candidate> {
         let all = self.history.actions();
         let has_left =
             |at: &usize| all[*at].result.unwrap_or(all[*at].message) < evicted && self.history.is_in_effect(&all[*at]);
         let left: Vec<_> = (0..all.len()).filter(has_left).collect();
+        let outdated = self.outdated_values();
         let candidate = |(position, &at): (usize, &usize)| {
             let (action, place) = (&all[at], from_both_ends(position, left.len()));
             let rank = match action.status {
@@ -158,21 +168,25 @@ impl Call {
                 ActionStatus::Failed => ACTION_RANK + 3,
             };
             let lines = action.lines(&all[..at]);
-            // The first look-up usually reads the caller's file, whose few figures are asked for again.
-            let is_outdated = |fact: &Arc<Fact>| {
-                (!fact.stands() || fact.owner == Owner::Former) && lines.full.text.contains(&fact.value)
+            // What a look-up found may have been changed since.
+            let current = |line: &Counted| {
+                let mut found = outdated.iter().filter(|value| line.text.contains(**value)).peekable();
+                if found.peek().is_none() || !only_reads(&action.call.name) {
+                    return line.clone();
+                }
+                Counted::line(&found.fold(line.text.to_string(), |text, value| text.replace(value, "…")))
             };
+            // The first look-up usually reads the caller's file, whose few figures are asked for again.
             let is_file = at == 0
                 && action.status == ActionStatus::Done
                 && lines.full.tokens <= FILE_TOKENS_MAX
-                && !lists_availability(&action.call.name)
-                && !self.all_facts().any(is_outdated);
+                && !lists_availability(&action.call.name);
             // Any other that gave no id or date has told the agent something that it has since said.
             let rank = if rank > 0 && lines.is_minor && !is_file { rank + 2 } else { rank };
             Some(Candidate {
                 rank: rank + place / (2 * PER_RANK),
-                line: if is_file { &lines.full } else { &lines.brief }.clone(),
-                fuller: Some(lines.full.clone()),
+                line: current(if is_file { &lines.full } else { &lines.brief }),
+                fuller: Some(current(&lines.full)),
             })
         };
         left.iter().enumerate().filter_map(candidate).collect()

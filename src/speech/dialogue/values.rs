@@ -6,6 +6,7 @@ use strsim::normalized_levenshtein;
 
 use super::completion::in_half;
 use super::question::DialogueAct;
+use super::status::minutes;
 use super::{Input, State};
 use crate::speech::find::Candidate;
 use crate::speech::words::{Line, Qualifier, Tag, fold};
@@ -161,7 +162,10 @@ pub fn is_rejected(line: &Line<'_>, candidate: &Candidate) -> bool {
 fn completed(old: &Fact, new: Fact) -> Fact {
     if new.kind == Kind::Time && new.uncertain && !old.uncertain {
         let value = in_half(&new.value, old.value.as_str() >= "12");
-        return Fact { uncertain: value.is_none(), value: value.unwrap_or(new.value), ..new };
+        // A lone number that is hours away, as in "make it three" after eight o'clock, may not be a time at all.
+        let is_far = |time: &String| minutes(time).zip(minutes(&old.value)).is_some_and(|(a, b)| a.abs_diff(b) > 180);
+        let uncertain = value.as_ref().is_none_or(|time| is_far(time) && !new.said.contains([' ', ':']));
+        return Fact { uncertain, value: value.unwrap_or(new.value), ..new };
     }
     let has_number = |value: &str| value.starts_with(|c: char| c.is_ascii_digit());
     let head = |separator| old.value.split(separator).next().unwrap_or_default();

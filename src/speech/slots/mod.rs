@@ -165,7 +165,10 @@ impl Filling {
             let is_successor = |fact: &&Arc<Fact>| {
                 let is_free = self.slots.iter().all(|state| !state.holds(&fact.value));
                 let is_taken = matches!(fact.status, Status::Stated | Status::Confirmed);
+                // "Make it three" may be a count, which only the fields can tell.
+                let is_read = || self.values(message).iter().any(|value| value.value == fact.value);
                 fact.kind == *kind
+                    && (fact.message != Some(message.index) || is_read())
                     && is_taken
                     && is_free
                     && fact.message > Some(old.message)

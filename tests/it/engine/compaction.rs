@@ -50,17 +50,27 @@ fn a_summary_waits_through_a_dictation_and_starts_at_the_next_open_question() {
 }
 
 #[test]
-fn at_the_forcing_threshold_nothing_is_waited_for() {
+fn at_the_forcing_threshold_extracts_stand_in_until_the_model_has_written_its_notes() {
     let mut call = nearly_full(modelled(4000));
     let spelling =
         |call: &mut Call| play(call, vec![agent("Please spell your name."), caller("D as in Daniel, U, P, O, N, T")]);
-    let outcomes: Vec<_> = (0..60).map(|_| spelling(&mut call)).collect();
-    let forced = outcomes.iter().position(|outcome| outcome.compaction.step != Step::Deferred).unwrap();
-    assert!(outcomes[..forced].iter().all(|outcome| outcome.fill < 0.85));
-    let outcome = &outcomes[forced];
-    assert_eq!((outcome.compaction.step, outcome.sensitivity.level), (Step::Forced, Level::High));
-    assert!(outcome.compaction.fill_before >= 0.85 && outcome.fill < 0.60, "{:?}", outcome.compaction);
-    assert_eq!(outcome.summary_job, None, "the built-in summariser serves");
+    let mut before = Vec::new();
+    let forced = loop {
+        match spelling(&mut call) {
+            outcome if outcome.compaction.step == Step::Forced => break outcome,
+            outcome => before.push(outcome.compaction.step),
+        }
+        assert!(before.len() < 60);
+    };
+    before.dedup();
+    assert_eq!(before, [Step::Deferred, Step::Started, Step::Running], "the model is asked in good time");
+    assert_eq!(forced.sensitivity.level, Level::High);
+    assert!(forced.compaction.fill_before >= 0.85 && forced.fill < 0.60, "{:?}", forced.compaction);
+
+    let job = forced.summary_job.unwrap();
+    assert!(job.request.previous.is_none() && job.request.transcript.iter().any(|line| line.text.contains(&marker(0))));
+    assert_eq!(call.summarised(job.coverage, summary("the model's notes")), Verdict::Accepted);
+    assert!(layer(&spelling(&mut call), Layer::Summary).contains("the model's notes"));
 }
 
 #[test]

@@ -44,7 +44,7 @@ async fn fields_reach_the_next_call_and_go_with_an_erasure(database: TestDatabas
     assert_eq!(items(&record["fieldSources"]).len(), 2);
     assert_eq!(fields(&server.crm("GetProfile", by_id("C-1")).await["profile"]), json!({"plan": "zenith"}));
     let next = server.talk("next", by_id("C-1"), &[]).await;
-    assert!(has(&next["recognition"], "plan: zenith"), "{next}");
+    assert!(has(&next["recognition"], "plan (a guess, to check): zenith"), "{next}");
     server.hang_up("next").await;
     let export = server.exported(by_id("C-1")).await;
     assert!(has(&export, "zenith") && has(&export, "seats") && !has(&export, "GB82"), "{export}");

@@ -12,12 +12,16 @@ fn the_demo_shows_a_compaction_a_profile_a_returning_caller_and_an_erasure() {
     for part in [
         "the compaction waits",
         "compacted from",
+        "is billed as",
         ": HB00472916",
         "name: Martine Guillemot",
         "Her name gives enough",
         "Martine Guillemot",
         "Her contract number gives the rest",
         "DE2630581",
+        r#"{"jour_visite":"2026-03-16","heure_visite":"09:00"}"#,
+        r#"{"jour_visite":"2026-03-19","heure_visite":"10:30"}"#,
+        "À venir : La visite de l'expert est réservée le jeudi 19 mars à 10 h 30",
         "1 profile and 2 call records deleted",
         "starts with 0 lines",
     ] {

@@ -9,6 +9,7 @@ use crate::profile::{self, Briefing, Disclosure, History, Identity, OpenItem, Re
 use crate::service::calls::caller::CallerContext;
 use crate::service::calls::history::CallerHistory;
 use crate::service::{Error, Result};
+use crate::speech::matter::is_a_matter;
 use crate::speech::{Fact, Kind, Source};
 use crate::store::IDENTIFIERS_MAX;
 
@@ -134,6 +135,8 @@ impl LiveCall {
         for (index, message) in self.call.messages().enumerate().skip(start).filter(|(_, it)| it.role == Role::Caller) {
             let own =
                 self.call.facts().filter(|fact| fact.kind == Kind::Identifier && fact.message == Some(index as u32));
+            // A contract or customer number says who is calling, and not about what.
+            let own = own.filter(|fact| fact.label.as_deref().is_none_or(is_a_matter));
             let references: Vec<_> = own.map(|fact| fact.value.as_str()).collect();
             has_recalled |= recall.read(&message.text, &references, &self.call.setting().locale);
         }
