@@ -64,6 +64,7 @@ enum Form {
 /// The kind of the value that was just chosen, and the previous choice, which it replaces.
 pub struct Choice {
     pub kind: Kind,
+    /// The previous choice, if there was one.
     pub value: Option<String>,
 }
 
