@@ -69,7 +69,7 @@ const LOOK_UP_VERBS: &[&str] = &[
 ];
 
 /// A tool whose name starts with one of these words changes something that exists.
-pub const CHANGE_VERBS: &[&str] = &[
+const CHANGE_VERBS: &[&str] = &[
     "update",
     "modify",
     "change",
@@ -90,6 +90,10 @@ pub const CHANGE_VERBS: &[&str] = &[
 /// The words of a name that only give the type of its value.
 pub const TYPE_WORDS: &[&str] =
     &["date", "day", "time", "number", "count", "amount", "type", "jour", "heure", "nombre", "numero", "montant"];
+
+pub fn changes(tool: &str) -> bool {
+    tool.to_snake_case().split('_').next().is_some_and(|verb| CHANGE_VERBS.contains(&verb))
+}
 
 /// Whether a tool's name shows that it changes nothing.
 pub fn only_reads(tool: &str) -> bool {

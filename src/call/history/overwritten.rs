@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::Action;
 use super::digest::plain;
 use crate::call::ActionStatus;
-use crate::call::tool_vocabulary::{CHANGE_VERBS, is_id_key};
+use crate::call::tool_vocabulary::{changes, is_id_key};
 
 /// How many actions back the earlier state of a thing is looked for.
 const ACTIONS_BACK: usize = 16;
@@ -21,7 +21,7 @@ const NAME_BYTES_MIN: usize = 4;
 /// result, which is the message at `index`.
 pub fn values(action: &Action, output: &str, earlier: &[Action], index: usize) -> Vec<String> {
     let name = words(&action.call.name);
-    let Some((_, thing)) = name.split_first().filter(|(verb, _)| CHANGE_VERBS.contains(&verb.as_str())) else {
+    let Some((_, thing)) = name.split_first().filter(|_| changes(&action.call.name)) else {
         return Vec::new();
     };
     let (arguments, new) = (scalars(&[&action.call.arguments]), scalars(&[&action.call.arguments, output]));

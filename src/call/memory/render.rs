@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{is_told, line, precedes};
 use crate::call::block::Counted;
-use crate::call::tool_vocabulary::{lists_availability, only_reads};
+use crate::call::tool_vocabulary::{changes, lists_availability, only_reads};
 use crate::call::{ActionStatus, Call, EditAuthor, FieldValue};
 use crate::speech::{self, Fact, Kind, Locale, Owner, Source, Status};
 
@@ -176,11 +176,12 @@ impl Call {
                 }
                 Counted::line(&found.fold(line.text.to_string(), |text, value| text.replace(value, "…")))
             };
-            // The first look-up usually reads the caller's file, whose few figures are asked for again.
+            // The first look-up usually reads the caller's file, whose few figures are asked for again until it is changed.
             let is_file = at == 0
                 && action.status == ActionStatus::Done
                 && lines.full.tokens <= FILE_TOKENS_MAX
-                && !lists_availability(&action.call.name);
+                && !lists_availability(&action.call.name)
+                && !all.iter().any(|later| later.status == ActionStatus::Done && changes(&later.call.name));
             // Any other that gave no id or date has told the agent something that it has since said.
             let rank = if rank > 0 && lines.is_minor && !is_file { rank + 2 } else { rank };
             Some(Candidate {
