@@ -91,7 +91,15 @@ impl State {
             return own_with(&before.value).filter(|_| retraction >= Retraction::No && !is_second_hearing(before, new));
         }
         let read_back = question.read_back.iter().find(|known| is_own(&known.fact));
-        if let Some(disputed) = read_back.filter(|known| retraction > Retraction::None || known.misheard.is_some()) {
+        // After a read-back, nearly the same phone number is a correction, whatever the words.
+        let is_near = |old: &Fact| {
+            new.kind == Kind::Phone
+                && strsim::damerau_levenshtein(&old.value, &new.value) == 1
+                && !line.has_status(0..line.len(), Qualifier::Another)
+        };
+        if let Some(disputed) =
+            read_back.filter(|known| retraction > Retraction::None || known.misheard.is_some() || is_near(&known.fact))
+        {
             return own_with(&disputed.fact.value);
         }
         let is_contact = matches!(new.kind, Kind::Phone | Kind::Email | Kind::Address | Kind::Postcode | Kind::Iban);

@@ -182,6 +182,22 @@ fn another_name_neither_replaces_the_caller_s_nor_gets_a_role_that_is_not_theirs
 }
 
 #[test]
+#[rustfmt::skip]
+fn no_value_is_made_of_words_that_are_not_one() {
+    use Kind::*;
+    check("fr-FR", current, &[
+        ("bonjour madame tessier monique tessier je voulais savoir", Name, &["Monique Tessier"]),
+        ("A: À quel nom ? | Antoine Lefebvre. | A: Antoine Lefèvre, c'est noté. | Avec un B avant le V : L, E, F, E, B, V, R, E.", Name, &["Antoine Lefebvre"]),
+        ("Le premier que vous m'avez proposé est toujours libre ?", Date, &[]),
+    ]);
+    check("en-GB", current, &[
+        ("A: Your number? | 07700 900152 | A: That's 07700 900152? | i flipped the last two so 07700 900125", Phone, &["+447700900125"]),
+    ]);
+    let call = Call::new("en-GB").converse("Mine is 07700 900118, but it's indoors, so don't use that.");
+    assert!(call.dialogue.privacy_request().is_none());
+}
+
+#[test]
 fn a_successful_tool_call_confirms_its_arguments_and_names_their_purpose() {
     let mut call = Call::new("en-GB").converse("Thursday at 14:00 for 4, or else Friday");
     call.dialogue.hear_tool_success("book_table", r#"{"slot": {"start": "2026-03-12T14:00:00"}, "guests": 4}"#, &[]);

@@ -124,6 +124,14 @@ fn is_monthly(scan: &Scan<'_>, day: &Range<usize>) -> bool {
     line.hits(around, Tag::Duration).any(|hit| hit.is(Qualifier::Habit))
 }
 
+/// Whether "the first" picks one of several things: "le premier que vous m'avez proposé".
+fn is_an_option(scan: &Scan<'_>, span: &Range<usize>, said: &Said) -> bool {
+    let line = scan.line;
+    let is_described =
+        line.is_subordinator(span.end) || line.hit(span.end, Tag::Clause).is_some_and(|it| it.is(Qualifier::Relative));
+    said.day <= 2 && said.weekday.is_none() && is_described && !line.gap(span.end).is_break()
+}
+
 /// Infers the year and the month where they were not said.
 fn resolve(scan: &Scan<'_>, start: usize, said: Said) -> Option<Candidate> {
     let (today, span) = (today(scan), start..said.end);
@@ -141,7 +149,7 @@ fn resolve(scan: &Scan<'_>, start: usize, said: Said) -> Option<Candidate> {
             let dates = (-1..=1).filter_map(|shift| Date::new(today.year() + shift, month, said.day).ok());
             likeliest(dates, today, tense(scan, &span), said.weekday)?
         }
-        (_, None) if is_monthly(scan, &span) => return None,
+        (_, None) if is_monthly(scan, &span) || is_an_option(scan, &span, &said) => return None,
         (_, None) if let Some(date) = discussed_day(scan, &span, &said) => date,
         (_, None) => {
             let months = (-1..=2).filter_map(|shift| add_months(today.first_of_month(), shift));
