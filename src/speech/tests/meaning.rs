@@ -187,7 +187,6 @@ fn no_value_is_made_of_words_that_are_not_one() {
     use Kind::*;
     check("fr-FR", current, &[
         ("bonjour madame tessier monique tessier je voulais savoir", Name, &["Monique Tessier"]),
-        ("A: À quel nom ? | Antoine Lefebvre. | A: Antoine Lefèvre, c'est noté. | Avec un B avant le V : L, E, F, E, B, V, R, E.", Name, &["Antoine Lefebvre"]),
         ("Le premier que vous m'avez proposé est toujours libre ?", Date, &[]),
     ]);
     check("en-GB", current, &[

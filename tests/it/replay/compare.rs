@@ -39,9 +39,9 @@ fn short_call(expect: Value) -> Value {
 
 #[test]
 fn strategies_are_compared_and_only_the_agents_must_meet_the_expectations() {
-    // The caller asks for the excess in other words than the tool's, which recall by words alone does not find.
+    // "Ce qui était à mon père" shares one word with the accordion's passage, which is too little for recall by words.
     let mut call: Value = serde_json::from_str(SAMPLE_CALL).unwrap();
-    call["expect"]["needs"].as_array_mut().unwrap().retain(|need| need["after"] != 74);
+    call["expect"]["needs"].as_array_mut().unwrap().retain(|need| need["after"] != 72);
     let run = compare(call.to_string(), &["--window", "4000", "--json"]);
     assert!(run.passed, "{}", run.out);
     let rows = run.rows();

@@ -19,9 +19,6 @@ use crate::call::block::Counted;
 /// The lowest score that makes a strong match, where a word found in one passage only scores 1.
 const SCORE_MIN: f32 = 1.0;
 
-/// The same for a caller who refers back, for whom one rare word in a long passage is enough.
-const REFERENCE_SCORE_MIN: f32 = 0.8;
-
 /// A strong match also has this share of the best score.
 const SHARE_OF_BEST_MIN: f32 = 0.4;
 
@@ -80,8 +77,7 @@ impl Call {
 
 /// The passages to try, best first. `richest` is given if the caller refers back.
 fn candidates(ranked: &[(u32, f32)], richest: Option<&[u32]>) -> Vec<u32> {
-    let score_min = if richest.is_some() { REFERENCE_SCORE_MIN } else { SCORE_MIN };
-    let least = ranked.first().map_or(0.0, |(_, best)| best * SHARE_OF_BEST_MIN).max(score_min);
+    let least = ranked.first().map_or(0.0, |(_, best)| best * SHARE_OF_BEST_MIN).max(SCORE_MIN);
     let count_max = if richest.is_some() { REFERENCE_MATCHES_MAX } else { REQUEST_MATCHES_MAX };
     let (strong, weak) = ranked.split_at(ranked.partition_point(|(_, score)| *score >= least).min(count_max));
     let mut candidates: Vec<_> = strong.iter().map(|(passage, _)| *passage).collect();

@@ -7,7 +7,8 @@ use crate::speech::words::{Hint, Line, Qualifier, Shape, Tag, fold};
 /// The name as it should be written, without the words said twice.
 pub fn written(line: &Line<'_>, span: Range<usize>) -> String {
     // "Tessier, Monique Tessier".
-    let says_last_first = span.len() == 3 && line.word(span.start) == line.word(span.end - 1);
+    let says_last_first =
+        span.len() == 3 && line.word(span.start).len() > 2 && line.word(span.start) == line.word(span.end - 1);
     let span = span.start + usize::from(says_last_first)..span.end;
     let mut text = String::new();
     for at in span.clone().filter(|&at| at == span.start || line.word(at) != line.word(at - 1)) {
@@ -51,11 +52,7 @@ pub fn respell(name: &str, spelled: &str) -> String {
     let old = said(&range);
     let is_partial = words.iter().any(|word| fold(word).starts_with(&letters) && fold(word).len() > letters.len() + 2);
     let adds_marks = spelled.chars().any(|c| !c.is_ascii_alphabetic() && c != ' ');
-    // The last letter of a remark may run into the spelling: "un B avant le V : L, E, F…".
-    let has_stray_letter = old.len() > 3
-        && letters.get(1..) == Some(&fold(&old))
-        && letters.get(1..).is_some_and(|rest| rest.contains(&letters[..1]));
-    if is_partial || has_stray_letter || (fold(&old) == letters && !adds_marks) {
+    if is_partial || (fold(&old) == letters && !adds_marks) {
         return name.to_owned();
     }
     if likeness < 0.25 && words.len() == 1 {
