@@ -208,7 +208,7 @@ impl<'a> Reader<'a> {
         let later = self.turns.iter().skip(at + 1).take(5).filter(|turn| turn.speaker == Speaker::Caller);
         let shares = |it: &Sentence| it.matter.overlap(&question.matter) > 0;
         let told: Vec<_> = if question.matter.has_choice {
-            let last_change = later.clone().filter(|turn| turn.changes()).last();
+            let last_change = later.clone().rfind(|turn| turn.changes());
             let sentences = last_change.unwrap_or(answer).sentences.iter();
             let picks: Vec<_> = sentences.filter(|it| shares(it) && !it.matter.is_negated).collect();
             // Of several clauses that name an option, only one that plainly chooses tells which it is.

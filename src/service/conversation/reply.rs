@@ -103,7 +103,8 @@ impl Conversation {
         match streamed {
             Ok((calls, is_recorded)) => {
                 said.tool_calls = calls.into();
-                if !is_recorded && !(said.text.is_empty() && said.tool_calls.is_empty()) {
+                let has_content = !said.text.is_empty() || !said.tool_calls.is_empty();
+                if has_content && !is_recorded {
                     self.outbox.push(said.clone());
                 }
                 Ok(said)

@@ -21,7 +21,7 @@ def with_model(model, more=""):
 
 
 def play_sample(server, call_id, messages=None, sample=SAMPLE, turn=None, **start):
-    """Plays the sample call, or its first messages, through AddTurn, with `turn` in each request. Returns the answers."""
+    """Plays a sample call, or its first messages, with `turn` in each AddTurn request. Returns the answers."""
     instructions, *rest = sample["messages"][:messages]
     start |= {
         "locale": sample["locale"],
