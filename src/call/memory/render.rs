@@ -217,6 +217,13 @@ impl<'a> Shown<'a> {
             let needs_line = fact.uncertain || fact.kind == Kind::Name || fact.value.len() < 5;
             return !needs_line && self.forms.iter().any(|(bare, _)| line::spells(bare, fact));
         }
+        // Extracts may give the options without the one that was taken.
+        if (fact.status, fact.source) == (Status::Confirmed, Source::Agent)
+            && fact.purpose.is_none()
+            && !fact.kind.is_statement()
+        {
+            return false;
+        }
         let words = if fact.kind.is_statement() || fact.said.is_empty() { &fact.value } else { &fact.said };
         let keywords = speech::keywords(words, self.locale);
         let needed = if fact.kind.is_statement() { (keywords.len() * 3).div_ceil(5) } else { keywords.len() }.max(1);

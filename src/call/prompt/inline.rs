@@ -42,8 +42,11 @@ impl Call {
         let is_missing = self.annotations.head().is_none() && !self.compactions.applied().is_empty();
         if needs_head || is_false || is_missing {
             let scope = Scope { evicted, end: evicted };
-            // What a summary has passed over is mostly minor, and room left free puts the next compaction off.
-            let beside_summary = (!summary.is_empty()).then(|| self.essential_memory_tokens(evicted));
+            // What a summary has passed over is mostly minor, and room left free puts the next compaction off. So only
+            // a short summary leaves room for more than the essential lines.
+            let is_short = summary.iter().map(|line| line.tokens).sum::<u32>() <= budget.shared() * 2 / 5;
+            let spare = if is_short { budget.shared() / 10 } else { 0 };
+            let beside_summary = (!summary.is_empty()).then(|| self.essential_memory_tokens(evicted) + spare);
             let memory_tokens_max = memory_tokens_max.min(beside_summary.unwrap_or(u32::MAX));
             let (lines, left_out) = if self.policy.strategy.selects() {
                 self.memory_lines(scope, summary, memory_tokens_max)

@@ -79,7 +79,8 @@ fn nearest_weekday(scan: &Scan<'_>, named: Hit, weekday: Weekday) -> Option<Cand
     if let Some((following, latest)) = following.zip(dates().next()) {
         return Some(plain(scan, latest.nth_weekday(1, weekday).ok()?, span.start..span.end.max(following.end)));
     }
-    let is_every = line.hit_before(named.start, Tag::Duration).is_some();
+    let is_every = line.hit_before(named.start, Tag::Duration).is_some()
+        || (is_habit && scan.context.speaker == Speaker::Agent && !line.is_question(&(0..line.len())));
     // The past tense of "I've released Wednesday" or "Thursday is my day off, I was wrong" is not the day's.
     let may_be_coming = scan.context.speaker == Speaker::Agent || !line.has_in(line.back(named.start, 6), Tag::Tense);
     let mut known = dates().chain(discussed(scan, 0).filter(|_| may_be_coming && scan.context.tense >= 0));
