@@ -15,7 +15,7 @@ use crate::client::{Line, Target, Transport};
 use crate::generator::{Calls, SETUP_CONCURRENCY, Tally, on_schedule};
 use crate::rig::Rig;
 use crate::stats::Samples;
-use crate::workload::{Script, TURNS_PER_CALL};
+use crate::workload::{SCRIPTS, Script, TURNS_PER_CALL};
 
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 const SLICE: Duration = Duration::from_secs(2);
@@ -23,6 +23,14 @@ const SLICE: Duration = Duration::from_secs(2);
 /// Fifteen results of this size fill a request.
 const RESULT_BYTES: usize = 250_000;
 const RESULTS: usize = 15;
+
+/// Copies the calls `$2` under the ids `$1`. Playing every call would take far longer than the benchmark.
+const COPY_CALLS: &str = "
+WITH copies AS (SELECT * FROM unnest($1::text[], $2::text[]) AS ids (id, call_id)), copied AS (
+    INSERT INTO calls SELECT (jsonb_populate_record(calls, jsonb_build_object('call_id', id))).*
+    FROM calls JOIN copies USING (call_id)
+)
+INSERT INTO journal SELECT tenant, id, seq, entry FROM journal JOIN copies USING (call_id) ORDER BY seq";
 
 /// How soon live calls are served again after `kill -9`
 #[derive(clap::Args)]
@@ -66,7 +74,7 @@ pub struct Heavy {
     seconds: usize,
 }
 
-type Lines = Arc<[Mutex<Line>]>;
+type Lines = Vec<Mutex<Line>>;
 
 /// One turn that fell due.
 #[derive(Default)]
@@ -83,14 +91,23 @@ impl Restart {
         let (database, scripts) = (rig.new_database().await?, scripts(rig)?);
         let killed = rig.callmem(&database, None).await?;
         let target = Target::new(killed.address, scripts.clone(), 0, None)?;
-        let lines = open(&target, self.calls, self.turns.into(), true).await?;
+        let mut lines = open(&target, SCRIPTS.min(self.calls), self.turns.into(), true).await?;
         drop(killed);
+        let mut ids: [Vec<String>; 2] = Default::default();
+        for number in lines.len()..self.calls {
+            let mut line = Line::new(number);
+            line.next_turn = self.turns.into();
+            ids[0].push(line.call_id());
+            ids[1].push(lines[number % SCRIPTS].get_mut().call_id());
+            lines.push(Mutex::new(line));
+        }
+        database.client.execute(COPY_CALLS, &[&ids[0], &ids[1]]).await?;
         database.client.batch_execute("VACUUM ANALYZE").await?;
         database.client.batch_execute("CHECKPOINT").await?;
 
         let server = rig.callmem(&database, None).await?;
         let (target, cpu_before) = (Target::unqueued(server.address, scripts, self.calls)?, server.cpu_time()?);
-        let attempts = offer(&target, &lines, self.rate, self.seconds).await?;
+        let attempts = offer(&target, lines, self.rate, self.seconds).await?;
         let cpu_time = server.cpu_time()? - cpu_before;
         report(&attempts, self.calls, self.seconds);
         println!(
@@ -107,10 +124,10 @@ impl Overload {
         let server = rig.callmem(&rig.new_database().await?, None).await?;
         let target = Target::unqueued(server.address, scripts(rig)?, self.calls)?;
         let warm = Calls::open(target.clone(), 1000, Transport::Unary).await?;
-        let lines = open(&target, self.calls, 15, false).await?;
+        let lines = open(&target, self.calls, 1, false).await?;
         let peak = warm.flat_out(32, 2 * SLICE).await?.durable_per_second();
         println!("The peak is {peak:.0} durable turns a second, and {:.0} are offered.\n", 2.0 * peak);
-        report(&offer(&target, &lines, (2.0 * peak) as u32, self.seconds).await?, self.calls, self.seconds);
+        report(&offer(&target, lines, (2.0 * peak) as u32, self.seconds).await?, self.calls, self.seconds);
         let mut after = warm.at_rate(Transport::Unary, (peak / 4.0) as u32 + 1, SLICE).await?;
         let (late, median) = (after.not_durable, after.latencies.percentile_ms(50.0));
         println!("Straight afterwards, at a quarter of the peak: {median:.2} ms at the median, {late} not durable.");
@@ -197,15 +214,14 @@ async fn open(target: &Target, calls: usize, turns: usize, singly: bool) -> Resu
         }
         anyhow::Ok(Mutex::new(line))
     };
-    let lines = futures_util::stream::iter(0..calls).map(open).buffered(4 * SETUP_CONCURRENCY);
-    Ok(lines.try_collect::<Vec<_>>().await?.into())
+    futures_util::stream::iter(0..calls).map(open).buffered(4 * SETUP_CONCURRENCY).try_collect().await
 }
 
 /// Offers the lines turns in rotation, and retries those that are refused. A line that is still waiting skips its turn,
 /// as a caller would.
-async fn offer(target: &Arc<Target>, lines: &Lines, rate: u32, seconds: usize) -> Result<Vec<Attempt>> {
+async fn offer(target: &Arc<Target>, lines: Lines, rate: u32, seconds: usize) -> Result<Vec<Attempt>> {
     let (target, lines, duration, began) =
-        (target.clone(), lines.clone(), Duration::from_secs(seconds as u64), Instant::now());
+        (target.clone(), Arc::new(lines), Duration::from_secs(seconds as u64), Instant::now());
     let attempts = on_schedule(rate, duration, 0, move |number, due| {
         let (target, lines) = (target.clone(), lines.clone());
         async move {
