@@ -2,15 +2,17 @@
 
 #![no_main]
 
+mod files;
+mod served;
 #[path = "../../src/llm/sse.rs"]
 mod sse;
 
 use std::sync::LazyLock;
 
-use callmem::call::{Call, Entry, Message, Messages, Role, Turn, Update};
+use callmem::call::{Call, Entry, FieldSchema, Message, Messages, Role, Turn, Update};
 use callmem::config::{Agent, Config, DEFAULT, Settings};
 use callmem::speech::{self, Locale};
-use callmem::{chat, replay};
+use callmem::{chat, replay, text};
 use serde_json::Value;
 
 /// So small that a few lines reach compaction and recall.
@@ -22,7 +24,13 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ_
     Ok("replay") => recordings,
     Ok("sse") => events,
     Ok("journal") => journal,
-    _ => panic!("FUZZ_TARGET must be speech, chat, replay, sse or journal"),
+    Ok("fields") => fields,
+    Ok("customers") => files::customers,
+    Ok("embeddings") => files::embeddings,
+    Ok("requests") => served::requests,
+    Ok("sockets") => served::sockets,
+    Ok("editor") => served::editor,
+    _ => panic!("FUZZ_TARGET must name a folder of fuzz/seeds"),
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
@@ -77,7 +85,7 @@ fn resent_histories(bytes: &[u8]) {
 }
 
 fn recordings(bytes: &[u8]) {
-    for recording in replay::read(&callmem::text::decode(bytes)).into_iter().flatten() {
+    for recording in replay::read(&text::decode(bytes)).into_iter().flatten() {
         drop(replay::replay(&recording, agent()));
     }
 }
@@ -99,4 +107,22 @@ fn journal(bytes: &[u8]) {
     call.replay(bytes.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Entry>(line).ok()));
     play(&mut call, vec![Message::new(Role::Caller, "As I said earlier, the contract.")].into());
     new_call("en-GB").replay(call.snapshot());
+}
+
+/// The first line is a schema. Each other is a patch if it is a JSON object, and else is said.
+fn fields(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let mut lines = text.lines();
+    let Some(Ok(schema)) = lines.next().map(FieldSchema::parse) else { return };
+    let mut call = new_call(if bytes.len().is_multiple_of(2) { "en-GB" } else { "fr-FR" });
+    drop(call.update(Update { field_schema: Some(schema.into()), ..Update::default() }));
+    for (line, role) in lines.zip([Role::Agent, Role::Caller].into_iter().cycle()) {
+        match serde_json::from_str(line) {
+            Ok(patch @ Value::Object(_)) => drop(call.update(Update { field_patch: Some(patch), ..Update::default() })),
+            _ => play(&mut call, vec![Message::new(role, line)].into()),
+        }
+    }
+    let mut reloaded = new_call(call.setting().locale.tag());
+    reloaded.replay(call.snapshot());
+    assert_eq!(reloaded.fields_json(), call.fields_json());
 }
