@@ -1,7 +1,10 @@
 //! The log, on standard error.
 
 use std::io::IsTerminal;
+use std::num::NonZeroU32;
+use std::sync::LazyLock;
 
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use serde::Deserialize;
 use tracing_subscriber::EnvFilter;
 
@@ -26,4 +29,13 @@ impl LogFormat {
             Self::Json => log.json().flatten_event(true).init(),
         }
     }
+}
+
+/// Whether a failed turn may be logged, which about ten may be each second. The metrics count them all.
+///
+/// Turns fail by the thousand after a restart, and a write to a log that cannot keep up blocks its worker.
+pub(crate) fn may_log_failure() -> bool {
+    const QUOTA: Quota = Quota::per_second(NonZeroU32::MIN.saturating_add(9));
+    static LIMITER: LazyLock<DefaultDirectRateLimiter> = LazyLock::new(|| RateLimiter::direct(QUOTA));
+    LIMITER.check().is_ok()
 }

@@ -13,6 +13,7 @@ use std::time::Duration;
 pub use export::{ExportError, Exporters};
 use futures_util::future::Either;
 pub use logs::LogFormat;
+pub(crate) use logs::may_log_failure;
 pub use metrics::{Series, TurnResult};
 use opentelemetry::metrics::{Counter, Gauge, Meter, MeterProvider};
 use opentelemetry::propagation::TextMapPropagator;

@@ -76,7 +76,7 @@ impl CallTelemetry {
         series.turn_ended(label, timer.started.elapsed());
         match result {
             Err(Error::Call(call::Error::PinnedTooLarge { .. })) => series.overflowed(),
-            Err(error) if label == TurnResult::Failed => {
+            Err(error) if label == TurnResult::Failed && telemetry::may_log_failure() => {
                 tracing::warn!(call_id = &*key.call_id, %error, "a turn failed")
             }
             _ => {}

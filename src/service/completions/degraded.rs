@@ -49,7 +49,9 @@ impl Completions {
                 return Err(error.clone());
             }
             let call_id = call_id.get(..call_id.floor_char_boundary(NAME_BYTES_MAX));
-            tracing::warn!(call_id, %error, "a turn is answered without the call's memory");
+            if crate::telemetry::may_log_failure() {
+                tracing::warn!(call_id, %error, "a turn is answered without the call's memory");
+            }
         }
         let error = match prepared {
             Ok((mode, question)) => return Ok((mode, question.ask().await)),
