@@ -59,6 +59,12 @@ impl Filling {
         let state = &self.slots[slot];
         let evidence = claims.iter().map(|claim| claim.evidence).fold(0.0, f32::max);
         if !claims.iter().any(|claim| state.holds(&claim.value)) {
+            // What a tool has settled only gives way to words that name its field, or to a new offer.
+            let is_booked = state.value.as_ref().is_some_and(|old| old.source == Source::Tool);
+            let is_offered = claims.iter().any(|claim| offers(message, &message.sentence(claim.span.start)));
+            if is_booked && !is_offered && !self.may_change(slot, evidence) && !self.is_open(slot) {
+                return;
+            }
             if let Some(restated) = claims.iter().find(|claim| state.proposed.contains(&claim.value)) {
                 return self.set(message, slot, &restated.value, evidence);
             }

@@ -353,3 +353,12 @@ fn a_bad_or_oversized_schema_is_refused_by_its_path() {
         assert!(error.starts_with(cause), "{error}");
     }
 }
+
+#[test]
+fn a_day_that_the_agent_gives_for_something_else_leaves_the_booked_one() {
+    let sample = include_str!("../../../examples/boiler-repair.en.json");
+    let mut call = call(&serde_json::from_str::<Value>(sample).unwrap()["fields"], "en-GB");
+    let recording = callmem::replay::read(sample).pop().unwrap().unwrap();
+    let messages = recording.entries.into_iter().filter_map(|entry| entry.message).collect();
+    assert_eq!(say(&mut call, messages)["visit"], json!({"day": "2026-03-12", "time": "14:00"}));
+}
