@@ -116,3 +116,28 @@ fn what_nobody_said_is_neither_summarised_nor_recalled() {
     assert!(shown.contains(UMBRELLA.trim_end_matches('.')), "{shown}");
     assert!(["Quill", "7781", "Speaker", "coughs"].iter().all(|noise| !shown.contains(noise)), "{shown}");
 }
+
+#[tokio::test]
+#[ignore = "needs real models: run scripts/test-embeddings"]
+async fn real_models_recall_what_shares_no_word_with_the_question() {
+    let cases = [
+        (DOG, "What is my dog called?", "Biscuit"),
+        ("Our car is a red Peugeot.", "Which vehicle did I describe?", "Peugeot"),
+        ("The physician prescribed Eliquis.", "What medicine did my doctor give?", "Eliquis"),
+        ("I lost a brown suitcase.", "Has anyone found my luggage?", "suitcase"),
+        ("Ma voiture est une Clio.", "Quel véhicule ai-je décrit ?", "Clio"),
+        ("Mon chien mord les facteurs.", "Qu'ai-je dit de mon animal ?", "facteurs"),
+    ];
+    let found = |embeddings: Embeddings| {
+        let call = after(&cases.map(|(said, ..)| said), embeddings);
+        cases.iter().filter(|(_, asked, word)| preview(&call, "I see.", asked).contains(word)).count()
+    };
+    let by_words = found(Embeddings::default());
+    for model in std::env::var("CALLMEM_TEST_EMBEDDING_MODELS").unwrap().split(',') {
+        let embeddings = Embeddings::new(model);
+        embeddings.load().await.unwrap();
+        let by_meaning = found(embeddings);
+        println!("{model}: {by_meaning} of {}, against {by_words} by words", cases.len());
+        assert!(by_meaning > by_words, "{model}");
+    }
+}

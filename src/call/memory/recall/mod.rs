@@ -42,8 +42,16 @@ impl Call {
             return Vec::new();
         }
 
-        let ranked = rank::rank(index, &self.history, latest, self.policy.embeddings.get(), &self.setting.locale);
-        let candidates = candidates(&ranked, said.refers_back.then(|| index.richest()));
+        let best = |embedder| {
+            let ranked = rank::rank(index, &self.history, latest, embedder, &self.setting.locale);
+            candidates(&ranked, said.refers_back.then(|| index.richest()))
+        };
+        // Meanings only add to what the words found. Ranked together, they crowd out exact matches.
+        let mut candidates = best(None);
+        if let Some(embedder) = self.policy.embeddings.get() {
+            let nearest = best(Some(embedder)).into_iter().find(|position| !candidates.contains(position));
+            candidates.extend(nearest);
+        }
         if candidates.is_empty() {
             return Vec::new();
         }
