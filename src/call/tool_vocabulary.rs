@@ -91,13 +91,18 @@ const CHANGE_VERBS: &[&str] = &[
 pub const TYPE_WORDS: &[&str] =
     &["date", "day", "time", "number", "count", "amount", "type", "jour", "heure", "nombre", "numero", "montant"];
 
+fn starts_with_one_of(tool: &str, verbs: &[&str]) -> bool {
+    tool.to_snake_case().split('_').next().is_some_and(|verb| verbs.contains(&verb))
+}
+
+/// Whether a tool's name shows that it changes something that exists.
 pub fn changes(tool: &str) -> bool {
-    tool.to_snake_case().split('_').next().is_some_and(|verb| CHANGE_VERBS.contains(&verb))
+    starts_with_one_of(tool, CHANGE_VERBS)
 }
 
 /// Whether a tool's name shows that it changes nothing.
 pub fn only_reads(tool: &str) -> bool {
-    tool.to_snake_case().split('_').next().is_some_and(|verb| LOOK_UP_VERBS.contains(&verb)) || lists_availability(tool)
+    starts_with_one_of(tool, LOOK_UP_VERBS) || lists_availability(tool)
 }
 
 /// Whether a tool's name shows that it lists what is free.

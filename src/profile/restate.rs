@@ -111,7 +111,7 @@ impl<'a> Restater<'a> {
         }
         // The words that introduce the first option introduce the others too.
         if first > 0 && is_offer {
-            let start = mentions.values.iter().find(|value| is_timing(value.kind))?.bytes.start;
+            let start = mentions.values.iter().find(|value| value.kind.is_negotiable())?.bytes.start;
             let own = mentions.values.iter().find(|value| value.bytes.start >= first && start < first);
             if let Some(own) = own.filter(|own| own.bytes.start - first <= "on the ".len()) {
                 kept[0].start = own.bytes.start;
@@ -194,7 +194,8 @@ impl<'a> Restater<'a> {
         }
         let holds = |fact: &Fact| fact.stands() && fact.owner != Owner::Former;
         let is_near = |fact: &Fact| {
-            !is_timing(fact.kind) || fact.message.zip(message).is_none_or(|(then, now)| then + RETIRED_REACH >= now)
+            !fact.kind.is_negotiable()
+                || fact.message.zip(message).is_none_or(|(then, now)| then + RETIRED_REACH >= now)
         };
         self.overtaken.iter().any(|(kind, value)| (*kind, value) == (mention.kind, &mention.value))
             || (self.facts_of(mention).any(is_near) && !self.facts_of(mention).any(holds))
@@ -235,7 +236,7 @@ impl<'a> Restater<'a> {
                 restated.is_private |= self.is_private(mention);
                 restated.is_offered |= self.facts_of(mention).any(|fact| fact.status == Status::Offered);
                 restated.is_confirmed |=
-                    is_timing(mention.kind) && self.facts_of(mention).any(|fact| fact.status == Status::Confirmed);
+                    mention.kind.is_negotiable() && self.facts_of(mention).any(|fact| fact.status == Status::Confirmed);
                 let is_option = |joint: &Joint| {
                     let is_before = |other: &Mention| {
                         other.kind == mention.kind && (part.start..joint.bytes.start).contains(&other.bytes.start)
@@ -315,10 +316,6 @@ impl<'a> Restater<'a> {
             Relative::Deadline(date) => wording.deadline.with(&[&words, &calendar.date(date)]),
         }
     }
-}
-
-fn is_timing(kind: Kind) -> bool {
-    matches!(kind, Kind::Date | Kind::Time | Kind::Amount)
 }
 
 /// Cuts a sentence between its options, and at each pause after which a value of the same kind comes again.

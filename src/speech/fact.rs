@@ -140,6 +140,11 @@ pub enum Kind {
 
 // These matches have no wildcard, so that the compiler lists the choices to make for a new kind.
 impl Kind {
+    /// Whether it is a date, a time or an amount, which a call offers, refuses and changes.
+    pub(crate) fn is_negotiable(self) -> bool {
+        matches!(self, Self::Date | Self::Time | Self::Amount)
+    }
+
     /// Whether it is a clause or a mood, as opposed to a value such as a name or a date.
     pub(crate) fn is_statement(self) -> bool {
         use Kind::*;

@@ -157,6 +157,9 @@ impl Call {
         let has_left =
             |at: &usize| all[*at].result.unwrap_or(all[*at].message) < evicted && self.history.is_in_effect(&all[*at]);
         let left: Vec<_> = (0..all.len()).filter(has_left).collect();
+        if left.is_empty() {
+            return Vec::new();
+        }
         let outdated = self.outdated_values();
         let candidate = |(position, &at): (usize, &usize)| {
             let (action, place) = (&all[at], from_both_ends(position, left.len()));
@@ -212,7 +215,7 @@ impl<'a> Shown<'a> {
         if self.lines.is_empty() {
             return false;
         }
-        if !fact.kind.is_statement() && !matches!(fact.kind, Kind::Date | Kind::Time | Kind::Amount) {
+        if !fact.kind.is_statement() && !fact.kind.is_negotiable() {
             // A short value is found by chance, and a mention says neither that a name is the caller's nor how sure it is.
             let needs_line = fact.uncertain || fact.kind == Kind::Name || fact.value.len() < 5;
             return !needs_line && self.forms.iter().any(|(bare, _)| line::spells(bare, fact));

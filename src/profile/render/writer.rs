@@ -208,8 +208,7 @@ impl<'a> Writer<'a> {
         let is_latest = history.records.first().is_some_and(|latest| latest.id == record.id);
         // The notes have chosen among the dates, times and amounts that the rules heard.
         let is_passed_over = |field: &StoredField| {
-            let is_timing = |kind: &Kind| matches!(kind, Kind::Date | Kind::Time | Kind::Amount);
-            field.is_guess && !record.notes.is_empty() && field.kinds.iter().any(is_timing)
+            field.is_guess && !record.notes.is_empty() && field.kinds.iter().any(|kind| kind.is_negotiable())
         };
         for field in record.fields.iter().filter(|field| is_latest && !is_passed_over(field)) {
             add(&field.text(), self.field(field));

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::status::{NEGOTIATED, minutes};
-use crate::speech::find::Candidate;
+use super::status::NEGOTIATED;
+use crate::speech::find::{Candidate, minutes};
 use crate::speech::words::{Hit, Line, Qualifier, Tag};
 use crate::speech::{Fact, Kind};
 

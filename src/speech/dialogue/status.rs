@@ -13,7 +13,7 @@ use super::question::DialogueAct;
 use super::statements::is_negated;
 use super::values::is_rejected;
 use super::{Input, State};
-use crate::speech::find::Candidate;
+use crate::speech::find::{Candidate, minutes};
 use crate::speech::words::{Hit, Line, Qualifier, Tag};
 use crate::speech::{Fact, Kind, Owner, Source, Status, keywords};
 
@@ -70,7 +70,7 @@ impl State {
     pub(super) fn review_agent(&mut self, input: Input<'_>, mentioned: &[Candidate]) {
         let line = input.line;
         self.negotiation.advance();
-        let values: Vec<&Candidate> = mentioned.iter().filter(|value| NEGOTIATED.contains(&value.kind)).collect();
+        let values: Vec<&Candidate> = mentioned.iter().filter(|value| value.kind.is_negotiable()).collect();
         let refusal = self.apply_refusals(input, &values);
         // "We don't collect on Sunday" puts that day in doubt.
         for value in values.iter().filter(|value| value.kind != Kind::Amount && is_in_negated_clause(line, value)) {
@@ -136,8 +136,7 @@ impl State {
 
     /// Retires the dates, times and amounts that a tool has overwritten, given as the tool wrote them.
     pub(super) fn retire_overwritten(&mut self, values: &[String]) {
-        let is_old =
-            |fact: &&Arc<Fact>| NEGOTIATED.contains(&fact.kind) && values.iter().any(|it| is_argument(fact, it));
+        let is_old = |fact: &&Arc<Fact>| fact.kind.is_negotiable() && values.iter().any(|it| is_argument(fact, it));
         for old in self.facts.current().filter(is_old).cloned().collect::<Vec<_>>() {
             self.facts.supersede(&old);
         }
@@ -215,13 +214,13 @@ impl State {
         self.negotiation.advance();
         self.negotiation.caller_asked = line.text.contains('?') || line.has(Tag::Request);
         let values: Vec<&Candidate> =
-            found.iter().filter(|value| NEGOTIATED.contains(&value.kind) && !is_rejected(line, value)).collect();
+            found.iter().filter(|value| value.kind.is_negotiable() && !is_rejected(line, value)).collect();
         self.apply_choice(input, reply, &values, found);
         self.apply_second_choice(input);
         self.answer_agent_values(input, reply, found);
         self.apply_changes(input, reply, &values);
         self.bargain(input, reply, &values);
-        for value in found.iter().filter(|value| NEGOTIATED.contains(&value.kind)) {
+        for value in found.iter().filter(|value| value.kind.is_negotiable()) {
             self.reconsider(input, value);
         }
 
@@ -278,7 +277,7 @@ impl State {
     fn apply_second_choice(&mut self, input: Input<'_>) {
         let line = input.line;
         let Some(marker) = line.all(Tag::Correction).find(|marker| marker.is(Qualifier::Sure)) else { return };
-        let is_agents = |fact: &&Arc<Fact>| fact.source == Source::Agent && NEGOTIATED.contains(&fact.kind);
+        let is_agents = |fact: &&Arc<Fact>| fact.source == Source::Agent && fact.kind.is_negotiable();
         let all = || self.facts.all().iter().filter(is_agents);
         let declined = all().rfind(|fact| fact.status == Status::Declined && is_within_reach(fact, input));
         let Some(offer) = declined.map(|fact| fact.message).filter(|offer| *offer < self.recent[0]) else { return };
@@ -302,7 +301,7 @@ impl State {
             let is_only = stated.iter().filter(|other| other.kind == fact.kind).count() <= 1;
             let rival = found.iter().find(|value| value.kind == fact.kind && !is_like(&fact, value));
             let rival = rival.and_then(|rival| self.current_like(rival));
-            let is_negotiated = NEGOTIATED.contains(&fact.kind);
+            let is_negotiated = fact.kind.is_negotiable();
             if let Some(rival) = rival.filter(|rival| rival.owner != Owner::Other && is_only) {
                 let is_added = line.has_status(0..line.len(), Qualifier::Another) && is_negotiated;
                 let is_disputed = reply == Some(false)
@@ -497,11 +496,6 @@ pub(super) fn is_like(fact: &Fact, value: &Candidate) -> bool {
     let is_ambiguous = fact.kind == Kind::Time && (fact.uncertain || value.uncertain);
     fact.kind == value.kind
         && (fact.value == value.value || (is_ambiguous && on_dial(&fact.value) == on_dial(&value.value)))
-}
-
-pub(super) fn minutes(time: &str) -> Option<u64> {
-    let (hours, minutes) = time.split_once(':')?;
-    Some(u64::from(hours.parse::<u8>().ok()?) * 60 + u64::from(minutes.parse::<u8>().ok()?))
 }
 
 pub(super) fn may_be_same_matter(a: &Fact, b: &Fact) -> bool {

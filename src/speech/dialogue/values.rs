@@ -6,9 +6,8 @@ use strsim::normalized_levenshtein;
 
 use super::completion::in_half;
 use super::question::DialogueAct;
-use super::status::minutes;
 use super::{Input, State};
-use crate::speech::find::Candidate;
+use crate::speech::find::{Candidate, minutes};
 use crate::speech::words::{Line, Qualifier, Tag, fold};
 use crate::speech::{Fact, Kind, Speaker};
 

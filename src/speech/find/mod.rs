@@ -17,6 +17,7 @@ pub use amount::quantity_at;
 pub use date::{birth_digits, due_date, tense_in};
 pub use name::{capitalise, replace_closest, respell, respell_by_hint};
 pub use postcode::guesses as postcode_guesses;
+pub use time::minutes;
 
 use super::cue::{Cue, Cues, Slot};
 use super::locale::Conventions;

@@ -22,9 +22,9 @@ struct Clock {
     sure: bool,
 }
 
-const NOON: u32 = 12 * 60;
+const NOON: u64 = 12 * 60;
 /// A time this close to one under discussion is in the same half of the day.
-const NEAR_MINUTES: u32 = 90;
+const NEAR_MINUTES: u64 = 90;
 
 pub fn find(scan: &mut Scan<'_>) {
     scan.read_each(&[Tag::Noon, Tag::MinutesBefore, Tag::Offset], |scan, at| {
@@ -272,12 +272,14 @@ fn from_now(scan: &Scan<'_>, at: usize) -> Option<Candidate> {
     ))
 }
 
+/// The minutes since midnight of a time in its canonical form.
+pub fn minutes(time: &str) -> Option<u64> {
+    let (hours, minutes) = time.split_once(':')?;
+    Some(u64::from(hours.parse::<u8>().ok()?) * 60 + u64::from(minutes.parse::<u8>().ok()?))
+}
+
 /// Reads an hour without its half of the day by the times under discussion: "huit heures et demie" after "20 h 30".
 pub fn settle_halves(scan: &mut Scan<'_>) {
-    let minutes = |time: &str| {
-        let (hours, minutes) = time.split_once(':')?;
-        Some(hours.parse::<u32>().ok()? * 60 + minutes.parse::<u32>().ok()?)
-    };
     let (line, earlier) = (scan.line, scan.context.earlier);
     let known = || earlier.values(Kind::Time).filter(|fact| !fact.uncertain).filter_map(|fact| minutes(&fact.value));
     let by_caller = scan.context.speaker == Speaker::Caller;
@@ -286,7 +288,7 @@ pub fn settle_halves(scan: &mut Scan<'_>) {
         let Some(said) = minutes(&time.value).filter(|said| !has_half && (time.uncertain || *said < NOON)) else {
             continue;
         };
-        let is_near = |half: &u32| known().any(|other| other.abs_diff(*half) <= NEAR_MINUTES);
+        let is_near = |half: &u64| known().any(|other| other.abs_diff(*half) <= NEAR_MINUTES);
         let mut halves = [said % NOON, said % NOON + NOON].into_iter().filter(is_near);
         if let (Some(half), None) = (halves.next(), halves.next()) {
             (time.value, time.uncertain) = (format!("{:02}:{:02}", half / 60, half % 60), false);

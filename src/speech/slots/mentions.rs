@@ -228,7 +228,7 @@ pub fn slot_kind(kind: Kind) -> Kind {
 
 /// Whether values of this kind are names and numbers, as against days, times and sums, which are chosen.
 pub fn is_dictated(kind: Kind) -> bool {
-    !matches!(kind, Kind::Date | Kind::Time | Kind::Amount)
+    !kind.is_negotiable()
 }
 
 pub fn hour_of(time: &str) -> Option<u8> {
