@@ -221,14 +221,22 @@ async fn unfinished_uploads_fill_the_budget_of_large_requests_only() {
     let server = capped(&database, &format!("{PATIENT}bytes_in_flight = 1\nread_timeout_ms = 600000"));
     server.rpc("StartCall", json!({"callId": "c1"})).await;
     let unfinished = post_head(4_000_000) + &" ".repeat(3_900_000);
-    let uploads = join_all((0..3).map(|_| connect_and_send(&server, unfinished.as_bytes()))).await;
     let client = CallServiceClient::new(server.channel().await);
     let large = async || {
         let request =
             AddTurnRequest { call_id: "none".into(), context: vec![" ".repeat(2_000_000)], ..Default::default() };
         client.clone().add_turn(request).await.unwrap_err().code()
     };
-    eventually("a refusal", async || large().await == Code::ResourceExhausted).await;
+    // A request that overtakes an upload has that upload refused in its place, so each try sends them all again.
+    let uploads = std::cell::RefCell::new(Vec::new());
+    eventually("a refusal", async || {
+        uploads.take();
+        eventually("an empty budget", async || large().await == Code::NotFound).await;
+        uploads.replace(join_all((0..3).map(|_| connect_and_send(&server, unfinished.as_bytes()))).await);
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        large().await == Code::ResourceExhausted
+    })
+    .await;
     assert_eq!(server.exchange("c1", 1, "Hello.", "Hello.").await["durable"], true);
     drop(uploads);
     eventually("the budget freed", async || large().await == Code::NotFound).await;
