@@ -273,6 +273,18 @@ def test_the_playground_hears_a_typed_call_and_stores_nothing(serve, visit):
     assert "callmem_turns" not in page.request.get(server.url + "/metrics").text()
 
 
+def test_a_late_answer_does_not_take_the_visitor_back_to_the_page_that_they_left(serve, visit):
+    page = visit(serve(), "calls")
+    expect(page.get_by_text("No call is live")).to_be_visible()
+    # Both happen before the router hears of the new address.
+    page.evaluate("""async () => {
+        const { setAddress } = await import(new URL("ui.js", document.querySelector("script[src]").src));
+        location.hash = "#/playground";
+        setAddress("calls", {});
+    }""")
+    expect(page.get_by_role("heading", name="Playground")).to_be_visible()
+
+
 def test_the_playground_fills_the_fields_of_a_schema(serve, visit):
     page = visit(serve(), "playground", locale="en-GB")
     page.get_by_text("Fields schema").click()

@@ -10,7 +10,7 @@ import { playgroundPage } from "./playground.js";
 import { recordsPage } from "./records.js";
 import { requestsPage } from "./requests.js";
 import { readSession } from "./server.js";
-import { h, link, put } from "./ui.js";
+import { claimAddress, h, link, put } from "./ui.js";
 
 /** A page opens with any one of its scopes. One with a title is in the menu, and the others name their `parent`. */
 const PAGES = {
@@ -40,6 +40,7 @@ async function route() {
   }
   const opens = (name) => PAGES[name].scopes.some((scope) => session.scopes.includes(scope));
   const listed = Object.keys(PAGES).filter((name) => PAGES[name].title && opens(name));
+  claimAddress();
   const [asked, query] = location.hash.slice(2).split("?");
   const name = asked && Object.hasOwn(PAGES, asked) ? asked : (listed[0] ?? "");
   const isShown = asked !== "key" && opens(name);

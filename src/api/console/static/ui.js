@@ -80,8 +80,20 @@ export const parameters = (query) =>
   new URLSearchParams(Object.entries(query).filter(([, value]) => value != null && value !== ""));
 export const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
+let shownAddress;
+
+/** Notes that the page being drawn belongs to the current address. */
+export function claimAddress() {
+  shownAddress = location.hash;
+}
+
 /** Changes the page's address without leaving the page, so that a reload or a copied link shows the same. */
-export const setAddress = (page, query) => history.replaceState(null, "", link(page, query));
+export function setAddress(page, query) {
+  // The address changes a moment before `hashchange` ends the old page, and a late answer must not undo that.
+  if (location.hash !== shownAddress) return;
+  history.replaceState(null, "", link(page, query));
+  claimAddress();
+}
 
 /** A caller's words, which may be in any script. */
 export const speech = (...text) => h("span", { dir: "auto" }, text);
