@@ -20,26 +20,35 @@ pub fn warm_up() {
 
 /// The number of tokens in `text`, in which special tokens are ordinary text.
 pub fn count(text: &str) -> u32 {
-    // The text is counted word by word so that the counts can be cached. This is exact, because no token crosses the
-    // boundary before a space that follows a visible character, or before a quote that follows a letter or digit.
-    let bytes = text.as_bytes();
-    let is_cut = |at: &usize| match bytes[*at] {
-        b' ' => bytes[at - 1].is_ascii_graphic() || !text[..*at].ends_with(char::is_whitespace),
-        b'"' => bytes[at - 1].is_ascii_alphanumeric(),
-        _ => false,
-    };
-    let mut start = 0;
-    let word_count = |end: usize| match &text[std::mem::replace(&mut start, end)..end] {
-        word if word.len() <= WORD_BYTES_MAX => memo::remembered("tokens", word, || count_whole(word)),
-        long => count_whole(long),
-    };
-    (1..text.len()).filter(is_cut).chain([text.len()]).map(word_count).fold(0, u32::saturating_add)
+    // The text is counted word by word, so that the counts can be cached.
+    let (mut start, mut total) = (0, 0_u32);
+    while start < text.len() {
+        let end = (start + 1..text.len()).find(|at| is_cut(text, *at)).unwrap_or(text.len());
+        total = total.saturating_add(match &text[start..end] {
+            word if word.len() <= WORD_BYTES_MAX => memo::remembered("tokens", word, || count_whole(word)),
+            long => count_whole(long),
+        });
+        start = end;
+    }
+    total
+}
+
+/// Whether no token crosses the boundary before this byte, whatever the rest of the text is.
+#[inline]
+fn is_cut(text: &str, at: usize) -> bool {
+    let before = text.as_bytes()[at - 1];
+    match text.as_bytes()[at] {
+        b'a'..=b'z' => before == b'\n',
+        b' ' => before.is_ascii_graphic() || !text[..at].ends_with(char::is_whitespace),
+        b'\'' => false,
+        byte if before == b'\n' => byte.is_ascii_graphic() && byte != b'/',
+        byte => (byte.is_ascii_punctuation() || byte == b'\n') && before.is_ascii_alphanumeric(),
+    }
 }
 
 /// How many more tokens two texts take when they are joined by a separator than when they are apart.
 pub(crate) fn joining(first: &str, separator: &str, second: &str) -> i32 {
     // Only the words on either side of the joint can be cut differently.
-    let is_cut = |text: &str, at: usize| text.as_bytes()[at] == b' ' && text.as_bytes()[at - 1].is_ascii_graphic();
     let end = &first[(1..first.len()).rfind(|at| is_cut(first, *at)).unwrap_or(0)..];
     let start = &second[..(1..second.len()).find(|at| is_cut(second, *at)).unwrap_or(second.len())];
     count(&[end, separator, start].concat()).wrapping_sub(count(end) + count(start)) as i32
@@ -74,7 +83,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn counting_word_by_word_is_exact(text in "( |  |'s|the|[A-Cst0-9é東•/.,'\"\n\r\t\u{a0}\u{301}]){0,60}") {
+        fn counting_word_by_word_is_exact(text in "( |  |'s|the|[A-Cst0-9é東•/.,:<_'\"\n\r\t\u{a0}\u{301}]){0,60}") {
             prop_assert_eq!(count(&text), count_whole(&text));
         }
 

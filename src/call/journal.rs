@@ -74,7 +74,19 @@ pub struct Changes {
 impl Call {
     /// Brings the call up to date with entries that another copy of it wrote.
     pub fn replay(&mut self, entries: impl IntoIterator<Item = Entry>) {
-        entries.into_iter().for_each(|entry| self.apply(entry));
+        // Only the latest retrieved text can still be shown, so the others are not counted.
+        let mut retrieved = None;
+        for entry in entries {
+            match entry {
+                Entry::Retrieved(_) => retrieved = Some(entry),
+                Entry::Message(index, ref message) if self.opens_turn(index, message) => {
+                    retrieved = None;
+                    self.apply(entry);
+                }
+                _ => self.apply(entry),
+            }
+        }
+        retrieved.into_iter().for_each(|entry| self.apply(entry));
         self.analyse_pending();
     }
 
@@ -182,7 +194,7 @@ impl Call {
             Entry::Message(index, message) => {
                 if index < self.history.len() {
                     self.invalidate(index);
-                } else if message.role == super::Role::Caller {
+                } else if self.opens_turn(index, &message) {
                     self.retrieved.clear();
                 }
                 let context = Context {
@@ -218,6 +230,10 @@ impl Call {
             Entry::Usage(index, usage) => self.history.set_usage(index, usage),
             Entry::FieldSchema(schema) => self.history.set_field_schema(schema),
         }
+    }
+
+    fn opens_turn(&self, index: usize, message: &Message) -> bool {
+        index >= self.history.len() && message.role == super::Role::Caller
     }
 
     /// Notes for the journal what has been understood since the last time. It must follow the entries of its messages.

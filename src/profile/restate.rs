@@ -64,8 +64,8 @@ impl<'a> Restater<'a> {
     }
 
     /// The values of a sentence. Give the call's sentences in order, since a "Friday" may stand for an earlier date.
-    pub fn learn(&mut self, text: &str, speaker: Speaker, message: u32) -> Vec<(Kind, String)> {
-        let values = self.read(text, speaker, Some(message)).values;
+    pub fn learn(&mut self, text: &str, mentions: Mentions, speaker: Speaker, message: u32) -> Vec<(Kind, String)> {
+        let values = self.in_context(text, mentions, speaker, Some(message)).values;
         let named = values.iter().filter(|value| value.kind == Kind::Date && value.has_month);
         self.named_dates.extend(named.filter_map(|date| Some((message, date.value.parse().ok()?))));
         values.into_iter().map(|mention| (mention.kind, mention.value)).collect()
@@ -93,7 +93,18 @@ impl<'a> Restater<'a> {
 
     /// The parts of a sentence that still hold, if any. An offer keeps only the options that were not turned down.
     pub fn standing(&self, text: &str, speaker: Speaker, message: Option<u32>) -> Option<Restated> {
-        let mentions = self.read(text, speaker, message);
+        self.standing_with(text, Mentions::read(text, speaker, self.setting), speaker, message)
+    }
+
+    /// The same for a sentence that has been read already.
+    pub fn standing_with(
+        &self,
+        text: &str,
+        mentions: Mentions,
+        speaker: Speaker,
+        message: Option<u32>,
+    ) -> Option<Restated> {
+        let mentions = self.in_context(text, mentions, speaker, message);
         let outdated: Vec<_> = mentions.values.iter().filter(|value| self.is_outdated(value, message)).collect();
         if outdated.is_empty() {
             return Some(self.write_whole(text, &mentions, message));
@@ -123,7 +134,8 @@ impl<'a> Restater<'a> {
 
     /// The whole sentence, with a blank for each value that no longer stands.
     pub fn blanked(&self, text: &str, speaker: Speaker, message: Option<u32>) -> Restated {
-        self.write_whole(text, &self.read(text, speaker, message), message)
+        let mentions = self.in_context(text, Mentions::read(text, speaker, self.setting), speaker, message);
+        self.write_whole(text, &mentions, message)
     }
 
     /// A model's sentence with a date for any "tomorrow" in it. A weekday stays, since it may name a habit.
@@ -135,9 +147,8 @@ impl<'a> Restater<'a> {
         self.write_whole(text, &mentions, None).text
     }
 
-    /// The values of a sentence. The facts of its message take precedence, since they were read in context.
-    fn read(&self, text: &str, speaker: Speaker, message: Option<u32>) -> Mentions {
-        let mut mentions = Mentions::read(text, speaker, self.setting);
+    /// Corrects a sentence's values by the facts of its message, which were read in context.
+    fn in_context(&self, text: &str, mut mentions: Mentions, speaker: Speaker, message: Option<u32>) -> Mentions {
         let own = self.facts.iter().filter(|fact| message.is_some() && fact.message == message);
         for fact in own.filter(|fact| !fact.kind.is_statement() && !fact.said.is_empty()) {
             let Some(bytes) = find_words(text, &fact.said) else { continue };

@@ -90,8 +90,11 @@ pub struct Matter {
 
 impl Matter {
     pub fn read(text: &str, locale: &Locale) -> Self {
+        Self::of(&Line::new(text, locale.speech_language()))
+    }
+
+    pub(super) fn of(line: &Line<'_>) -> Self {
         use Tag::*;
-        let line = &Line::new(text, locale.speech_language());
         let all = 0..line.len();
         let cues: Vec<(Cue, Hit)> = line.all(Progress).filter_map(|hit| Some((hit.value.parse().ok()?, hit))).collect();
         let has = |wanted: Cue| cues.iter().any(|(cue, _)| *cue == wanted);

@@ -6,6 +6,7 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 
 use super::find::{self, Candidate, Earlier};
+use super::matter::Matter;
 use super::slots::read_values;
 use super::words::{Gap, Line, Qualifier, Tag};
 use super::{Kind, Locale, Setting, Speaker};
@@ -60,7 +61,16 @@ pub struct Mentions {
 
 impl Mentions {
     pub fn read(text: &str, speaker: Speaker, setting: &Setting) -> Self {
+        Self::of(&Line::new(text, setting.locale.speech_language()), speaker, setting)
+    }
+
+    /// The same with the text's matter, for the price of one reading.
+    pub fn with_matter(text: &str, speaker: Speaker, setting: &Setting) -> (Self, Matter) {
         let line = &Line::new(text, setting.locale.speech_language());
+        (Self::of(line, speaker, setting), Matter::of(line))
+    }
+
+    fn of(line: &Line<'_>, speaker: Speaker, setting: &Setting) -> Self {
         let found = read_values(line, setting, speaker, &[], Earlier::default());
         let is_free = |at: usize| found.iter().all(|value| !value.span.contains(&at));
         let mention = |value: &Candidate| {
@@ -124,6 +134,9 @@ fn relative(line: &Line<'_>, at: usize, today: Date) -> Option<(Range<usize>, Re
 
 fn joints(line: &Line<'_>, is_free: impl Fn(usize) -> bool) -> Vec<Joint> {
     let joint = |at: usize| {
+        if !line.is_any(at, &[Tag::Status, Tag::But]) && !line.gap(at).is_break() {
+            return None;
+        }
         let is_choice = line.has_status(at..at + 1, Qualifier::Or);
         let is_word = is_choice || line.is_any(at, &[Tag::And, Tag::But]);
         let splits = is_choice || line.is(at, Tag::But) || line.gap(at).is_break();

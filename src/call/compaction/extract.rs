@@ -6,9 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::weigh::{self, Candidate, Piece};
-use crate::call::block::one_line;
-use crate::call::history::History;
-use crate::speech::gist;
+use crate::call::history::{History, quote};
 use crate::speech::{self, Fact, Kind, Locale, Speaker, Status};
 use crate::tokens;
 
@@ -24,6 +22,9 @@ const TOKENS_DAMPING: f32 = 11.0;
 
 /// What a clause costs besides its words: a separator or a pair of quotes.
 const TOKENS_PER_CLAUSE: u32 = 1;
+
+/// About how many clauses a long message has.
+const CLAUSES_USUAL: usize = 5;
 
 /// A chosen clause.
 pub struct Quote {
@@ -55,10 +56,16 @@ impl Extractor {
         terse: bool,
         locale: &Locale,
     ) -> Self {
-        let mut extractor = Self { pieces: Vec::new(), candidates: Vec::new(), covered: FxHashSet::default() };
-        let values =
-            || facts.iter().map(|fact| &***fact).filter(|fact| !fact.kind.is_statement() && !fact.said.is_empty());
-        let in_memory: Vec<_> = values().filter(|fact| with_memory && is_dictated(fact) && fact.stands()).collect();
+        let mut extractor = Self {
+            pieces: Vec::with_capacity(positions.len() * CLAUSES_USUAL),
+            candidates: Vec::new(),
+            covered: FxHashSet::default(),
+        };
+        let mut values: Vec<&Fact> = facts.iter().map(|fact| &***fact).collect();
+        values.retain(|fact| !fact.kind.is_statement() && !fact.said.is_empty());
+        values.sort_by_key(|fact| fact.message);
+        let in_memory: Vec<_> =
+            values.iter().filter(|fact| with_memory && is_dictated(fact) && fact.stands()).collect();
         for text in in_memory.iter().flat_map(|fact| [&fact.said, &fact.value]) {
             extractor.covered.extend(speech::keywords(text, locale));
         }
@@ -66,9 +73,10 @@ impl Extractor {
         for &message in positions {
             let stored = &history[message];
             let Some(speaker) = stored.message.role.speaker().filter(|_| stored.was_heard()) else { continue };
-            let own: Vec<_> = values().filter(|fact| fact.message == Some(message as u32)).collect();
+            let from = |message: usize| values.partition_point(|fact| fact.message < Some(message as u32));
+            let own = &values[from(message)..from(message + 1)];
             has_caller_spoken |= speaker == Speaker::Caller;
-            for mut clause in gist::clauses(stored.spoken(), speaker, locale) {
+            for (mut clause, mut tokens) in history.clauses(message, speaker) {
                 let given: Vec<_> = own.iter().copied().filter(|fact| clause.text.contains(&fact.said)).collect();
                 let is_greeting = !has_caller_spoken && !clause.is_question && given.is_empty() && !clause.has_number;
                 let is_outdated = !given.is_empty() && given.iter().all(|fact| !fact.stands());
@@ -77,9 +85,14 @@ impl Extractor {
                     continue;
                 }
                 clause.has_value |= given.iter().any(|fact| !is_dictated(fact) && fact.kind != Kind::Person);
-                let text = if terse && speaker == Speaker::Agent { &clause.terse } else { &clause.text };
-                clause.text = one_line(&with_exact_values(text, &given)).replace(['"', '«', '»', '“', '”'], "'");
-                let tokens = tokens::count(&clause.text) + TOKENS_PER_CLAUSE;
+                if terse && speaker == Speaker::Agent {
+                    clause.text = std::mem::take(&mut clause.terse);
+                }
+                if given.iter().any(|fact| is_dictated(fact)) || (!terse && speaker == Speaker::Agent) {
+                    clause.text = with_exact_values(&clause.text, &given);
+                    tokens = tokens::count(&quote(&clause.text));
+                }
+                let tokens = tokens + TOKENS_PER_CLAUSE;
                 extractor.pieces.push(Piece { message, speaker, clause, tokens, is_outdated, rank: None });
             }
         }
@@ -118,17 +131,17 @@ impl Extractor {
             }
         }
         let mut previous = None;
-        let quote = |piece: Piece| {
+        let chosen = |piece: Piece| {
             let continues = std::mem::replace(&mut previous, piece.rank.map(|_| piece.message)) == Some(piece.message);
             Some(Quote {
                 rank: piece.rank?,
                 message: piece.message,
                 speaker: piece.speaker,
-                text: piece.clause.text,
+                text: quote(&piece.clause.text),
                 continues,
             })
         };
-        self.pieces.into_iter().filter_map(quote).collect()
+        self.pieces.into_iter().filter_map(chosen).collect()
     }
 
     fn unchosen(&self, candidate: usize) -> impl Iterator<Item = &Piece> {

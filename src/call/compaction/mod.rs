@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use plan::{Plan, Targets, plan};
 pub use state::{Compactions, Coverage};
-use summariser::Summariser;
+use summariser::{RECONSIDERED_MAX, Summariser};
 
 use super::journal::{Compacted, Entry};
 use super::memory;
@@ -202,6 +202,9 @@ impl Call {
             let tokens_max = self.summary_tokens_max(plan, budget, EXTRACTS);
             let with_memory = self.policy.strategy.selects();
             let (summary, quoted) = self.with_summariser(plan.evicted, with_memory, |it| it.summarise(tokens_max));
+            // After a model's notes, no message before the cut is read again.
+            let done = if quoted.is_some() { plan.evicted.saturating_sub(RECONSIDERED_MAX) } else { plan.evicted };
+            self.history.free_clauses(done, quoted.as_deref().unwrap_or_default());
             self.compactions.note_quoted(plan.evicted, quoted);
             Some(Arc::new(summary))
         } else {

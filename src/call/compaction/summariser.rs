@@ -20,7 +20,7 @@ const SENTENCE_BYTES_MAX: usize = 240;
 const SECTION_ITEMS_MAX: usize = 6;
 
 /// How many of the messages that an earlier summary passed over get another chance. It bounds a compaction's cost.
-const RECONSIDERED_MAX: usize = 160;
+pub const RECONSIDERED_MAX: usize = 160;
 
 /// What the name of its speaker adds to a quote.
 const TOKENS_PER_LABEL: u32 = 4;

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
+use smallvec::{SmallVec, smallvec};
 
 use crate::speech::Speaker;
 use crate::speech::gist::Clause;
@@ -24,7 +25,7 @@ pub struct Piece {
 
 /// Pieces that are chosen together, such as a question and its answer.
 pub struct Candidate {
-    pub pieces: Vec<usize>,
+    pub pieces: SmallVec<[usize; 3]>,
     pub weight: f32,
     /// The share of its weight that it keeps when all of its words have been quoted already.
     pub repeated: f32,
@@ -44,7 +45,7 @@ pub fn candidates(pieces: &[Piece], gives_value: impl Fn(usize) -> bool) -> Vec<
         let start = messages.last().map_or(0, |last| last.end);
         messages.push(start..start + message.len());
     }
-    let mut candidates = Vec::new();
+    let mut candidates = Vec::with_capacity(pieces.len() + messages.len());
     for (place, own) in messages.iter().cloned().enumerate() {
         let Piece { message, speaker, .. } = pieces[own.start];
         // A tool call and its result may stand between two speakers.
@@ -77,10 +78,13 @@ impl Conversation<'_> {
         &self.pieces[at].clause
     }
 
-    /// How many keywords of the piece `at` are among those of `others`.
-    fn shared(&self, at: usize, others: &Range<usize>) -> usize {
-        let is_shared = |keyword: &&u32| others.clone().any(|other| self.clause(other).keywords.contains(keyword));
-        self.clause(at).keywords.iter().filter(is_shared).count()
+    fn keywords(&self, pieces: &Range<usize>) -> SmallVec<[u32; 64]> {
+        pieces.clone().flat_map(|at| self.clause(at).keywords.iter().copied()).collect()
+    }
+
+    /// How many keywords of the piece `at` are among `others`.
+    fn shared(&self, at: usize, others: &[u32]) -> usize {
+        self.clause(at).keywords.iter().filter(|keyword| others.contains(keyword)).count()
     }
 
     /// The piece of an agent's message that the caller answers. "Does that suit you?" stands for the offer before it.
@@ -98,7 +102,7 @@ impl Conversation<'_> {
 
     /// The candidates among an agent's statements, given the caller's messages on either side.
     fn statements(&self, own: Range<usize>, before: Range<usize>, after: Range<usize>) -> Vec<Candidate> {
-        let question = self.question(&own);
+        let (question, before) = (self.question(&own), self.keywords(&before));
         let refusal = after.clone().next().filter(|answer| self.clause(*answer).polarity == Some(false));
         let statement = |at: usize| {
             let (clause, shared) = (self.clause(at), self.shared(at, &before));
@@ -123,7 +127,9 @@ impl Conversation<'_> {
                     weight: 0.55 * weight,
                     repeated: 0.0,
                 },
-                None => Candidate { pieces: vec![at], weight, repeated: if clause.has_value { 0.35 } else { 0.0 } },
+                None => {
+                    Candidate { pieces: smallvec![at], weight, repeated: if clause.has_value { 0.35 } else { 0.0 } }
+                }
             }
         };
         own.clone().filter(|at| !self.clause(*at).is_question).map(statement).collect()
@@ -146,12 +152,12 @@ impl Conversation<'_> {
             };
             // The task advances while the agent asks the questions.
             let of_moment = if was_asked || clause.changes || self.opening == Some(own.start) { 1.0 } else { 0.7 };
-            Candidate { pieces: vec![at], weight: of_moment * self.weight(at, &spoken), repeated }
+            Candidate { pieces: smallvec![at], weight: of_moment * self.weight(at, &spoken), repeated }
         };
         let mut candidates: Vec<_> = spoken.clone().map(alone).collect();
         let Some(question) = question else { return candidates };
 
-        let asked = self.clause(question);
+        let (asked, before) = (self.clause(question), self.keywords(&before));
         let of_question = sum(0.7, &[(asked.has_value, 1.3), (asked.offers, 0.4)])
             * product(&[(self.pieces[question].is_outdated, 0.6)]);
         // The answer usually comes first, and takes up words of the question.
@@ -163,11 +169,11 @@ impl Conversation<'_> {
         if let Some(is_yes) = polarity {
             // What was agreed matters more than what was not.
             let weight = of_question * if is_yes { 1.4 } else { 0.8 };
-            candidates.push(Candidate { pieces: vec![question, own.start], weight, repeated: 0.3 });
+            candidates.push(Candidate { pieces: smallvec![question, own.start], weight, repeated: 0.3 });
         }
         if polarity.is_none() && best.is_some_and(|(best, _)| best > spoken.start) {
             candidates.push(Candidate {
-                pieces: vec![question, spoken.start],
+                pieces: smallvec![question, spoken.start],
                 weight: 1.5 + of_question,
                 repeated: 0.0,
             });

@@ -6,6 +6,7 @@ mod digest;
 mod edited;
 mod overlay;
 mod overwritten;
+mod quotable;
 mod redact;
 mod signals;
 mod stored;
@@ -20,6 +21,7 @@ use hashbrown::HashTable;
 
 pub use actions::{Action, TOKENS_PER_CALL};
 use overlay::Overlay;
+pub use quotable::quote;
 pub use stored::StoredMessage;
 use stored::{escaped, prompt_text};
 pub use tool_loop::{Fingerprint, ToolLoop};
@@ -166,12 +168,6 @@ impl History {
         Some((before.question_text()?, before.asks_fact))
     }
 
-    /// The keywords of the question that [`Self::question_before`] returns.
-    pub fn question_keywords(&self, index: usize) -> Vec<u32> {
-        let span = self.question_before(index).and_then(|_| self.messages[index - 1].question_span());
-        span.map(|span| self.outline(index - 1).keywords_in(span).to_vec()).unwrap_or_default()
-    }
-
     pub fn outline(&self, index: usize) -> Arc<Outline> {
         let stored = &self.messages[index];
         stored.outline.clone().unwrap_or_else(|| Arc::new(Outline::new(stored.spoken(), &self.setting.locale)))
@@ -245,6 +241,7 @@ impl History {
         self.secrets.remove(index);
         self.overlay.retain(|edit| edit.cites != Some(index as u32));
         self.messages[index].note_sent(&message);
+        self.messages[index].set_cleaned(None);
         if message.delivery == Delivery::Interrupted && message.is_blank() {
             message.text = earlier.text.clone();
         }
@@ -369,11 +366,11 @@ impl History {
         (stored.courtesy, stored.refers_back, stored.signals) = (reading.courtesy, reading.refers_back, signals);
 
         stored.asks_fact = !reading.asks.is_empty();
-        stored.outline = reading.outline.map(Arc::new);
         self.outlined_from = self.outlined_from.min(index);
 
         let masked = reading.masked.is_some_and(|masked| stored.mask(masked));
-        stored.cleaned = reading.cleaned.map(String::into_boxed_str);
+        stored.set_cleaned(reading.cleaned.map(String::into_boxed_str));
+        stored.outline = reading.outline.map(Arc::new);
         stored.question_span = stored.find_question();
         if let Some(text) = reading.with_secret.filter(|text| masked && *text != *stored.message.text) {
             self.secrets.add(index, escaped(&text.into()), &stored.message.text);

@@ -3,10 +3,11 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::num::NonZeroU64;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use thin_vec::ThinVec;
 
+use super::quotable::Quotable;
 use crate::call::block::{Counted, escape};
 use crate::call::wording::Wording;
 use crate::call::{Delivery, Message, Role, Signal};
@@ -33,6 +34,8 @@ pub struct StoredMessage {
     pub(super) question_span: Option<Range<u32>>,
     /// Its sentences and keywords, cached while the message is in the prompt.
     pub(super) outline: Option<Arc<Outline>>,
+    /// Its clauses, cached while a summary may quote them.
+    pub(super) quotable: OnceLock<Arc<Quotable>>,
     /// The text without what nobody said, if that differs.
     pub(super) cleaned: Option<Box<str>>,
     /// A hash of the text as it was sent, which tells a retry from a revision once the text is masked.
@@ -70,6 +73,11 @@ impl StoredMessage {
         self.cleaned.as_deref().unwrap_or(&self.message.text)
     }
 
+    /// Sets the text without what nobody said, and discards what was read from the earlier text.
+    pub(super) fn set_cleaned(&mut self, cleaned: Option<Box<str>>) {
+        (self.cleaned, self.outline, self.quotable) = (cleaned, None, OnceLock::new());
+    }
+
     /// Whether `resent` is the same text. Masked text matches any original, so the hash of the original decides.
     pub fn says(&self, resent: &str) -> bool {
         let (stored, resent) = (self.message.text.trim(), resent.trim());
@@ -97,7 +105,8 @@ impl StoredMessage {
     pub(super) fn mask(&mut self, masked: String) -> bool {
         let changed = *self.message.text != masked || !self.message.alternatives.is_empty();
         if changed {
-            (self.message.text, self.cleaned, self.stale) = (masked.into(), None, true);
+            (self.message.text, self.stale) = (masked.into(), true);
+            self.set_cleaned(None);
             self.message.alternatives = ThinVec::new();
             self.message.reasoning = None;
         }

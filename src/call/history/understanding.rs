@@ -13,13 +13,16 @@ use crate::call::Signal;
 use crate::call::fields::{FieldChange, Fields};
 use crate::speech::{Fact, LastingState, Moment};
 
-/// How many messages the rules read, for context, before the first that has no understanding yet. Reading
+/// How many spoken messages the rules read, for context, before the first that has no understanding yet. Reading
 /// them is most of the cost of a load.
-const CONTEXT_MESSAGES: usize = 20;
+const CONTEXT_MESSAGES: usize = 14;
 
-/// How many of those they must have read before their state is good enough for a checkpoint. No rule keeps
-/// its context for more than ten messages.
-const WARM_UP_MESSAGES: usize = 16;
+/// How many of those they must have read before their state is good enough for a checkpoint. The longest that a rule
+/// keeps its context is the six caller turns after a request for a card.
+const WARM_UP_MESSAGES: usize = 12;
+
+/// How far back they are looked for, among tool calls and results.
+const CONTEXT_POSITIONS_MAX: usize = 40;
 
 /// What one message meant, and what it changed in the memory. This is a stored format.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -102,7 +105,7 @@ impl Understanding {
         (stored.asks_fact, stored.agrees, stored.refers_back) = (self.asks_fact, self.agrees, self.refers_back);
         (stored.question_span, stored.signals) = (self.question_span.clone(), self.signals.clone());
         if stored.cleaned != self.cleaned {
-            (stored.cleaned, stored.outline) = (self.cleaned.clone(), None);
+            stored.set_cleaned(self.cleaned.clone());
         }
         for position in self.removed.iter().rev() {
             if *position < memory.facts.len() {
@@ -168,7 +171,11 @@ impl History {
 
     /// Applies the understandings of the pending messages without reading them, except for the latest few.
     pub(super) fn skip_understood(&mut self, context: Context<'_>) {
-        let end = self.understandings.all.len().saturating_sub(CONTEXT_MESSAGES);
+        let known = self.understandings.all.len();
+        let earliest = known.saturating_sub(CONTEXT_POSITIONS_MAX).max(self.analysed);
+        let is_spoken = |index: &usize| self[*index].message.role.speaker().is_some() && self[*index].was_heard();
+        let start_of_last = |count: usize| (earliest..known).rev().filter(is_spoken).nth(count - 1).unwrap_or(earliest);
+        let (end, warm) = (start_of_last(CONTEXT_MESSAGES), start_of_last(CONTEXT_MESSAGES - WARM_UP_MESSAGES));
         if self.analysed >= end {
             return;
         }
@@ -182,7 +189,7 @@ impl History {
             }
         }
         self.restore(memory);
-        (self.analysed, self.understandings.cold_until) = (end, end + WARM_UP_MESSAGES);
+        (self.analysed, self.understandings.cold_until) = (end, warm.max(end + WARM_UP_MESSAGES));
     }
 
     /// Keeps what the rules have just understood from the message at `index`.

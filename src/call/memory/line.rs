@@ -60,7 +60,11 @@ pub fn field_text(field: &FieldValue) -> String {
 
 /// The letters and digits of a text, in lower case.
 pub fn bare(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    let mut bare = String::with_capacity(text.len() + 1);
+    for c in text.chars().filter(|c| c.is_alphanumeric()) {
+        if c.is_ascii() { bare.push(c.to_ascii_lowercase()) } else { bare.extend(c.to_lowercase()) }
+    }
+    bare
 }
 
 /// Whether a text, made [`bare`], spells out a dictated value. A phone number may lack its country code.

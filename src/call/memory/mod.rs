@@ -4,12 +4,14 @@
 
 mod detail;
 pub mod line;
+mod line_keywords;
 mod recall;
 mod render;
 pub mod summary;
 
 use std::sync::Arc;
 
+use line_keywords::LineKeywords;
 use recall::Index;
 pub use render::Scope;
 
@@ -20,6 +22,7 @@ use crate::speech::{Fact, Kind, Source};
 pub struct Memory {
     added_facts: Vec<Arc<Fact>>,
     index: Arc<Index>,
+    line_keywords: LineKeywords,
 }
 
 impl Memory {

@@ -1,6 +1,7 @@
 //! Chooses the lines of the memory block: fields, facts and actions that neither the summary nor the history shows.
 //! Nothing is deleted: what does not fit is only not shown.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -44,12 +45,14 @@ struct Candidate {
 impl Call {
     /// The lines that fit in `tokens_max`, and the number of tokens that did not.
     pub(in crate::call) fn memory_lines(
-        &self,
+        &mut self,
         scope: Scope,
         summary: &[Counted],
         tokens_max: u32,
     ) -> (Vec<Counted>, u32) {
-        let candidates = self.memory_candidates(scope, summary);
+        let keywords = self.memory.line_keywords.of(summary.iter().map(|line| &*line.text), &self.setting.locale);
+        let candidates =
+            self.memory_candidates(scope, &Shown::new(summary, keywords, &self.setting.locale), usize::MAX);
         // Within a rank, the latest comes first.
         let mut order: Vec<_> = (0..candidates.len()).rev().collect();
         order.sort_by_key(|at| candidates[*at].rank);
@@ -73,11 +76,13 @@ impl Call {
 
     /// What the essential lines would cost once the messages before `evicted` have left.
     pub(in crate::call) fn essential_memory_tokens(&self, evicted: usize) -> u32 {
-        let candidates = self.memory_candidates(Scope { evicted, end: evicted }, &[]);
+        let nothing = Shown::new(&[], Vec::new(), &self.setting.locale);
+        let candidates = self.memory_candidates(Scope { evicted, end: evicted }, &nothing, ESSENTIAL_RANK);
         candidates.iter().filter(|each| each.rank <= ESSENTIAL_RANK).map(|each| each.line.tokens).sum()
     }
 
-    fn memory_candidates(&self, scope: Scope, summary: &[Counted]) -> Vec<Candidate> {
+    /// Facts below `rank_max` are left out, since writing their lines is most of the work.
+    fn memory_candidates(&self, scope: Scope, summary: &Shown<'_>, rank_max: usize) -> Vec<Candidate> {
         let mut fields = self.fields();
         fields.retain(|field| {
             field.source == Source::Host || field.message.is_none_or(|index| (index as usize) < scope.end)
@@ -98,7 +103,6 @@ impl Call {
                 && fact.kind == Kind::Identifier
                 && actions.iter().any(|action| action.rank <= ESSENTIAL_RANK && action.line.text.contains(&fact.value))
         };
-        let summary = Shown::new(summary, &self.setting.locale);
         let is_lacking = |fact: &&Fact| {
             // The summary has weighed the caller's remarks, which the rules find by their cue words alone.
             let is_remark = matches!(fact.kind, Kind::Preference | Kind::Problem)
@@ -122,7 +126,8 @@ impl Call {
             let (count, seen) = groups.entry(group(fact)).or_default();
             let rank = rank(fact, from_both_ends(*seen, *count), !precedes(fact, scope.evicted));
             *seen += 1;
-            candidates.push(Candidate { rank, line: line::fact(fact, &self.setting.locale), fuller: None });
+            let candidate = || Candidate { rank, line: line::fact(fact, &self.setting.locale), fuller: None };
+            candidates.extend((rank <= rank_max).then(candidate));
         }
         let corrections = self.platform_corrections().into_iter().filter(|(fact, _)| !precedes(fact, scope.evicted));
         candidates.extend(corrections.map(|(_, line)| Candidate { rank: 0, line, fuller: None }));
@@ -200,15 +205,15 @@ impl Call {
 /// What a summary says, in the forms needed to look a fact up in it.
 struct Shown<'a> {
     lines: &'a [Counted],
-    /// For each line, its letters and digits, and its keywords.
-    forms: Vec<(String, Vec<u32>)>,
+    keywords: Vec<Arc<[u32]>>,
+    /// The letters and digits of each line, made when first needed.
+    bare: OnceCell<String>,
     locale: &'a Locale,
 }
 
 impl<'a> Shown<'a> {
-    fn new(lines: &'a [Counted], locale: &'a Locale) -> Self {
-        let forms = lines.iter().map(|each| (line::bare(&each.text), speech::keywords(&each.text, locale))).collect();
-        Self { lines, forms, locale }
+    fn new(lines: &'a [Counted], keywords: Vec<Arc<[u32]>>, locale: &'a Locale) -> Self {
+        Self { lines, keywords, bare: OnceCell::new(), locale }
     }
 
     fn has(&self, fact: &Fact) -> bool {
@@ -218,7 +223,8 @@ impl<'a> Shown<'a> {
         if !fact.kind.is_statement() && !fact.kind.is_negotiable() {
             // A short value is found by chance, and a mention says neither that a name is the caller's nor how sure it is.
             let needs_line = fact.uncertain || fact.kind == Kind::Name || fact.value.len() < 5;
-            return !needs_line && self.forms.iter().any(|(bare, _)| line::spells(bare, fact));
+            let bare = || self.lines.iter().map(|each| line::bare(&each.text) + "\n").collect();
+            return !needs_line && line::spells(self.bare.get_or_init(bare), fact);
         }
         // Extracts may give the options without the one that was taken.
         if (fact.status, fact.source) == (Status::Confirmed, Source::Agent)
@@ -231,7 +237,7 @@ impl<'a> Shown<'a> {
         let keywords = speech::keywords(words, self.locale);
         let needed = if fact.kind.is_statement() { (keywords.len() * 3).div_ceil(5) } else { keywords.len() }.max(1);
         let figure = fact.value.split(' ').next().filter(|_| !fact.kind.is_statement()).unwrap_or(&fact.value);
-        self.lines.iter().zip(&self.forms).any(|(line, (_, shown))| {
+        self.lines.iter().zip(&self.keywords).any(|(line, shown)| {
             line.text.contains(figure) || keywords.iter().filter(|keyword| shown.contains(keyword)).count() >= needed
         })
     }

@@ -1,7 +1,7 @@
 //! What callmem has added to the prompt since the last compaction. It is journalled as it was written, so that every
 //! later prompt repeats it byte for byte, on any replica.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -48,13 +48,19 @@ impl Annotation {
     }
 }
 
-/// The annotations in force, oldest first, each with its counted lines.
+/// The annotations in force, oldest first.
 #[derive(Debug, Clone, Default)]
-pub struct Annotations(Vec<Arc<(Annotation, Vec<Counted>)>>);
+pub struct Annotations(Vec<Arc<(Annotation, CountedLines)>>);
+
+/// They are counted when first shown, since a reload adds many annotations that a later one replaces.
+type CountedLines = OnceLock<Vec<Counted>>;
 
 impl Annotations {
     pub fn iter(&self) -> impl Iterator<Item = (&Annotation, &[Counted])> {
-        self.0.iter().map(|each| (&each.0, each.1.as_slice()))
+        self.0.iter().map(|each| {
+            let (annotation, lines) = &**each;
+            (annotation, lines.get_or_init(|| annotation.lines.iter().cloned().map(Counted::new).collect()).as_slice())
+        })
     }
 
     pub fn head(&self) -> Option<(&Annotation, &[Counted])> {
@@ -70,8 +76,7 @@ impl Annotations {
         if annotation.kind == AnnotationKind::Head {
             self.retain(|old| matches!(old.kind, AnnotationKind::Values | AnnotationKind::Recalled));
         }
-        let lines = annotation.lines.iter().map(|line| Counted::new(line.clone())).collect();
-        self.0.push(Arc::new((annotation, lines)));
+        self.0.push(Arc::new((annotation, OnceLock::new())));
     }
 
     /// After a compaction, only the exact forms of turns still shown stay, and what was recalled for the current turn.

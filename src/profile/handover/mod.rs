@@ -15,8 +15,9 @@ pub(crate) use closing::OpenItem;
 use super::restate::{Restated, Restater};
 use super::{CallRecord, StoredField};
 use crate::similarity::share_most_words;
-use crate::speech::gist::{self, Clause};
+use crate::speech::gist::{Clause, Gist};
 use crate::speech::matter::Matter;
+use crate::speech::mentions::Mentions;
 use crate::speech::{self, Fact, Kind, Setting, Source, Speaker};
 
 /// Of a longer call, only this many messages at each end are read, and only this many bytes of each message.
@@ -50,6 +51,7 @@ struct Turn {
 struct Sentence {
     clause: Clause,
     matter: Matter,
+    mentions: Mentions,
     /// Every value in it, whether it stands or not.
     values: Vec<(Kind, String)>,
     /// `None` if it no longer holds, may not be stored, or is already in the record.
@@ -90,23 +92,21 @@ impl Conversation<'_> {
         let mut turns = Vec::new();
         // If there is too much, it is the end of the call that counts.
         for &(message, speaker, text) in messages.iter().rev() {
-            let mut clauses = gist::clauses(&text[..text.floor_char_boundary(MESSAGE_BYTES_MAX)], speaker, locale);
-            clauses.truncate(clauses_left);
+            let text = &text[..text.floor_char_boundary(MESSAGE_BYTES_MAX)];
+            let clauses: Vec<_> = Gist::new(text, speaker, locale).clauses(text).take(clauses_left).collect();
             clauses_left -= clauses.len();
             let polarity = clauses.first().and_then(|first| first.polarity);
-            let sentence = |clause: Clause| Sentence {
-                matter: Matter::read(&clause.text, locale),
-                clause,
-                values: Vec::new(),
-                restated: None,
+            let sentence = |clause: Clause| {
+                let (mentions, matter) = Mentions::with_matter(&clause.text, speaker, self.setting);
+                Sentence { clause, matter, mentions, values: Vec::new(), restated: None }
             };
             let sentences = clauses.into_iter().skip(usize::from(polarity.is_some())).map(sentence).collect();
             turns.push(Turn { message: message as u32, speaker, polarity, sentences });
         }
         turns.reverse();
         for turn in &mut turns {
-            for sentence in &mut turn.sentences {
-                sentence.values = restater.learn(&sentence.clause.text, turn.speaker, turn.message);
+            for Sentence { clause, mentions, values, .. } in &mut turn.sentences {
+                *values = restater.learn(&clause.text, mentions.clone(), turn.speaker, turn.message);
             }
         }
         turns
@@ -122,13 +122,15 @@ impl Conversation<'_> {
                 matches!(fact.kind, Kind::Iban | Kind::NationalId)
                     && fact.message.is_some_and(|at| at.abs_diff(turn.message) <= 2)
             });
-            for Sentence { clause, restated, .. } in &mut turn.sentences {
+            for Sentence { clause, mentions, restated, .. } in &mut turn.sentences {
                 let may_be_stored = |new: &Restated| {
                     let is_business = turn.speaker == Speaker::Agent && !new.values.is_empty();
                     let is_secret = near_secret && clause.has_number && !clause.has_value;
                     !new.is_private && !is_secret && (!near_health || is_business)
                 };
-                *restated = restater.standing(&clause.text, turn.speaker, Some(turn.message)).filter(may_be_stored);
+                let standing =
+                    restater.standing_with(&clause.text, std::mem::take(mentions), turn.speaker, Some(turn.message));
+                *restated = standing.filter(may_be_stored);
             }
         }
     }

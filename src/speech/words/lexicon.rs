@@ -38,6 +38,8 @@ pub struct Node {
     pub senses: Vec<Sense>,
     /// The nodes that one more word leads to, sorted by word.
     next: Vec<(WordId, u32)>,
+    /// A bit for each of those words, modulo 64. It spares most searches of `next`.
+    next_bits: u64,
 }
 
 impl Lexicon {
@@ -69,6 +71,9 @@ impl Lexicon {
 
     /// The node reached by appending `word` to the phrase of `node`.
     pub fn after(&self, node: &Node, word: WordId) -> Option<&Node> {
+        if node.next_bits >> (word % 64) & 1 == 0 {
+            return None;
+        }
         let at = node.next.binary_search_by_key(&word, |&(word, _)| word).ok()?;
         self.node(node.next.get(at)?.1)
     }
@@ -104,7 +109,8 @@ impl Lexicon {
 
     fn child(&mut self, parent: u32, word: WordId) -> u32 {
         let fresh = self.nodes.len() as u32;
-        let Some(Node { next, .. }) = self.nodes.get_mut(parent as usize) else { return parent };
+        let Some(Node { next, next_bits, .. }) = self.nodes.get_mut(parent as usize) else { return parent };
+        *next_bits |= 1 << (word % 64);
         match next.binary_search_by_key(&word, |&(word, _)| word) {
             Ok(at) => next.get(at).map_or(parent, |&(_, node)| node),
             Err(at) => {

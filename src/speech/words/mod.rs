@@ -2,6 +2,7 @@
 
 mod data_file;
 mod dictation;
+mod gist_class;
 pub mod label;
 mod language;
 mod lexicon;
@@ -16,6 +17,7 @@ mod token;
 
 pub use data_file::DataFile;
 pub use dictation::{Mode, Run, without_remark};
+pub use gist_class::GistClass;
 pub use language::{Language, Rules};
 pub use lexicon::Lexicon;
 pub use line::{Hit, Line, Number, readings};

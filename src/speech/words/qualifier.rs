@@ -1,6 +1,6 @@
 //! The keywords that a lexicon file can put before a list of phrases, as in `weak = drive, way`.
 
-use super::{Marker, Term};
+use super::{GistClass, Marker, Term};
 use crate::speech::Kind;
 
 /// What narrows the meaning of a phrase within its section. `schema` says which ones each section accepts.
@@ -20,6 +20,9 @@ pub enum Qualifier {
     /// The phrase is a marker of this class.
     #[strum(disabled)]
     Marker(Marker),
+    /// The phrase has this role in a clause.
+    #[strum(disabled)]
+    Gist(GistClass),
     /// The phrase can mean nothing else.
     Sure,
     /// The phrase often means something else.

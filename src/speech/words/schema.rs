@@ -25,6 +25,7 @@ impl Sense {
             },
             Tag::Privacy => (Qualifier::Privacy(value.parse().ok()?), ""),
             Tag::Marker => (Qualifier::Marker(value.parse().ok()?), ""),
+            Tag::Gist => (Qualifier::Gist(value.parse().ok()?), ""),
             _ if accepts(tag, value) => (value.parse().unwrap_or_default(), value),
             _ => return None,
         };
@@ -55,21 +56,6 @@ fn accepts(tag: Tag, value: &str) -> bool {
         }
         Tag::DayPart => is_one_of(&[Q::Am, Q::Night, Q::Pm]),
         Tag::Duration => is_one_of(&[Q::None, Q::Habit, Q::Since]),
-        Tag::Gist => [
-            "article",
-            "aside",
-            "auxiliary",
-            "change",
-            "changes",
-            "choice",
-            "leans",
-            "link",
-            "opener",
-            "padding",
-            "rule",
-            "rules",
-        ]
-        .contains(&value),
         Tag::Hour => is_one_of(&[Q::None, Q::Clock]),
         Tag::InTown => is_one_of(&[Q::None, Q::Only]),
         Tag::Intro => is_one_of(&[Q::Booking, Q::First, Q::Last, Q::Myself, Q::Sure, Q::Weak]),

@@ -90,9 +90,24 @@ pub fn tokenize(text: &str) -> (Vec<Token>, String) {
     let mut folded = String::with_capacity(text.len());
     let mut end = 0;
     while let Some(c) = text.get(end..).and_then(|rest| rest.chars().next()) {
-        let at = end;
-        // Most of a text is small letters, which go in one step.
+        // Most tokens are small letters after one space, and most other text is small letters too.
+        let is_spaced = c == ' ' && tokens.last().is_some_and(|last| last.bytes.end == end);
+        let at = end + usize::from(is_spaced);
         let small = text.as_bytes().iter().skip(at).take_while(|byte| byte.is_ascii_lowercase()).count();
+        if is_spaced {
+            end = at + small;
+            if small > 0 {
+                let start = folded.len();
+                folded.push_str(text.get(at..end).unwrap_or_default());
+                tokens.push(Token {
+                    bytes: at..end,
+                    folded: start..folded.len(),
+                    shape: Shape::Lower,
+                    gap: Gap::Space,
+                });
+            }
+            continue;
+        }
         end += small.max(c.len_utf8());
         let open = tokens.last_mut().filter(|token| token.bytes.end == at);
         let Some(shape) = shape_of(c) else {

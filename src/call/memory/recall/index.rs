@@ -115,7 +115,7 @@ impl Index {
 
     /// Indexes the messages up to `end`.
     pub fn extend(&mut self, history: &History, end: usize, locale: &Locale) {
-        let mut fresh = Vec::new();
+        let (mut fresh, mut previous) = (Vec::new(), None);
         for index in self.end.max(history.leading().len())..end {
             let stored = &history[index];
             if !stored.was_heard() || stored.courtesy || stored.message.role.is_operator() {
@@ -138,7 +138,12 @@ impl Index {
                 }
                 continue;
             }
-            let (outline, topic) = (history.outline(index), history.question_keywords(index));
+            // After a reload an outline is read from the text, so the question takes the one just made.
+            let outline = history.outline(index);
+            let before = previous.replace((index, outline.clone())).filter(|(at, _)| at + 1 == index);
+            let topic = question.and_then(|_| history[index - 1].question_span()).map_or(Vec::new(), |span| {
+                before.map_or_else(|| history.outline(index - 1), |(_, outline)| outline).keywords_in(span).to_vec()
+            });
             for span in speech_spans(text, &outline).into_iter().take(PASSAGES_PER_MESSAGE_MAX) {
                 // The question is left out of the agent's passage, so that its words find the answer instead.
                 let end =

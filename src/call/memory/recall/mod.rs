@@ -55,7 +55,8 @@ impl Call {
         if candidates.is_empty() {
             return Vec::new();
         }
-        let mut quoter = Quoter::new(self, blocks, latest);
+        let shown = self.memory.line_keywords.of(blocks.iter().flat_map(|block| block.lines()), &self.setting.locale);
+        let mut quoter = Quoter::new(self, blocks, shown, latest);
         let (mut lines, mut left) = (Vec::new(), tokens_max);
         for position in candidates {
             let line = quoter.quote(&index.passages()[position as usize]).map(|text| Counted::line(&text));

@@ -1,5 +1,7 @@
 //! Quotes the part of a passage that the prompt lacks.
 
+use std::sync::Arc;
+
 use super::index::{BARE_ANSWER_BYTES, PASSAGE_BYTES, Passage, tool_name};
 use crate::call::block::{escape, one_line};
 use crate::call::{Call, Role};
@@ -19,8 +21,9 @@ pub struct Quoter<'a> {
     latest_caller: usize,
     /// The prompt's blocks, and the lines recalled so far.
     shown: String,
-    /// The sorted keywords of each of their lines, and of each recent message.
-    lines: Vec<Vec<u32>>,
+    /// The keywords of each of their lines.
+    lines: Vec<Arc<[u32]>>,
+    recent: Vec<Arc<Outline>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,22 +36,19 @@ enum Sentence {
 }
 
 impl<'a> Quoter<'a> {
-    pub fn new(call: &'a Call, blocks: &[&str], latest_caller: usize) -> Self {
+    /// `lines` are the keywords of each line of `blocks`.
+    pub fn new(call: &'a Call, blocks: &[&str], lines: Vec<Arc<[u32]>>, latest_caller: usize) -> Self {
         let first = call.compactions.current().evicted.max(latest_caller.saturating_sub(RECENT_MESSAGES));
         let is_speech =
             |index: &usize| call.history[*index].message.role != Role::Tool && call.history[*index].was_heard();
-        let recent = (first..latest_caller)
-            .filter(is_speech)
-            .map(|index| sorted(call.history.outline(index).keywords().to_vec()));
-        let mut quoter = Self { call, latest_caller, shown: String::new(), lines: recent.collect() };
-        blocks.iter().for_each(|block| quoter.add_shown(block));
-        quoter
+        let recent = (first..latest_caller).filter(is_speech).map(|index| call.history.outline(index)).collect();
+        Self { call, latest_caller, shown: blocks.join("\n") + "\n", lines, recent }
     }
 
     /// Counts this text as part of the prompt.
     pub fn add_shown(&mut self, text: &str) {
         self.shown.extend([text, "\n"]);
-        self.lines.extend(text.lines().map(|line| sorted(speech::keywords(line, &self.call.setting.locale))));
+        self.lines.extend(text.lines().map(|line| speech::keywords(line, &self.call.setting.locale).into()));
     }
 
     /// The passage's line, unless the prompt has all that it says.
@@ -120,12 +120,8 @@ impl<'a> Quoter<'a> {
 
     /// Whether the prompt has this text, or one line with all of its keywords.
     fn shows(&self, text: &str, keywords: &[u32]) -> bool {
-        let covers = |line: &Vec<u32>| keywords.iter().all(|keyword| line.binary_search(keyword).is_ok());
-        keywords.is_empty() || self.lines.iter().any(covers) || self.shown.contains(&*escape(&one_line(text)))
+        let covers = |line: &[u32]| keywords.iter().all(|keyword| line.contains(keyword));
+        let mut lines = self.lines.iter().map(AsRef::as_ref).chain(self.recent.iter().map(|it| it.keywords()));
+        keywords.is_empty() || lines.any(covers) || self.shown.contains(&*escape(&one_line(text)))
     }
-}
-
-fn sorted(mut keywords: Vec<u32>) -> Vec<u32> {
-    keywords.sort_unstable();
-    keywords
 }

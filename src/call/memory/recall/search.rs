@@ -23,7 +23,7 @@ impl Call {
         }
         let mut ranked: Vec<_> = scores.into_iter().collect();
         ranked.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
-        let quoter = Quoter::new(self, &[], latest);
+        let quoter = Quoter::new(self, &[], Vec::new(), latest);
         let quote = |(position, _): (u32, f32)| Some((position, quoter.quote(&index.passages()[position as usize])?));
         let mut lines: Vec<_> = ranked.into_iter().take(CANDIDATES_MAX).filter_map(quote).take(LINES_MAX).collect();
         lines.sort_unstable();

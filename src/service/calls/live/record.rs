@@ -15,6 +15,9 @@ use crate::service::calls::DraftSlot;
 use crate::service::calls::caller::CallerContext;
 use crate::speech::{Fact, Kind, Source};
 
+/// Making a record costs about as much as analysing the whole call this many times.
+const READINGS_PER_RECORD: usize = 3;
+
 impl LiveCall {
     /// Gives the caller's context its final consent and metadata, just before the call is ended.
     pub fn finalise_caller(&mut self, metadata: BTreeMap<String, String>) {
@@ -23,7 +26,7 @@ impl LiveCall {
 
     /// The record that the call would leave if it ended at this time.
     pub fn record(&self, call_id: &str, ended_at: Timestamp) -> CallRecord {
-        heavy::analyse(self.call.bytes(), || self.drafted_record(call_id, ended_at))
+        heavy::analyse(self.call.bytes() * READINGS_PER_RECORD, || self.drafted_record(call_id, ended_at))
     }
 
     fn drafted_record(&self, call_id: &str, ended_at: Timestamp) -> CallRecord {

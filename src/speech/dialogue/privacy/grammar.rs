@@ -79,7 +79,10 @@ struct Verb<'a> {
 
 fn verbs(sentence: &Sentence) -> impl Iterator<Item = Verb<'_>> {
     let terms = sentence.terms.as_slice();
-    terms.iter().enumerate().map(move |(at, &term)| {
+    let may_be_verb = |(_, term): &(usize, &Term)| {
+        matches!(term, Erase | ToErase | Erased | Keep | ToKeep | Recording | Listed | Data | Details | Right)
+    };
+    terms.iter().enumerate().filter(may_be_verb).map(move |(at, &term)| {
         let before = terms.get(at.saturating_sub(REACH)..at).unwrap_or_default();
         let after = terms.get(at + 1..terms.len().min(at + 1 + REACH)).unwrap_or_default();
         let clause =

@@ -5,7 +5,7 @@ use crate::speech::words::{Hit, Line, Qualifier, Tag, Term};
 /// The terms of each sentence.
 pub fn sentences(line: &Line<'_>) -> Vec<Sentence> {
     let read = |span: std::ops::Range<usize>| {
-        let (mut terms, mut at) = (Vec::new(), span.start);
+        let (mut terms, mut at) = (Vec::with_capacity(span.len() + 4), span.start);
         while at < span.end {
             let (term, end) = term_at(line, at);
             terms.extend((at > span.start && line.gap(at).is_break()).then_some(Term::Break));
@@ -45,7 +45,11 @@ impl Sentence {
 fn term_at(line: &Line<'_>, at: usize) -> (Term, usize) {
     let lead = line.hit(at, Tag::Lead).filter(|lead| lead.is(Qualifier::Empty)).map_or(at, |lead| lead.end);
     let polite = [Tag::Courtesy, Tag::Filler, Tag::Yes, Tag::No, Tag::Title, Tag::And];
-    let polite = polite.into_iter().map(|tag| line.skip(at, tag)).fold(lead, usize::max);
+    let polite = if line.is_any(at, &polite) {
+        polite.into_iter().map(|tag| line.skip(at, tag)).fold(lead, usize::max)
+    } else {
+        lead
+    };
     match line.hit(at, Tag::Privacy) {
         Some(Hit { qualifier: Qualifier::Privacy(term), end, .. }) if end >= polite => (term, end),
         _ if polite > at => (Term::Polite, polite),

@@ -221,11 +221,18 @@ impl<'a> Line<'a> {
 
     /// Whether this one word has the tag, whatever phrases it starts.
     pub fn is_alone(&self, at: usize, tag: Tag) -> bool {
-        self.hits_at(at, tag).any(|hit| hit.end == at + 1)
+        let shortest = || self.phrases.get(self.marks.get(at)?.phrases.start);
+        self.is(at, tag) && shortest().is_some_and(|(node, end)| *end == at + 1 && node.tags & tag.bit() != 0)
     }
 
     pub fn is_any(&self, at: usize, tags: &[Tag]) -> bool {
         self.marks.get(at).is_some_and(|marks| marks.starts & Tag::bits(tags) != 0)
+    }
+
+    /// A test of whether a phrase with one of some tags starts in the span.
+    pub fn starts_any(&self, span: Range<usize>) -> impl Fn(&[Tag]) -> bool {
+        let starts = span.filter_map(|at| self.marks.get(at)).fold(0, |starts, marks| starts | marks.starts);
+        move |tags| starts & Tag::bits(tags) != 0
     }
 
     /// Whether the token is part of a phrase with one of these tags.

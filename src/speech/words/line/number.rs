@@ -46,9 +46,9 @@ impl Number {
 pub fn all(line: &Line<'_>) -> Vec<Number> {
     let mut numbers = Vec::new();
     let mut at = 0;
-    while at < line.len() {
+    while let Some(start) = (at..line.len()).find(|at| may_start(line, *at)) {
         let mut longest: Option<Number> = None;
-        readings(line, at, &mut |number| {
+        readings(line, start, &mut |number| {
             // In "deux cent trois cents", "trois" belongs to the second hundred.
             let robs_next = number.value > 100 && !number.written && number.value % 100 != 0 && {
                 line.is(number.end, Tag::Hundred) && joins(line, number.end)
@@ -57,10 +57,15 @@ pub fn all(line: &Line<'_>) -> Vec<Number> {
                 longest = Some(number);
             }
         });
-        at = longest.map_or(at + 1, |number| number.end);
+        at = longest.map_or(start + 1, |number| number.end);
         numbers.extend(longest);
     }
     numbers
+}
+
+fn may_start(line: &Line<'_>, at: usize) -> bool {
+    line.shape(at) == Shape::Digits
+        || line.is_any(at, &[Tag::Unit, Tag::Ten, Tag::Score, Tag::Hundred, Tag::Scale, Tag::Ordinal])
 }
 
 /// Calls `found` with every number that can start at this token.
@@ -77,7 +82,7 @@ pub fn readings(line: &Line<'_>, start: usize, found: &mut dyn FnMut(Number)) {
         });
         let (end, value) = (ending.map_or(start + 1, |hit| hit.end), digits.parse().unwrap_or(u64::MAX));
         found(Number { start, end, value, width: digits.len(), ordinal: ending.is_some(), written: true });
-    } else if !line.is_any(start, &[Tag::Unit, Tag::Ten, Tag::Score, Tag::Hundred, Tag::Scale, Tag::Ordinal]) {
+    } else if !may_start(line, start) {
         return;
     }
     scaled(line, start, u64::MAX, &mut |part| {
