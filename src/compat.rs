@@ -29,7 +29,7 @@ pub mod llm {
 
 pub mod text {
     #[doc(hidden)]
-    pub use crate::similarity::share_most_words as overlaps;
+    pub use crate::strings::share_most_words as overlaps;
 }
 
 pub mod service {

@@ -13,7 +13,7 @@ use foldhash::quality::RandomState;
 /// The cache takes a megabyte. A new word overwrites whatever is in its slot.
 const SLOTS: usize = 1 << 16;
 
-/// Threads share it without a lock: if two writes get mixed, the check matches neither word.
+/// Threads share it without a lock: a check that was written with another result does not match.
 #[derive(Default)]
 struct Slot {
     /// The word's hash, XORed with the result.

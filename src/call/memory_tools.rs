@@ -5,10 +5,12 @@ use serde_json::{Value, json};
 
 use super::block::Counted;
 use super::edit::{Edit, EditAuthor, EditOp, FactName, RetireCause};
+use super::memory::line::bare;
 use super::policy::FACT_BYTES_MAX;
 use super::{Call, Role};
 use crate::prompt::Tool;
 use crate::speech::{self, Fact, Kind, Locale, Source, Translated};
+use crate::strings::split_words;
 
 const REMEMBER: &str = "callmem_remember";
 const FORGET: &str = "callmem_forget";
@@ -99,7 +101,7 @@ impl Call {
         if self.blind {
             return Err(&wording.refused);
         }
-        let is_usable = |given: &Arguments| given.value.len() <= FACT_BYTES_MAX && !fold(&given.value).is_empty();
+        let is_usable = |given: &Arguments| given.value.len() <= FACT_BYTES_MAX && !bare(&given.value).is_empty();
         let arguments = serde_json::from_str(arguments).ok().filter(is_usable).ok_or(&*wording.bad_arguments)?;
         let edits = match name {
             REMEMBER => self.edits_to_remember(arguments, wording)?,
@@ -117,13 +119,13 @@ impl Call {
         if !purpose.iter().all(|purpose| self.holds_numbers_of(purpose)) {
             return Err(&wording.not_said);
         }
-        let replaced = given.replaces.filter(|old| ![String::new(), fold(&value), fold(words)].contains(&fold(old)));
+        let replaced = given.replaces.filter(|old| ![String::new(), bare(&value), bare(words)].contains(&bare(old)));
         let mut edits = match replaced {
             Some(old) => self.edits_to_retire(&old, RetireCause::Replaced, wording)?,
             None => Vec::new(),
         };
         // A value keeps the characters and the source that the call has for it.
-        let known = self.all_facts().filter(|fact| fold(&fact.value) == fold(&value));
+        let known = self.all_facts().filter(|fact| bare(&fact.value) == bare(&value));
         let (cites, value) = match known.max_by_key(|fact| (fact.kind == kind, fact.stands())) {
             Some(fact) if fact.kind == kind && fact.stands() => {
                 let describe =
@@ -146,8 +148,8 @@ impl Call {
         cause: RetireCause,
         wording: &'static Wording,
     ) -> Result<Vec<Edit>, &'static str> {
-        let folded = fold(value);
-        let is_named = |fact: &Fact| fold(&fact.value) == folded || fold(&fact.said) == folded;
+        let folded = bare(value);
+        let is_named = |fact: &Fact| bare(&fact.value) == folded || bare(&fact.said) == folded;
         // A fact that no longer stands is not an error, so that a tool call can be retried.
         if !self.all_facts().any(|fact| is_named(fact)) {
             return Err(&wording.not_in_memory);
@@ -163,11 +165,11 @@ impl Call {
 
     /// The latest message that has these words, whatever their case and spacing. The caller's own comes first.
     fn latest_message_with(&self, words: &str) -> Option<usize> {
-        let (wanted, messages) = (fold(words), self.history.messages());
+        let (wanted, messages) = (bare(words), self.history.messages());
         let latest = |roles: &[Role]| {
-            messages
-                .iter()
-                .rposition(|it| roles.contains(&it.message.role) && it.was_heard() && spells(&it.message.text, &wanted))
+            messages.iter().rposition(|it| {
+                roles.contains(&it.message.role) && it.was_heard() && has_word_run(&it.message.text, &wanted)
+            })
         };
         latest(&[Role::Caller]).or_else(|| latest(&[Role::Agent, Role::HumanAgent, Role::Tool]))
     }
@@ -175,11 +177,11 @@ impl Call {
     /// Whether each long number in a text is in one of the call's facts or messages.
     fn holds_numbers_of(&self, text: &str) -> bool {
         let is_held = |number: &str| {
-            self.all_facts().any(|fact| spells(&fact.value, number)) || self.latest_message_with(number).is_some()
+            self.all_facts().any(|fact| has_word_run(&fact.value, number)) || self.latest_message_with(number).is_some()
         };
         text.split(|c: char| !c.is_alphanumeric())
             .filter(|word| word.bytes().filter(u8::is_ascii_digit).count() >= CHECKED_DIGITS_MIN)
-            .all(|word| is_held(&fold(word)))
+            .all(|word| is_held(&bare(word)))
     }
 
     fn search(&mut self, query: &str, wording: &Wording) -> String {
@@ -201,14 +203,9 @@ impl Call {
     }
 }
 
-/// The letters and digits of a text, in lower case.
-fn fold(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
-
-/// Whether some run of whole words in the text folds to `wanted`. Part of a longer number does not count.
-fn spells(text: &str, wanted: &str) -> bool {
-    let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(fold).collect();
+/// Whether some run of whole words in the text, made [`bare`], is `wanted`. Part of a longer number does not count.
+fn has_word_run(text: &str, wanted: &str) -> bool {
+    let words: Vec<_> = split_words(text).map(bare).collect();
     (0..words.len()).any(|start| {
         let mut rests = words[start..].iter().scan(wanted, |rest, word| {
             *rest = rest.strip_prefix(word.as_str())?;
@@ -229,7 +226,7 @@ mod tests {
 
     #[test]
     fn a_value_is_found_across_spaces_but_not_inside_a_longer_one() {
-        assert!(spells("It is HB 00-47, I think", "hb0047"));
-        assert!(!spells("It is 948213", "4821"));
+        assert!(has_word_run("It is HB 00-47, I think", "hb0047"));
+        assert!(!has_word_run("It is 948213", "4821"));
     }
 }

@@ -91,8 +91,13 @@ const CHANGE_VERBS: &[&str] = &[
 pub const TYPE_WORDS: &[&str] =
     &["date", "day", "time", "number", "count", "amount", "type", "jour", "heure", "nombre", "numero", "montant"];
 
+/// The words of a tool's or a parameter's name, in lower case.
+pub fn name_words(name: &str) -> Vec<String> {
+    name.to_snake_case().split('_').map(str::to_owned).collect()
+}
+
 fn starts_with_one_of(tool: &str, verbs: &[&str]) -> bool {
-    tool.to_snake_case().split('_').next().is_some_and(|verb| verbs.contains(&verb))
+    name_words(tool).first().is_some_and(|verb| verbs.contains(&verb.as_str()))
 }
 
 /// Whether a tool's name shows that it changes something that exists.
@@ -108,7 +113,7 @@ pub fn only_reads(tool: &str) -> bool {
 /// Whether a tool's name shows that it lists what is free.
 pub fn lists_availability(tool: &str) -> bool {
     const WORDS: [&str; 6] = ["availability", "available", "slots", "disponibilite", "disponibilites", "creneaux"];
-    tool.to_snake_case().split('_').any(|word| WORDS.contains(&word))
+    name_words(tool).iter().any(|word| WORDS.contains(&word.as_str()))
 }
 
 /// Whether a JSON key names an id.

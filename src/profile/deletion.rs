@@ -5,6 +5,7 @@ use jiff::tz::TimeZone;
 use super::{CallRecord, Identity, Profile, StoredField, names};
 use crate::speech::mentions::{Mention, Mentions};
 use crate::speech::{Fact, Kind, Owner, Source, Speaker};
+use crate::strings;
 
 /// From this length a value is recognised however it is spaced. A shorter one must appear as whole words.
 const RESPACED_CHARS_MIN: usize = 6;
@@ -24,7 +25,7 @@ pub(crate) struct DeletedValue {
 impl DeletedValue {
     /// Returns `None` for a text with no letter or digit, which would match everything.
     pub fn new(value: &str) -> Option<Self> {
-        let (key, mut quoted) = (names::words(value).join(" "), names::squash(value));
+        let (key, mut quoted) = (strings::words(value).join(" "), names::squash(value));
         if value.trim().starts_with('+') && quoted.bytes().all(|byte| byte.is_ascii_digit()) {
             quoted.drain(..quoted.len().saturating_sub(PHONE_SUFFIX_DIGITS));
         }
@@ -41,13 +42,13 @@ impl DeletedValue {
         if self.quoted.len() >= RESPACED_CHARS_MIN {
             return names::squash(text).contains(&self.quoted);
         }
-        format!(" {} ", names::words(text).join(" ")).contains(&format!(" {} ", self.key))
+        format!(" {} ", strings::words(text).join(" ")).contains(&format!(" {} ", self.key))
     }
 
     /// Whether a sentence gives the start of the value: an address without its town, or a first name.
     fn begins_with(&self, mention: &Mention) -> bool {
         matches!(mention.kind, Kind::Address | Kind::Name | Kind::Person)
-            && self.key.starts_with(&format!("{} ", names::words(&mention.value).join(" ")))
+            && self.key.starts_with(&format!("{} ", strings::words(&mention.value).join(" ")))
     }
 
     /// Removes the facts that hold the value, and the words of other facts that quote it.
@@ -61,7 +62,7 @@ impl DeletedValue {
                 || self
                     .key
                     .split(' ')
-                    .any(|word| word.len() > 3 && names::words(&fact.context).iter().any(|own| own == word))
+                    .any(|word| word.len() > 3 && strings::words(&fact.context).iter().any(|own| own == word))
             {
                 fact.context.clear();
             }

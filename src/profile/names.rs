@@ -1,7 +1,6 @@
 //! Comparing names and references that went through speech recognition.
 
-use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::is_combining_mark;
+use crate::strings::{folded, words};
 
 /// Below this length, two surnames that differ by one letter are more likely different names than a recognition error.
 const MISHEARD_SURNAME_CHARS_MIN: usize = 5;
@@ -57,14 +56,4 @@ pub(super) fn squash(text: &str) -> String {
         return text.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
     }
     folded(text).filter(|c| c.is_alphanumeric()).collect()
-}
-
-fn folded(text: &str) -> impl Iterator<Item = char> {
-    text.nfkd().filter(|c| c.is_ascii() || !is_combining_mark(*c)).flat_map(char::to_lowercase)
-}
-
-/// The words of a text, in lower case and without accents.
-pub(super) fn words(text: &str) -> Vec<String> {
-    let folded: String = folded(text).collect();
-    folded.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }

@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{CallRecord, InvalidField, Satisfaction, names};
+use super::{CallRecord, InvalidField, Satisfaction};
 use crate::speech::{self, Locale};
+use crate::strings;
 
 /// The most distinct words indexed for one record. Its reason and follow-ups come first.
 const RECORD_WORDS_MAX: usize = 1000;
@@ -108,7 +109,7 @@ fn call_terms(agent: Option<&str>, satisfaction: Option<Satisfaction>) -> impl I
 
 fn field_term(path: &str, value: &str) -> Term {
     let sign = if value.trim().starts_with('-') { "-" } else { "" };
-    format!("field {path}={sign}{}", names::words(value).join(" "))
+    format!("field {path}={sign}{}", strings::words(value).join(" "))
 }
 
 /// Adds each scalar of a value with its path. The items of an array share its path.

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::is_combining_mark;
 
 use super::{Replayed, ReplayedTurn, clip};
 use crate::call::Role;
 use crate::speech::{Kind, Source};
+use crate::strings::words;
 
 /// A secret with this many digits is a card number, and must be in no prompt. A shorter secret may be shown while it is
 /// recent, so only the last prompt is checked.
@@ -171,12 +170,6 @@ pub fn facts_kept(replayed: &Replayed) -> Score {
         kept.count(mentions(&shown, &fact.value) || mentions(&shown, &fact.said));
     }
     kept
-}
-
-/// Lower-case words, without accents or punctuation.
-fn words(text: &str) -> Vec<String> {
-    let bare: String = text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase).collect();
-    bare.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
 fn prompt_words(turn: &ReplayedTurn) -> Vec<String> {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use sha2::Sha256;
 use tonic::Status;
 
-use super::{Addressing, items, json_text, parse, required, text};
+use super::{Addressing, items, parse, required, text, trimmed_json_text};
 use crate::call::{Delivery, Message, Role};
 use crate::config::Tenant;
 use crate::profile::{ActionStatus, Direction};
@@ -74,11 +74,11 @@ fn transcribed(turn: &Value) -> Vec<Message> {
     let tool_call = |call: &Value| ToolCall {
         id: text(&call["request_id"]).into(),
         name: text(&call["tool_name"]).into(),
-        arguments: json_text(&call["params_as_json"]).into(),
+        arguments: trimmed_json_text(&call["params_as_json"]).into(),
     };
     let result = |result: &Value| Message {
         tool_status: (result["is_error"] == true).then_some(ActionStatus::Failed),
-        ..Message::tool_result(text(&result["request_id"]), json_text(&result["result_value"]))
+        ..Message::tool_result(text(&result["request_id"]), trimmed_json_text(&result["result_value"]))
     };
     let said = match text(&turn["role"]) {
         "user" => Message::new(Role::Caller, text(&turn["message"])),

@@ -92,7 +92,7 @@ fn text(json: &Value) -> &str {
 }
 
 /// A tool's arguments or result, which a platform may send as JSON or as a string of JSON.
-fn json_text(json: &Value) -> String {
+fn trimmed_json_text(json: &Value) -> String {
     match json {
         Value::Null | Value::String(_) => text(json).to_owned(),
         json => json.to_string(),

@@ -85,7 +85,7 @@ fn addressing(call: &Value) -> Addressing {
     let is_outbound = call["direction"] == "outbound";
     Addressing {
         phone: text(&call[if is_outbound { "to_number" } else { "from_number" }]).to_owned(),
-        customer_id: super::json_text(&call["metadata"]["customer_id"]),
+        customer_id: super::trimmed_json_text(&call["metadata"]["customer_id"]),
         direction: if is_outbound { Direction::Outbound } else { Direction::Inbound },
         ..Addressing::default()
     }

@@ -4,7 +4,7 @@ use http::HeaderMap;
 use serde_json::{Map, Value};
 use tonic::Status;
 
-use super::{Addressing, items, json_text, parse, required, text};
+use super::{Addressing, items, parse, required, text, trimmed_json_text};
 use crate::call::{Message, Role};
 use crate::config::Tenant;
 use crate::profile::Direction;
@@ -87,7 +87,7 @@ fn transcribed(entry: &Value) -> Option<Message> {
     let tool_call = |call: &Value| ToolCall {
         id: text(&call["id"]).into(),
         name: text(&call["function"]["name"]).into(),
-        arguments: json_text(&call["function"]["arguments"]).into(),
+        arguments: trimmed_json_text(&call["function"]["arguments"]).into(),
     };
     match text(&entry["role"]) {
         "user" => said(Role::Caller),
@@ -96,7 +96,9 @@ fn transcribed(entry: &Value) -> Option<Message> {
             let tool_calls = items(&entry["toolCalls"]).iter().map(tool_call).collect();
             Some(Message { tool_calls, ..Message::new(Role::Agent, "") })
         }
-        "tool_call_result" => Some(Message::tool_result(text(&entry["toolCallId"]), json_text(&entry["result"]))),
+        "tool_call_result" => {
+            Some(Message::tool_result(text(&entry["toolCallId"]), trimmed_json_text(&entry["result"])))
+        }
         _ => None,
     }
 }

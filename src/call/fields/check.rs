@@ -2,9 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::schema::{Shape, plain};
+use super::schema::Shape;
 use crate::call::without_card_data;
 use crate::speech::{self, Kind, Setting};
+use crate::strings::plain;
 
 /// The most that one field holds, as JSON.
 pub(super) const VALUE_BYTES_MAX: usize = 4096;

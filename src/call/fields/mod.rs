@@ -17,11 +17,12 @@ use serde_json::{Map, Value};
 pub(super) use tools::derive_schema;
 
 use self::check::VALUE_BYTES_MAX;
-use self::schema::{Field, Shape, plain};
+use self::schema::{Field, Shape};
 use super::{Call, Edit, EditAuthor, EditOp, Entry, Error};
 use crate::profile::StoredField;
 use crate::speech::slots::{self, Filling, Form, Sort};
 use crate::speech::{self, Fact, Kind, Locale, Setting, Source, Utterance};
+use crate::strings::plain;
 
 /// The current value of one field.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::speech::Kind;
 use crate::speech::slots::Wording;
+use crate::strings::plain;
 
 const BYTES_MAX: usize = 64 << 10;
 const FIELDS_MAX: usize = 128;
@@ -326,11 +327,6 @@ impl<'a> Reader<'a> {
             None => Ok(()),
         }
     }
-}
-
-/// A string without its quotes, or any other value as JSON.
-pub(super) fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn text<'a>(node: &'a Node, key: &str, path: &str) -> Result<Option<&'a str>, SchemaError> {

@@ -1,12 +1,11 @@
 //! What tools say of fields: their parameters can be the schema, and their arguments are values.
 
-use heck::ToSnakeCase;
 use serde_json::{Map, Value, json};
 
 use super::FieldValue;
 use super::schema::{FieldSchema, Shape};
 use crate::call::Action;
-use crate::call::tool_vocabulary::{TYPE_WORDS, only_reads};
+use crate::call::tool_vocabulary::{TYPE_WORDS, name_words, only_reads};
 use crate::prompt::Tool;
 use crate::speech::{Kind, Setting};
 
@@ -108,5 +107,5 @@ fn flatten<'a>(object: &'a Map<String, Value>, prefix: &[String], all: &mut Vec<
 }
 
 fn words(name: &str) -> Vec<String> {
-    super::clipped(name).to_snake_case().split('_').map(str::to_owned).collect()
+    name_words(super::clipped(name))
 }

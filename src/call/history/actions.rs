@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::digest::{Digest, Priority, plain};
+use super::digest::{Digest, Priority};
 use super::tool_loop::Fingerprint;
 use crate::call::block::{Counted, escape};
 use crate::call::tool_vocabulary::{
@@ -14,6 +14,7 @@ use crate::call::tool_vocabulary::{
 use crate::call::wording::Wording;
 use crate::call::{ActionStatus, Message, ToolRules};
 use crate::prompt::ToolCall;
+use crate::strings::{plain, split_words};
 use crate::{speech, tokens};
 
 /// What a provider adds around each tool call's name and arguments.
@@ -206,7 +207,7 @@ fn classify(result: &Message, exempt: bool, wording: &Wording) -> (ActionStatus,
 fn reports_error(text: &str) -> bool {
     let is_failure = |word: &str| ERROR_WORDS.iter().any(|w| word.eq_ignore_ascii_case(w));
     if !text.starts_with('{') {
-        return text.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()).is_some_and(is_failure);
+        return split_words(text).next().is_some_and(is_failure);
     }
     let Ok(Value::Object(fields)) = serde_json::from_str(text) else { return false };
     fields.iter().any(|(key, value)| match (key.as_str(), value) {

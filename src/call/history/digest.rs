@@ -6,6 +6,7 @@
 use serde_json::{Map, Value};
 
 use crate::call::tool_vocabulary::is_id_key;
+use crate::strings::plain;
 
 /// A longer string is treated as prose. Recall can find it again when it matters.
 const VALUE_BYTES_MAX: usize = 80;
@@ -201,10 +202,6 @@ fn describe(entries: &[&Entry]) -> String {
         }
     }
     words.join(" ")
-}
-
-pub fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn clip(key: &str) -> &str {

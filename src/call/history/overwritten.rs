@@ -1,12 +1,11 @@
 //! Finds the values that a tool call has changed: `get_booking` gave one arrival, and `update_booking` took another.
 
-use heck::ToSnakeCase;
 use serde_json::{Map, Value};
 
 use super::Action;
-use super::digest::plain;
 use crate::call::ActionStatus;
-use crate::call::tool_vocabulary::{changes, is_id_key};
+use crate::call::tool_vocabulary::{changes, is_id_key, name_words};
+use crate::strings::plain;
 
 /// How many actions back the earlier state of a thing is looked for.
 const ACTIONS_BACK: usize = 16;
@@ -20,13 +19,13 @@ const NAME_BYTES_MIN: usize = 4;
 /// What `earlier` actions on the same thing held under the keys to which this one gives other values. `output` is its
 /// result, which is the message at `index`.
 pub fn values(action: &Action, output: &str, earlier: &[Action], index: usize) -> Vec<String> {
-    let name = words(&action.call.name);
+    let name = stems(&action.call.name);
     let Some((_, thing)) = name.split_first().filter(|_| changes(&action.call.name)) else {
         return Vec::new();
     };
     let (arguments, new) = (scalars(&[&action.call.arguments]), scalars(&[&action.call.arguments, output]));
     let is_before = |old: &&Action| old.status == ActionStatus::Done && old.result.is_some_and(|result| result < index);
-    let is_same_kind = |old: &&Action| words(&old.call.name).iter().skip(1).any(|word| thing.contains(word));
+    let is_same_kind = |old: &&Action| stems(&old.call.name).iter().skip(1).any(|word| thing.contains(word));
     let mut overwritten = Vec::new();
     for old in earlier.iter().rev().take(ACTIONS_BACK).filter(is_before).filter(is_same_kind) {
         let old = scalars(&[&old.call.arguments, old.output()]);
@@ -57,8 +56,8 @@ fn scalars(texts: &[&str]) -> Map<String, Value> {
     members.filter(|(_, value)| value.is_string() || value.is_number()).collect()
 }
 
-fn words(tool: &str) -> Vec<String> {
-    tool.to_snake_case().split('_').map(|word| word.trim_end_matches('s').to_owned()).collect()
+fn stems(tool: &str) -> Vec<String> {
+    name_words(tool).iter().map(|word| word.trim_end_matches('s').to_owned()).collect()
 }
 
 #[cfg(test)]

@@ -15,11 +15,11 @@ use crate::speech::{Fact, LastingState, Moment};
 
 /// How many spoken messages the rules read, for context, before the first that has no understanding yet. Reading
 /// them is most of the cost of a load.
-const CONTEXT_MESSAGES: usize = 14;
+const CONTEXT_MESSAGES: usize = 12;
 
-/// How many of those they must have read before their state is good enough for a checkpoint. The longest that a rule
-/// keeps its context is the six caller turns after a request for a card.
-const WARM_UP_MESSAGES: usize = 12;
+/// How many of those they must have read before their state is good enough for a checkpoint. Only masking keeps its
+/// context for more than ten messages.
+const WARM_UP_MESSAGES: usize = 10;
 
 /// How far back they are looked for, among tool calls and results.
 const CONTEXT_POSITIONS_MAX: usize = 40;
@@ -40,6 +40,9 @@ pub struct Understanding {
     agrees: bool,
     #[serde(skip_serializing_if = "Not::not")]
     refers_back: bool,
+    /// What must be masked next depends on this message or an earlier one, so reading cannot start after it.
+    #[serde(skip_serializing_if = "Not::not")]
+    masker_is_alert: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     question_span: Option<Range<u32>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,6 +93,7 @@ impl Understanding {
             asks_fact: stored.asks_fact,
             agrees: stored.agrees,
             refers_back: stored.refers_back,
+            masker_is_alert: history.dialogue.masker_is_alert(),
             question_span: stored.question_span.clone(),
             cleaned: stored.cleaned.clone(),
             signals: stored.signals.clone(),
@@ -176,9 +180,10 @@ impl History {
         let is_spoken = |index: &usize| self[*index].message.role.speaker().is_some() && self[*index].was_heard();
         let start_of_last = |count: usize| (earliest..known).rev().filter(is_spoken).nth(count - 1).unwrap_or(earliest);
         let (end, warm) = (start_of_last(CONTEXT_MESSAGES), start_of_last(CONTEXT_MESSAGES - WARM_UP_MESSAGES));
-        if self.analysed >= end {
-            return;
-        }
+        // A caller may be asked for a PIN and give it after any number of "one moment"s.
+        let is_safe_start = |index: &usize| !self.understandings.all[index - 1].masker_is_alert;
+        let Some(end) = (self.analysed + 1..=end).rfind(is_safe_start) else { return };
+        self.dialogue.reset_masker();
         let mut memory = self.memory_state();
         for index in self.analysed..end {
             let stored = &mut self.messages[index];

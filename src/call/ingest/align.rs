@@ -256,5 +256,5 @@ impl Aligner<'_> {
 
 /// Whether one text could be a revised transcript of the other.
 fn overlaps(a: &str, b: &str) -> bool {
-    crate::similarity::share_most_words(a, b, 1)
+    crate::strings::share_most_words(a, b, 1)
 }

@@ -55,7 +55,7 @@ pub fn field(field: &FieldValue, remark: Option<&str>) -> Counted {
 }
 
 pub fn field_text(field: &FieldValue) -> String {
-    field.value.as_str().map_or_else(|| field.value.to_string(), str::to_owned)
+    crate::strings::plain(&field.value)
 }
 
 /// The letters and digits of a text, in lower case.

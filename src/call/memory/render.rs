@@ -81,7 +81,7 @@ impl Call {
         candidates.iter().filter(|each| each.rank <= ESSENTIAL_RANK).map(|each| each.line.tokens).sum()
     }
 
-    /// Facts below `rank_max` are left out, since writing their lines is most of the work.
+    /// Facts whose rank exceeds `rank_max` are left out, since writing their lines is most of the work.
     fn memory_candidates(&self, scope: Scope, summary: &Shown<'_>, rank_max: usize) -> Vec<Candidate> {
         let mut fields = self.fields();
         fields.retain(|field| {

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use jiff::civil::Date;
 use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::is_combining_mark;
 
 use super::vocabulary::{self, Vocabulary, is_ordinary, languages, listed, month, number};
 use super::{JobError, spoken};
 use crate::speech::Locale;
+use crate::strings::words;
 use crate::summary::{Line, Summary};
 
 pub const ENTRY_CHARACTERS_MAX: usize = 500;
@@ -325,12 +325,6 @@ fn weekday(word: &str) -> Option<usize> {
 
 fn weekday_of(date: Date) -> usize {
     date.weekday().to_monday_zero_offset() as usize
-}
-
-/// The words of a text, in lower case and without accents.
-fn words(text: &str) -> Vec<String> {
-    let folded: String = text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase).collect();
-    folded.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
 /// The words of a text, keeping only the first part of each compound, so that "rendez-vous" is not read as "vous".

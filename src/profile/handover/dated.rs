@@ -6,9 +6,9 @@ use super::{Sentence, Turn, is_agreed, question_before};
 use crate::profile::restate::Restater;
 use crate::profile::wording::Wording;
 use crate::profile::{CallRecord, FollowUp};
-use crate::similarity::share_most_words;
 use crate::speech::matter::Progress;
 use crate::speech::{Kind, Locale, Setting, Source, Speaker, mentions_health};
+use crate::strings::share_most_words;
 
 /// How many turns back a sentence with a bare date may find what the date is for.
 const SUBJECT_REACH: usize = 6;

@@ -14,11 +14,11 @@ pub(crate) use closing::OpenItem;
 
 use super::restate::{Restated, Restater};
 use super::{CallRecord, StoredField};
-use crate::similarity::share_most_words;
 use crate::speech::gist::{Clause, Gist};
 use crate::speech::matter::Matter;
 use crate::speech::mentions::Mentions;
 use crate::speech::{self, Fact, Kind, Setting, Source, Speaker};
+use crate::strings::share_most_words;
 
 /// Of a longer call, only this many messages at each end are read, and only this many bytes of each message.
 const MESSAGES_AT_EACH_END: usize = 200;

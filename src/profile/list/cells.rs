@@ -3,6 +3,7 @@
 use heck::ToSnakeCase;
 
 use crate::profile::{identity, names};
+use crate::strings;
 
 const PHONE_WORDS: [&str; 11] =
     ["phone", "phones", "telephone", "telephones", "tel", "mobile", "portable", "gsm", "fixe", "cell", "msisdn"];
@@ -42,7 +43,7 @@ pub enum Column {
 impl Column {
     /// Reads a heading. Every word must be known, so that neither a title nor "E-mail sent on" counts as one.
     pub fn named(heading: &str) -> Option<Self> {
-        let mut words = names::words(&heading.to_snake_case());
+        let mut words = strings::words(&heading.to_snake_case());
         // Repeated columns are numbered.
         words.iter_mut().for_each(|word| word.truncate(word.trim_end_matches(|c: char| c.is_ascii_digit()).len()));
         words.retain(|word| !word.is_empty() && !FILLER_WORDS.contains(&word.as_str()));

@@ -9,6 +9,7 @@ use super::cells::{self, Cell, Column};
 use super::{Row, UnreadableLine, dates, rows};
 use crate::profile::{InvalidField, Profile, ProfileUpdate, identity, names};
 use crate::speech::{Fact, Kind, Source};
+use crate::strings;
 
 /// Words that headings add without changing their meaning.
 const FILLER_WORDS: [&str; 13] =
@@ -95,7 +96,7 @@ impl std::fmt::Display for ImportColumn {
 impl ImportColumn {
     /// Reads a French or English heading. An unknown one is ignored: its column may hold what must not be stored.
     fn named(heading: &str) -> Self {
-        let mut words = names::words(&heading.to_snake_case());
+        let mut words = strings::words(&heading.to_snake_case());
         words.retain(|word| !FILLER_WORDS.contains(&word.as_str()));
         match (Column::named(heading), words.concat().as_str()) {
             (Some(Column::CustomerId), _) => Self::CustomerId,

@@ -9,9 +9,9 @@ use crate::profile::{
     Action, CallRecord, FollowUp, History, Outcome, Profile, ProposedChange, Restater, Satisfaction, StoredField,
     change, names,
 };
-use crate::similarity::share_most_words;
 use crate::speech::mentions::Mentions;
 use crate::speech::{Fact, Kind, Locale, Owner, Source, Speaker, Status};
+use crate::strings::share_most_words;
 
 /// A longer line is cut, so that one value cannot take the room of all the others.
 const LINE_BYTES_MAX: usize = 1100;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -88,7 +89,10 @@ impl Loader {
         if matches!(journal.row.state, CallState::Ended | CallState::Idle) {
             return Err(Error::CallEnded);
         }
-        let mut live = Box::new(LiveCall::from_journal(&self.config, journal, record.as_ref())?);
+        // After a restart, loads would keep the async workers from the calls that are already back.
+        let config = self.config.clone();
+        let rebuilt = spawn_blocking(move || LiveCall::from_journal(&config, journal, record.as_ref()).map(Box::new));
+        let mut live = rebuilt.await.map_err(|_| Error::Internal("the call could not be loaded"))??;
         if !live.is_erased() {
             live.set_history(self.caller_history(key, live.caller()).await?);
         }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Dialogue;
 use super::fact_list::FactList;
 use super::national_id::is_national_id;
+use crate::speech::mask::Masker;
 use crate::speech::{Fact, Kind, PrivacyRequest};
 
 /// What a dialogue remembers for the whole call, besides its facts. This is a stored format.
@@ -34,6 +35,16 @@ impl Dialogue {
             name_part: state.name_part.clone(),
             calls_for_another: state.calls_for_another,
         }
+    }
+
+    /// Whether the messages so far bear on what will be masked in the next.
+    pub(crate) fn masker_is_alert(&self) -> bool {
+        self.state.masker.is_alert()
+    }
+
+    /// Skips to a message before which the masker was not alert.
+    pub(crate) fn reset_masker(&mut self) {
+        Arc::make_mut(&mut self.state).masker = Masker::default();
     }
 
     /// Replaces the facts and the lasting state, and keeps the context of the latest messages.

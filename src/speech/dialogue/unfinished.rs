@@ -17,12 +17,12 @@ pub struct Unfinished {
     pub facts: FactList,
     /// Its last dictated characters, which the caller would repeat if they started again.
     tail: String,
-    state: Progress,
+    state: Completeness,
     has_symbol: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Progress {
+enum Completeness {
     /// The value is certainly incomplete.
     Short,
     /// The value has no known length: an identifier, a spelling.
@@ -46,12 +46,12 @@ impl Unfinished {
             && values.clone().next().is_none()
             && !line.has(Tag::No);
         let state = match values.find(|candidate| candidate.span.contains(&last)) {
-            Some(value) if value.uncertain && value.kind != Kind::Time => Progress::Short,
-            Some(value) if matches!(value.kind, Kind::Identifier | Kind::Name) && is_piece => Progress::Open,
+            Some(value) if value.uncertain && value.kind != Kind::Time => Completeness::Short,
+            Some(value) if matches!(value.kind, Kind::Identifier | Kind::Name) && is_piece => Completeness::Open,
             Some(value) if matches!(value.kind, Kind::Phone | Kind::Postcode | Kind::BirthDate | Kind::Amount) => {
-                Progress::Fitted(value.kind)
+                Completeness::Fitted(value.kind)
             }
-            None if is_piece || awaits_email => Progress::Short,
+            None if is_piece || awaits_email => Completeness::Short,
             _ => return None,
         };
         let tail = if line.numbers.is_empty() { None } else { Run::all(line, Mode::Code, &|_| true).pop() };
@@ -61,7 +61,7 @@ impl Unfinished {
     }
 
     pub fn is_short(&self) -> bool {
-        self.state == Progress::Short
+        self.state == Completeness::Short
     }
 
     /// Joins both messages, if this one continues the value. `alone` holds the values that it gives by itself.
@@ -96,15 +96,16 @@ impl Unfinished {
 
     fn is_restarted_by(&self, characters: &str) -> bool {
         let shared = characters.bytes().zip(self.tail.bytes()).take_while(|(a, b)| a == b).count();
-        let is_as_long = self.state == Progress::Open && self.tail.len() >= 6 && characters.len() == self.tail.len();
+        let is_as_long =
+            self.state == Completeness::Open && self.tail.len() >= 6 && characters.len() == self.tail.len();
         shared >= 4 || (shared >= 3 && shared == self.tail.len()) || (is_as_long && shared > 0)
     }
 
     /// Whether the joined messages give better values than the first message did.
     pub fn is_improved_by(&self, found: &[Candidate], end: usize) -> bool {
         match self.state {
-            Progress::Fitted(kind) => found.iter().any(|value| value.kind == kind && value.span.end + 2 > end),
-            Progress::Short | Progress::Open => true,
+            Completeness::Fitted(kind) => found.iter().any(|value| value.kind == kind && value.span.end + 2 > end),
+            Completeness::Short | Completeness::Open => true,
         }
     }
 }

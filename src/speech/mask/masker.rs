@@ -24,7 +24,7 @@ const REVEALING_DIGITS: usize = 12;
 const SECRET_REACH: usize = 12;
 
 /// Tracks the card entry and the secrets of a call, in order to decide what to mask.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Masker {
     /// For how many more caller turns all digits are masked.
     entry_turns: u8,
@@ -37,7 +37,7 @@ pub struct Masker {
     fragments: Vec<Fragment>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 struct Fragment {
     index: u32,
     speaker: Speaker,
@@ -237,6 +237,11 @@ impl Masker {
         self.secrets.observe(line, utterance.speaker, reading, moves_on);
         // The agent's reasoning may repeat digits that later turn out to be a card's.
         self.keep_fragments(if utterance.speaker == Speaker::Agent { stored } else { line }, utterance);
+    }
+
+    /// Whether its state differs from a new masker's.
+    pub fn is_alert(&self) -> bool {
+        *self != Self::default()
     }
 
     fn observe_card(&mut self, line: &Line<'_>, speaker: Speaker, reading: &Reading, moves_on: bool) {

@@ -11,7 +11,7 @@ use crate::speech::{Reading, Speaker};
 const REJECTION_TOKENS_MAX: usize = 8;
 
 /// Tracks whether a PIN or a password has been asked for or given.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Secrets {
     /// The caller has asked for a moment, and has not answered yet.
     caller_waits: bool,

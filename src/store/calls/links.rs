@@ -47,6 +47,13 @@ impl Store {
         identities: &[Identity],
         now: Timestamp,
     ) -> Result<Identified> {
+        // A call that was just loaded links again all that its caller has said, and one read is enough to show that it
+        // has those links. A call that has ended or was erased has none.
+        let linked = self.connect(tenant, now).await?.call_subjects(call_id).await?;
+        let mut subjects = identities.iter().flat_map(|identity| self.hasher.identity(tenant, identity));
+        if !linked.is_empty() && subjects.all(|subject| linked.contains(&subject)) {
+            return Ok(Identified::Linked);
+        }
         self.link_within(usize::MAX, tenant, call_id, identities, now).await
     }
 
@@ -61,7 +68,7 @@ impl Store {
         let subjects: Vec<_> = identities.iter().flat_map(|identity| self.hasher.identity(tenant, identity)).collect();
         check_count(subjects.len(), max)?;
         let locks = [subjects.as_slice(), &[lock_name(tenant, call_id)]].concat();
-        transact!(self, tenant, now, locks, |tx| tx.identify_call(call_id, &subjects, max))
+        transact!(self, tenant, now, locks, |tx| tx.link_subjects(call_id, &subjects, max))
     }
 }
 
@@ -136,7 +143,7 @@ impl Transaction<'_> {
         self.execute(&sql, args![self.tenant, subjects]).await
     }
 
-    async fn identify_call(&mut self, call_id: &str, subjects: &[String], max: usize) -> Result<Identified> {
+    async fn link_subjects(&mut self, call_id: &str, subjects: &[String], max: usize) -> Result<Identified> {
         let call = self.lock_call(call_id).await?;
         match call.state {
             CallState::Ended => Ok(Identified::Ended),

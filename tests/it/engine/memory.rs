@@ -205,6 +205,26 @@ fn a_secret_does_not_reach_the_journal_by_way_of_a_tool() {
 }
 
 #[test]
+fn a_secret_is_masked_after_a_reload_however_long_the_caller_looked_for_it() {
+    for (question, answer, secret) in [
+        ("Your PIN, please?", "Right, it's 6402.", "6402"),
+        ("What's the security code on the back of your card?", "737", "737"),
+    ] {
+        let mut call = call(8000);
+        (0..10).for_each(|n| drop(play(&mut call, chatter(n))));
+        play(&mut call, vec![agent(question), caller("Hang on a second.")]);
+        (0..25).for_each(|_| drop(play(&mut call, vec![agent("No problem."), caller("Hang on a second.")])));
+        let mut reloaded = self::call(8000);
+        reloaded.replay(serde_json::from_str::<Vec<_>>(&journal(&call)).unwrap());
+        for call in [&mut call, &mut reloaded] {
+            play(call, vec![agent("No problem."), caller(answer)]);
+            let stored = &call.messages().last().unwrap().text;
+            assert!(stored.contains('•') && !stored.contains(secret), "{question} {stored}");
+        }
+    }
+}
+
+#[test]
 fn a_code_that_a_tool_returns_can_be_read_out_and_is_not_kept() {
     let mut call = call(2000);
     let result = Message::tool_result("t", r#"{"locker": "B12", "pin": "4821"}"#);

@@ -7,7 +7,7 @@ use super::request::Fault;
 use crate::llm::jobs::JobError;
 use crate::llm::jobs::grounding::Evidence;
 use crate::summary::Summary;
-use crate::{similarity, tokens};
+use crate::{strings, tokens};
 
 /// What a prompt adds around each entry, and around them all.
 const ENTRY_TOKENS: u32 = 2;
@@ -38,7 +38,7 @@ pub fn fault(notes: &Summary, earlier: Option<&Summary>, tokens_max: u32) -> Opt
         return Some(Fault::TooLong);
     }
     let earlier = &earlier?.information;
-    let is_carried = |old: &&String| notes.information.iter().any(|new| similarity::share_most_words(old, new, 4));
+    let is_carried = |old: &&String| notes.information.iter().any(|new| strings::share_most_words(old, new, 4));
     // Notes that nearly fill their budget had no room for more.
     let has_room = cost(notes) < tokens_max / 2;
     (has_room && 2 * earlier.iter().filter(is_carried).count() < earlier.len()).then_some(Fault::Forgetful)
