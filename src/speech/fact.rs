@@ -138,7 +138,7 @@ pub enum Kind {
     Place,
 }
 
-// These matches have no wildcard, so that the compiler lists the choices to make for a new kind.
+// A match without a wildcard makes the compiler ask about a new kind. `docs/architecture.md` lists the other choices.
 impl Kind {
     /// Whether it is a date, a time or an amount, which a call offers, refuses and changes.
     pub(crate) fn is_negotiable(self) -> bool {

@@ -4,11 +4,12 @@
 //!
 //! - while the moment is too sensitive ([`Call::sensitivity`] and [`should_defer`]);
 //! - while it would free too little ([`frees_enough`]);
-//! - while an earlier one is still under way.
+//! - while an earlier one is still under way, which the parent module checks.
 //!
 //! To add a reason that depends on the call's state, return `Level::High` with a new cause from [`Call::sensitivity`].
 //! To add one that depends on what is said, add a [`Moment`], return it from `moment` in `speech/dialogue/tone.rs`, and
-//! give it a level below. Causes appear in responses and spans, and `call.proto` lists them.
+//! give it a level below. Moments are journalled. Causes appear in responses and spans, and `call.proto` and
+//! `docs/calls.md` list them. A compaction that is forced at a high level also keeps more of the recent turns.
 
 use crate::call::history::{Action, StoredMessage};
 use crate::call::prompt::layout::Layout;

@@ -3,9 +3,9 @@
 //! A provider that is compatible with one of these APIs needs no code, only a `[providers]` entry in the configuration.
 //! To add an API:
 //!
-//! 1. Add a module here with a request renderer, a reply decoder and a [`Protocol`] constant. `mistral` is the smallest
-//!    example. `client.rs` splits a reply into JSON chunks, from server-sent events or a whole body: any other framing
-//!    goes there.
+//! 1. Add a module here with a request renderer, a reply decoder and a [`Protocol`] constant. `gemini` has all three,
+//!    and `mistral` reuses OpenAI's decoder. `client.rs` splits a reply into JSON chunks, from server-sent events or a
+//!    whole body: any other framing goes there.
 //! 2. Add a variant to [`Api`] in `settings.rs`, and its arm in [`Api::protocol`]. The compiler finds the other matches.
 //! 3. Add it to `RequestFormat` in `call.proto` and in `api/convert/requests.rs`, and to the request formats in the
 //!    clients' `call.py` and `call.ts`. Then run `scripts/generate-from-protos.py`.
