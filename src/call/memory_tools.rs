@@ -179,7 +179,7 @@ impl Call {
         let is_held = |number: &str| {
             self.all_facts().any(|fact| has_word_run(&fact.value, number)) || self.latest_message_with(number).is_some()
         };
-        text.split(|c: char| !c.is_alphanumeric())
+        split_words(text)
             .filter(|word| word.bytes().filter(u8::is_ascii_digit).count() >= CHECKED_DIGITS_MIN)
             .all(|word| is_held(&bare(word)))
     }

@@ -13,6 +13,7 @@ use crate::call::{self, Call, FieldSchema, Instruction, MemoryPosition, Strategy
 use crate::llm::Model;
 use crate::profile;
 use crate::speech::{IdentifierRule, Locale, Setting};
+use crate::strings::plain;
 
 /// The window of an agent that names neither a model nor a window.
 pub(super) const WINDOW_TOKENS_DEFAULT: u32 = 8_000;
@@ -249,7 +250,7 @@ fn field_schema(agent: &AgentSettings) -> Result<Option<FieldSchema>, (&'static 
     let (key, json) = match (&agent.fields, &agent.fields_file) {
         (None, None) => return Ok(None),
         (Some(_), Some(_)) => return Err(("fields_file", "cannot be set together with `fields`".to_owned())),
-        (Some(inline), None) => ("fields", inline.as_str().map_or_else(|| inline.to_string(), str::to_owned)),
+        (Some(inline), None) => ("fields", plain(inline)),
         (None, Some(path)) => {
             let bytes = std::fs::read(path).map_err(|error| ("fields_file", format!("{}: {error}", path.display())))?;
             ("fields_file", crate::text::decode(&bytes).into_owned())

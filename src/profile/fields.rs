@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::speech::{Kind, Source};
+use crate::strings::plain;
 
 /// The most fields in a profile, which agents with different schemas may share.
 const FIELDS_MAX: usize = 256;
@@ -34,7 +35,7 @@ pub struct StoredField {
 impl StoredField {
     /// The value without quotes if it is a string, and as JSON otherwise.
     pub(crate) fn text(&self) -> String {
-        self.value.as_str().map_or_else(|| self.value.to_string(), str::to_owned)
+        plain(&self.value)
     }
 }
 

@@ -12,6 +12,7 @@ use super::Expect;
 use crate::call::FieldSchema;
 use crate::prompt::Tool;
 use crate::speech::Locale;
+use crate::strings::plain;
 use crate::{chat, config};
 
 /// The clock of a recording that has none. It is fixed, so that a replay gives the same result on any day.
@@ -43,7 +44,7 @@ pub struct Recording {
 impl Recording {
     /// Its id as text.
     pub fn name(&self) -> String {
-        self.id.as_str().map_or_else(|| self.id.to_string(), str::to_owned)
+        plain(&self.id)
     }
 
     /// Empties the opening system and developer messages, so that the agent's instructions apply. The others keep

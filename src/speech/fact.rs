@@ -140,9 +140,11 @@ pub enum Kind {
 
 // A match without a wildcard makes the compiler ask about a new kind. `docs/architecture.md` lists the other choices.
 impl Kind {
-    /// Whether it is a date, a time or an amount, which a call offers, refuses and changes.
+    /// The kinds that a call offers, refuses and changes, in the order in which they identify an option.
+    pub(crate) const NEGOTIABLE: [Self; 3] = [Self::Date, Self::Time, Self::Amount];
+
     pub(crate) fn is_negotiable(self) -> bool {
-        matches!(self, Self::Date | Self::Time | Self::Amount)
+        Self::NEGOTIABLE.contains(&self)
     }
 
     /// Whether it is a clause or a mood, as opposed to a value such as a name or a date.

@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::luhn::passes_luhn;
 use super::words::{Line, fold};
+use crate::strings::split_words;
 
 const CHARACTERS_MAX: usize = 64;
 const CUES_MAX: usize = 32;
@@ -65,8 +66,7 @@ impl TryFrom<Declared> for IdentifierRule {
         if label.is_empty() || label.len() > CHARACTERS_MAX {
             return Err(format!("an identifier's label must have 1 to {CHARACTERS_MAX} bytes"));
         }
-        let words =
-            |cue: &String| cue.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).map(fold).collect();
+        let words = |cue: &String| split_words(cue).map(fold).collect();
         let cues: Vec<Vec<String>> = cues.iter().map(words).collect();
         if cues.len() > CUES_MAX || cues.iter().any(Vec::is_empty) {
             return Err(format!("identifier {label} may have up to {CUES_MAX} cues, each with at least one word"));

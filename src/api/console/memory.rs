@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::call::{Action, Call, Edit, EditOp};
 use crate::prompt::{Layer, Prompt};
 use crate::speech::{Fact, Kind};
+use crate::strings::{plain, split_words};
 
 /// A value shorter than this may be in the conversation by chance, so it only counts together with its message.
 const DISTINCTIVE_BYTES_MIN: usize = 5;
@@ -25,7 +26,7 @@ pub fn encode(call: &Call, prompt: Option<&Prompt>) -> Memory {
     let filled = call.fields();
     let field = |path: &str| {
         let Some(field) = filled.iter().find(|field| field.path == path) else { return json!({ "path": path }) };
-        let text = field.value.as_str().map_or_else(|| field.value.to_string(), str::to_owned);
+        let text = plain(&field.value);
         // The prompt may have the words that the value was read from: "next Friday" for a date.
         let said = call.facts().filter(|fact| fact.value == text).map(|fact| fact.said.as_str());
         let mut view = json!(field);
@@ -111,6 +112,5 @@ impl PromptWords {
 
 /// The words of a text in lower case, each between two spaces, so that a search only matches whole words.
 fn words(text: &str) -> String {
-    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.fold(" ".to_owned(), |all, word| all + &word.to_lowercase() + " ")
+    split_words(text).fold(" ".to_owned(), |all, word| all + &word.to_lowercase() + " ")
 }

@@ -4,6 +4,7 @@ use crate::call::FieldValue;
 use crate::call::block::Counted;
 use crate::call::wording::Wording;
 use crate::speech::{Fact, Kind, Locale, Owner, Source, Status};
+use crate::strings::plain;
 
 /// The value with what it is for, whose it is and how sure it is. Without a purpose, it gets the words around it.
 pub fn fact(fact: &Fact, locale: &Locale) -> Counted {
@@ -51,11 +52,7 @@ pub fn removed(fact: &Fact, wording: &Wording) -> Counted {
 
 pub fn field(field: &FieldValue, remark: Option<&str>) -> Counted {
     let remark = remark.map(|remark| format!(" ({remark})")).unwrap_or_default();
-    Counted::line(&format!("{}{remark}: {}", field.path, field_text(field)))
-}
-
-pub fn field_text(field: &FieldValue) -> String {
-    crate::strings::plain(&field.value)
+    Counted::line(&format!("{}{remark}: {}", field.path, plain(&field.value)))
 }
 
 /// The letters and digits of a text, in lower case.

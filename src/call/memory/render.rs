@@ -11,6 +11,7 @@ use crate::call::block::Counted;
 use crate::call::tool_vocabulary::{changes, lists_availability, only_reads};
 use crate::call::{ActionStatus, Call, EditAuthor, FieldValue};
 use crate::speech::{self, Fact, Kind, Locale, Owner, Source, Status};
+use crate::strings::plain;
 
 /// After every this many facts of one kind, the next ones rank lower, so that no kind crowds out the others.
 const PER_RANK: usize = 3;
@@ -89,7 +90,7 @@ impl Call {
         });
         // A field that only rules have filled is a guess, so it gives way to the words, and says what it is.
         let is_sure = |field: &FieldValue| !self.is_guess(field);
-        let in_fields: Vec<_> = fields.iter().filter(|field| is_sure(field)).map(line::field_text).collect();
+        let in_fields: Vec<_> = fields.iter().filter(|field| is_sure(field)).map(|field| plain(&field.value)).collect();
         let candidate = |field: &FieldValue| Candidate {
             rank: if is_sure(field) { 0 } else { ESSENTIAL_RANK + 1 },
             line: line::field(field, Some(self.wording.unconfirmed.as_str()).filter(|_| !is_sure(field))),

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::offers::is_bound;
-use super::status::{NEGOTIATED, is_like, may_be_same_matter};
+use super::status::{is_like, may_be_same_matter};
 use super::{Input, State};
 use crate::speech::find::Candidate;
 use crate::speech::words::{Line, Marker, Qualifier, Tag};
@@ -54,7 +54,7 @@ impl State {
         let terms: Vec<_> = terms.iter().filter_map(|term| self.current_like(&Candidate::of(term))).collect();
         let objection = objection(line).filter(|_| reply != Some(true));
         self.negotiation.caller_objected = objection.is_some();
-        for kind in NEGOTIATED {
+        for kind in Kind::NEGOTIABLE {
             let of_kind: Vec<_> = terms.iter().filter(|term| term.kind == kind).collect();
             let given = values.iter().rfind(|value| value.kind == kind && !is_bound(line, value));
             let is_named = |term: &Fact| given.is_some_and(|value| is_like(term, value));

@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::status::NEGOTIATED;
 use crate::speech::find::{Candidate, minutes};
 use crate::speech::words::{Hit, Line, Qualifier, Tag};
 use crate::speech::{Fact, Kind};
@@ -11,7 +10,7 @@ use crate::speech::{Fact, Kind};
 /// The option that a phrase such as "the first one" or "the later one" refers to.
 pub fn pick(options: &[Arc<Fact>], place: Qualifier) -> Option<Arc<Fact>> {
     let of_kind = |kind| options.iter().filter(|option| option.kind == kind).collect::<Vec<_>>();
-    let rivals = NEGOTIATED.into_iter().map(of_kind).find(|rivals| rivals.len() > 1)?;
+    let rivals = Kind::NEGOTIABLE.into_iter().map(of_kind).find(|rivals| rivals.len() > 1)?;
     let size = |option: &&&Arc<Fact>| match minutes(&option.value) {
         // Nobody offers three in the morning without saying so.
         Some(minutes) => minutes + if option.uncertain && minutes < 7 * 60 { 12 * 60 } else { 0 },

@@ -17,8 +17,6 @@ use crate::speech::find::{Candidate, minutes};
 use crate::speech::words::{Hit, Line, Qualifier, Tag};
 use crate::speech::{Fact, Kind, Owner, Source, Status, keywords};
 
-/// The kinds that are negotiated, in the order in which they identify an option.
-pub(super) const NEGOTIATED: [Kind; 3] = [Kind::Date, Kind::Time, Kind::Amount];
 /// For how many spoken messages a request or a challenge stays open.
 const OPEN_MESSAGES: u32 = 6;
 /// How many positions back a change or a choice may reach, unless it names its topic.
@@ -350,7 +348,7 @@ impl State {
         let is_change = |hit: &Hit| matches!(hit.qualifier, Qualifier::Sure | Qualifier::After);
         let asked = line.statuses(0..line.len(), Qualifier::Move).last();
         let Some(marker) = asked.or_else(|| line.all(Tag::Correction).filter(is_change).last()) else { return };
-        for kind in NEGOTIATED {
+        for kind in Kind::NEGOTIABLE {
             let of_kind: Vec<_> = values.iter().filter(|value| value.kind == kind).collect();
             // In "move my appointment on Monday" the date is the old one, and in "move it to Monday" the new one.
             let is_new = |value: &&&Candidate| {
@@ -434,7 +432,7 @@ impl State {
         let of_kind = |kind| options.iter().filter(move |option| option.kind == kind);
         let (place, count) = (of_kind(chosen.kind).position(|option| option == chosen), of_kind(chosen.kind).count());
         let mut taken = vec![Arc::clone(chosen)];
-        for kind in NEGOTIATED {
+        for kind in Kind::NEGOTIABLE {
             for (nth, option) in of_kind(kind).enumerate().filter(|(_, option)| *option != chosen) {
                 match of_kind(kind).count() {
                     // "Monday at ten or Tuesday at three" pairs each day with a time.
