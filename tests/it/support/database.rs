@@ -81,8 +81,11 @@ impl TestDatabase {
                 let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'";
                 for table in client.query(tables, &[]).await.unwrap() {
                     let table: &str = table.get(0);
-                    let sql = format!("SELECT 1 FROM {table} t WHERE strpos(t::text, $1) + strpos(t::text, $2) > 0");
-                    if !client.query(&sql, &[&text, &hex::encode(text)]).await.unwrap().is_empty() {
+                    let sql =
+                        format!("SELECT t::text FROM {table} t WHERE strpos(t::text, $1) + strpos(t::text, $2) > 0");
+                    if let Some(row) = client.query(&sql, &[&text, &hex::encode(text)]).await.unwrap().first() {
+                        // A few digits can also be part of a timestamp or a hash, and only the row tells.
+                        eprintln!("{table} holds {text:?}: {}", row.get::<_, &str>(0));
                         return true;
                     }
                 }
